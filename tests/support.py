@@ -58,3 +58,12 @@ def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return listener.getsockname()[1]
+
+
+def install_plug_in(source, entry_points):
+    """Make `source` the installed package `my_package`, for commands that run in the current folder."""
+    Path("my_package.py").write_text(source)
+    metadata = Path("my_package-1.dist-info")
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: my-package\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(entry_points)

@@ -1,11 +1,10 @@
 """The examples in docs/python.md and docs/architecture.md."""
 
 import re
-from pathlib import Path
 
 import tbbridge
 from tests.docs_runner import Page
-from tests.support import ROOT, cli, run_of
+from tests.support import ROOT, cli, install_plug_in, run_of
 
 page = Page("docs/python.md")
 
@@ -21,11 +20,7 @@ test_commands_and_checks_pair_up, test_commands = page.tests()
 
 def test_the_example_format_works_as_a_plug_in():
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL))
-    Path("my_package.py").write_text(blocks["python"])
-    metadata = Path("my_package-1.dist-info")
-    metadata.mkdir()
-    (metadata / "METADATA").write_text("Name: my-package\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text(blocks["toml"].replace("project.entry-points.", "").replace('"', ""))
+    install_plug_in(blocks["python"], blocks["toml"].replace("project.entry-points.", "").replace('"', ""))
     tbbridge.write(run_of("my run", **{"lm loss": [2.5, 1.5]}), "a.csv")
     assert "'lm_loss'" in cli("convert", "a.csv", "-o", "a.points", "--verify").stderr
     assert "2 points" in cli("diff", "a.csv", "a.points").stderr
