@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from tbbridge.bridges.compare import Comparison, diff
-    from tbbridge.bridges.convert import convert, write
+    from tbbridge.bridges.convert.commands import convert, write
+    from tbbridge.bridges.diff import Comparison, diff
     from tbbridge.bridges.edit import EditReport, drop, rename, repair, rescale, undo
     from tbbridge.bridges.events import events
     from tbbridge.bridges.extract import extract
-    from tbbridge.bridges.listing import ls
+    from tbbridge.bridges.ls import ls
+    from tbbridge.bridges.output.report import Report
     from tbbridge.bridges.plot import plot
-    from tbbridge.bridges.reading import Runs, iter_runs, read
-    from tbbridge.bridges.report import Report
+    from tbbridge.bridges.read import Runs, iter_runs, read
     from tbbridge.errors import (
         DamageError,
         NoCurvesError,
@@ -35,15 +35,15 @@ if TYPE_CHECKING:
 
 # Each name loads on first use, which keeps a short command short.
 _HOMES = {
-    "bridges.compare": "Comparison diff",
-    "bridges.convert": "convert write",
+    "bridges.diff": "Comparison diff",
+    "bridges.convert.commands": "convert write",
     "bridges.edit": "EditReport drop rename repair rescale undo",
     "bridges.events": "events",
     "bridges.extract": "extract",
-    "bridges.listing": "ls",
+    "bridges.ls": "ls",
     "bridges.plot": "plot",
-    "bridges.reading": "Runs iter_runs read",
-    "bridges.report": "Report",
+    "bridges.read": "Runs iter_runs read",
+    "bridges.output.report": "Report",
     "errors": "DamageError NoCurvesError OutputError RunsFailedError SourceError TbbridgeError UsageError",
     "formats.base": "Context Format Input Match Precision Probe",
     "formats.sinks": "FileSink FolderSink Sink",

@@ -1,8 +1,7 @@
-"""Small helpers that make messages read alike."""
+"""Small helpers for text, so that names and messages read alike."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable
 
 
@@ -12,8 +11,17 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def text_width(text: str) -> int:
-    """In Latin letters."""
-    return len(text) if text.isascii() else sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    """The cells that `text` takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcwidth
+
+    return sum(abs(wcwidth(character)) for character in text)  # a control character gives -1
+
+
+def utf8_safe(text: str) -> str:
+    """`text` with lone surrogates, which UTF-8 cannot hold, spelled out."""
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+pytest_plugins = ["tests.server_fixtures"]
+
 # Clients under test must never report home or look up a cloud's metadata service.
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",

@@ -51,11 +51,11 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize(
     ("module", "imported"),
     [
-        ("tbbridge.formats.log.reader", "tbbridge.bridges.convert"),
+        ("tbbridge.formats.log.reader", "tbbridge.bridges.convert.commands"),
         ("tbbridge.formats.log.reader", "tbbridge.formats.tfevents.writer"),
-        ("tbbridge.bridges.convert", "tbbridge.formats.tfevents"),
+        ("tbbridge.bridges.convert.commands", "tbbridge.formats.tfevents"),
         ("tbbridge.storage.files", "tbbridge.formats.base"),
-        ("tbbridge.bridges.convert", "click"),
+        ("tbbridge.bridges.convert.commands", "click"),
     ],
 )
 def test_the_rule_refuses_what_it_should(module, imported):

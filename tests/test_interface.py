@@ -160,9 +160,10 @@ def test_nothing_that_was_released_is_gone(tmp_path):
 
 
 def test_a_lost_name_or_a_moved_parameter_is_noticed(tmp_path, monkeypatch):
+    take = tbbridge.Series.take
     monkeypatch.delattr(tbbridge.Report, "curves")
     monkeypatch.setattr(tbbridge.Report, "as_json", lambda self: "{}")
-    monkeypatch.setattr(tbbridge.Series, "take", lambda self, first, selection=None: self)
+    monkeypatch.setattr(tbbridge.Series, "take", lambda self, first, selection=None: take(self, first))
     broken = broken_promises(tmp_path)
     assert {"Report has curves", "Series.take takes selection at position 1", "--report has the key runs"} < {*broken}
 

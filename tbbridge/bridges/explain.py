@@ -6,8 +6,8 @@ import contextlib
 from typing import Any
 
 from tbbridge import formats, storage
-from tbbridge.bridges.recognise import recognise
-from tbbridge.bridges.request import PathLike, Request, location_of
+from tbbridge.bridges.sources.recognise import recognise
+from tbbridge.bridges.sources.request import PathLike, Request, location_of
 from tbbridge.errors import SourceError
 from tbbridge.formats.abilities import Explainable, Explanation
 from tbbridge.formats.base import Context, Format, Match, Probe

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tbbridge import formats, storage
-from tbbridge.bridges.discover import OUTPUT_MARKER
-from tbbridge.bridges.jobs import Part, plan_jobs
-from tbbridge.bridges.request import PathLike, Request, Sources, location_of
+from tbbridge.bridges.sources.jobs import Part, plan_jobs
+from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
+from tbbridge.bridges.sources.search import OUTPUT_MARKER
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.base import Context
-from tbbridge.formats.common.media import Attachment, Medium
+from tbbridge.formats.records.media import Attachment, Medium
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import Pattern, StepRange, nothing_matches
 from tbbridge.storage import Output, Staging, filenames

@@ -13,8 +13,8 @@ from typing import Any
 import click
 
 from tbbridge import formats
-from tbbridge.bridges.convert import convert
-from tbbridge.bridges.report import Report
+from tbbridge.bridges.convert.commands import convert
+from tbbridge.bridges.output.report import Report
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.shared import ReadingCommand, complete_format, sources_argument, with_reporter
 from tbbridge.cli.terminal import printable, say

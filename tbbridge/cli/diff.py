@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tbbridge.bridges.compare import Comparison, diff
+from tbbridge.bridges.diff import Comparison, diff
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.shared import ReadingCommand, with_reporter
 from tbbridge.cli.terminal import printable, say, show_error, unexpected

@@ -11,11 +11,11 @@ import click
 from tbbridge.bridges.explain import explain, explaining_format
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.shared import click_option, with_reporter
-from tbbridge.cli.terminal import printable, styled, width_of
+from tbbridge.cli.terminal import printable, styled
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
 from tbbridge.notices import Reporter
-from tbbridge.wording import counted
+from tbbridge.wording import counted, text_width
 
 _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST = 30, 10, 12, 200
 
@@ -83,8 +83,8 @@ def _heading(text: str) -> str:
 
 def _numbers(kind: KindOfLine) -> Iterator[str]:
     rows = [(printable(name), printable(verdict)) for name, verdict in kind.numbers]
-    width = min(40, max((width_of(name) for name, _ in rows), default=0))
+    width = min(40, max((text_width(name) for name, _ in rows), default=0))
     for name, verdict in rows:
-        yield f"  {name}{' ' * (width - width_of(name))}  {verdict}"
+        yield f"  {name}{' ' * (width - text_width(name))}  {verdict}"
     if kind.steps:
         yield f"  Steps: {printable(kind.steps)}."

@@ -11,11 +11,11 @@ from typing import Any
 
 import click
 
-from tbbridge.bridges.listing import Point, RunListing, TagListing, iter_listings
+from tbbridge.bridges.ls import Point, RunListing, TagListing, iter_listings
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.shared import ReadingCommand, sources_argument, with_reporter
-from tbbridge.cli.terminal import printable, styled, table, width_of
-from tbbridge.wording import byte_size, counted
+from tbbridge.cli.terminal import printable, styled, table
+from tbbridge.wording import byte_size, counted, text_width
 
 _BARS = "▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.-~=+*#"
@@ -126,7 +126,7 @@ def _fitted(rows: list[Sequence[str]], *, all_curves: bool) -> str:
     for count in range(len(spare) + 1):
         hidden = {rows[0].index(name) for name in spare[:count]}
         text = table(rows, right=(2, 3, 5, 6, 7), hidden=hidden, indent="  ")
-        if not room or max(map(width_of, click.unstyle(text).splitlines())) <= room:
+        if not room or max(map(text_width, click.unstyle(text).splitlines())) <= room:
             break
     return text
 

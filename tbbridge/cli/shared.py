@@ -11,7 +11,7 @@ from click.shell_completion import CompletionItem
 
 from tbbridge import formats
 from tbbridge.bridges import transforms
-from tbbridge.bridges.request import SOURCE_OPTIONS
+from tbbridge.bridges.sources.request import SOURCE_OPTIONS
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.notices import Reporter
 from tbbridge.options import Option

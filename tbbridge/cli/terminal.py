@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-import unicodedata
 from collections.abc import Collection, Sequence
 from typing import TextIO
 
@@ -13,6 +12,7 @@ import click
 
 from tbbridge.errors import reason
 from tbbridge.storage.locations import redact
+from tbbridge.wording import text_width
 
 # Controls, line separators, the marks that reorder text, and the stand-ins for bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,13 +47,6 @@ def unexpected(error: Exception) -> str:
     return f"unexpected {type(error).__name__}: {error}; set TBBRIDGE_DEBUG=1 for the details, and please report it"
 
 
-def width_of(text: str) -> int:
-    """The cells that printable text takes on a terminal."""
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
-
-
 def table(
     rows: Sequence[Sequence[str]], *, right: Collection[int] = (), hidden: Collection[int] = (), indent: str = ""
 ) -> str:
@@ -61,10 +54,10 @@ def table(
     cells = [[printable(cell) for cell in row] for row in rows]
     used = [column for column in range(len(cells[0])) if column not in hidden and any(row[column] for row in cells[1:])]
     # One very long cell overflows its column rather than widening every line.
-    widths = {column: max(w for row in cells if (w := width_of(row[column])) <= 60) for column in used}
+    widths = {column: max(w for row in cells if (w := text_width(row[column])) <= 60) for column in used}
     lines = []
     for row in cells:
-        padding = {column: " " * (widths[column] - width_of(row[column])) for column in used}
+        padding = {column: " " * (widths[column] - text_width(row[column])) for column in used}
         parts = [padding[column] + row[column] if column in right else row[column] + padding[column] for column in used]
         lines.append((indent + "  ".join(parts)).rstrip())
     lines[0] = styled(lines[0], sys.stdout, bold=True)

@@ -17,7 +17,7 @@ from tbbridge.options import Option
 from tbbridge.storage import File, Output
 
 if TYPE_CHECKING:
-    from tbbridge.formats.common.media import Medium
+    from tbbridge.formats.records.media import Medium
     from tbbridge.formats.rewriting import Rewriter
     from tbbridge.formats.sinks import Sink
 

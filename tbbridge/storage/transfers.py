@@ -9,10 +9,10 @@ import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO, TypeVar, cast
 
 from tbbridge.errors import TbbridgeError, reason
+from tbbridge.parallel import on_threads
 from tbbridge.storage.backend import Entry
 from tbbridge.storage.locations import join, parent, without_secrets
 
@@ -123,14 +123,7 @@ def as_tree(
 
 def overlapped(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `map`, with several requests under way at once. After a failure no new one starts."""
-    waiting: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-        for item in items:
-            waiting.append(threads.submit(function, item))
-            if len(waiting) >= _REQUESTS_AT_ONCE:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+    return on_threads(function, items, _REQUESTS_AT_ONCE)
 
 
 def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:

@@ -11,7 +11,7 @@ from tbbridge.bridges.edit import plans
 from tbbridge.bridges.edit.applying import Command, Manner, apply
 from tbbridge.bridges.edit.finding import local_paths
 from tbbridge.bridges.edit.report import EditReport, FileChange
-from tbbridge.bridges.request import PathLike
+from tbbridge.bridges.sources.request import PathLike
 from tbbridge.errors import UsageError
 from tbbridge.formats.rewriting import SCALAR, Edit
 from tbbridge.notices import Relay, Reporter

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tbbridge import formats
-from tbbridge.bridges.delivery import Delivery, Packer, Parcel
 from tbbridge.bridges.edit.plans import SurveyedRun, Within
-from tbbridge.bridges.jobs import Job
-from tbbridge.bridges.legal_names import map_tags
-from tbbridge.bridges.pipeline import Pipeline, ReadTask, Task
-from tbbridge.bridges.report import RunReport
+from tbbridge.bridges.output.names import map_tags
+from tbbridge.bridges.output.report import RunReport
+from tbbridge.bridges.output.verify import fingerprint
+from tbbridge.bridges.output.writer import Delivery, Packer, Parcel
+from tbbridge.bridges.sources.jobs import Job
+from tbbridge.bridges.sources.pipeline import Pipeline, ReadTask, Task
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.bridges.transforms.settings import Settings
-from tbbridge.bridges.verify import fingerprint
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.base import Context
 from tbbridge.formats.rewriting import (

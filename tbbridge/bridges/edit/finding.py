@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tbbridge import formats, storage
-from tbbridge.bridges.discover import Found, discover
-from tbbridge.bridges.request import PathLike, paths_in
+from tbbridge.bridges.sources.request import PathLike, paths_in
+from tbbridge.bridges.sources.search import Found, discover
 from tbbridge.errors import SourceError, TbbridgeError, UsageError
 from tbbridge.formats.base import Format, Input
 from tbbridge.formats.rewriting import Log

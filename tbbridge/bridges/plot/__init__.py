@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from tbbridge.bridges.pipeline import Pipeline, from_memory
 from tbbridge.bridges.plot.look import Look, picture_format
 from tbbridge.bridges.plot.traces import Sketch, sketch
-from tbbridge.bridges.request import PathLike, Request, Sources, location_of
+from tbbridge.bridges.sources.pipeline import Pipeline, from_memory
+from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.errors import NoCurvesError, TbbridgeError, UsageError, import_extra
 from tbbridge.formats.base import Context
 from tbbridge.model import Run

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import Floats, Integers, earliest_time, stretches
 from tbbridge.bridges.plot.look import Look
-from tbbridge.bridges.transforms.arrays import Floats, Integers, earliest_time, stretches
 from tbbridge.bridges.transforms.thinning import extremes, landmarks
 from tbbridge.formats.base import Context
 from tbbridge.model import Run, Series

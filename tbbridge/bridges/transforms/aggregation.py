@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import Floats, Integers
 from tbbridge.bridges.transforms.alignment import Alignment
-from tbbridge.bridges.transforms.arrays import Floats, Integers
 from tbbridge.bridges.transforms.options import STATISTICS
 from tbbridge.bridges.transforms.settings import Settings, refusal
 from tbbridge.model import Run, Series

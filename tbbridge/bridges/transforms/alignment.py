@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tbbridge.bridges.transforms.arrays import Floats, Integers, distance
+from tbbridge.arrays import Floats, Integers, distance
 from tbbridge.bridges.transforms.reduction import reduce_steps
 from tbbridge.model import Series
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.bridges.transforms.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, earliest_time
+from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, earliest_time
 from tbbridge.bridges.transforms.lookup import Lookup
 from tbbridge.bridges.transforms.settings import Settings, finite_number, refusal
 from tbbridge.bridges.transforms.stage import Context, Stage, points_lost, with_curves

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tbbridge.bridges.transforms.arrays import Floats, Integers, stretches
+from tbbridge.arrays import Floats, Integers, stretches
 from tbbridge.bridges.transforms.stage import goes_back
 from tbbridge.model import Series
 

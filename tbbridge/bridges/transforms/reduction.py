@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tbbridge.bridges.transforms.arrays import LOWEST_STEP, Floats, Integers, stretches
+from tbbridge.arrays import LOWEST_STEP, Floats, Integers, stretches
 from tbbridge.bridges.transforms.settings import Settings
 from tbbridge.bridges.transforms.stage import Stage, on_each_curve
 from tbbridge.model import Series

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbbridge.bridges.transforms.arrays import HIGHEST_STEP, Integers, Mask, distance, stretches
+from tbbridge.arrays import HIGHEST_STEP, Integers, Mask, distance, stretches
 from tbbridge.bridges.transforms.stage import Context, goes_back, with_curves
 from tbbridge.model import Content, Run, Series
 from tbbridge.notices import NoticeKind

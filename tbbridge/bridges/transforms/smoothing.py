@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tbbridge.bridges.transforms.arrays import Floats
+from tbbridge.arrays import Floats
 from tbbridge.bridges.transforms.settings import Settings, finite_number, refusal
 from tbbridge.bridges.transforms.stage import Stage, on_each_curve
 from tbbridge.model import Series

@@ -9,7 +9,7 @@ from tbbridge import storage
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
 from tbbridge.formats.columns import header
-from tbbridge.formats.common.tables.options import DELIMITER, TEXT_OPTIONS
+from tbbridge.formats.tables.options import DELIMITER, TEXT_OPTIONS
 from tbbridge.model import Run
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
@@ -31,7 +31,7 @@ class Columns(Format):
     def recognise(self, probe: Probe) -> Match:
         if header.is_ours(probe.head):
             return Match.CERTAIN
-        from tbbridge.formats.common.tables.recognition import recognise_table
+        from tbbridge.formats.tables.recognition import recognise_table
 
         match, delimiter = recognise_table(probe)
         return match if delimiter == " " else Match.NO
@@ -51,7 +51,7 @@ class Columns(Format):
         return [Input(folder, tuple(files), is_folder=True, escaped=True) for folder, files in ours.items()] + others
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.columns.reading import read_files
+        from tbbridge.formats.columns.reader import read_files
 
         return read_files(source.files, context)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tbbridge.formats.common.encoding import guess_encoding
+from tbbridge.formats.conventions.encoding import guess_encoding
 
 FIELDS = ("step", "wall_time", "elapsed", "value")
 VERSION = 1

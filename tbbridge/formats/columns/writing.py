@@ -11,7 +11,7 @@ import numpy as np
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Context
 from tbbridge.formats.columns.header import FIELDS, Header
-from tbbridge.formats.common.tables.rows import number_rows
+from tbbridge.formats.tables.rows import number_rows
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import filenames

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.common.tables.names import encodable
-from tbbridge.formats.common.tables.options import DELIMITER, TEXT_OPTIONS, WIDE
+from tbbridge.formats.tables.options import DELIMITER, TEXT_OPTIONS, WIDE
 from tbbridge.model import Run
 from tbbridge.storage import Output
+from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
@@ -27,14 +27,14 @@ class Delimited(Format):
         self._delimiters = delimiters
 
     def recognise(self, probe: Probe) -> Match:
-        from tbbridge.formats.common.tables.recognition import recognise_table
+        from tbbridge.formats.tables.recognition import recognise_table
 
         match, delimiter = recognise_table(probe)
         return match if delimiter in self._delimiters else Match.NO
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.common.tables.decoding import read_utf8
-        from tbbridge.formats.common.tables.text import read_text_table
+        from tbbridge.formats.tables.decoding import read_utf8
+        from tbbridge.formats.tables.text import read_text_table
 
         for file in source.files:
             yield from read_text_table(read_utf8(file, context), file, context)
@@ -49,10 +49,10 @@ class Delimited(Format):
         return LongSink(output, context, self._delimiters[0])
 
     def legal_tag(self, tag: str) -> str:
-        return encodable(tag)
+        return utf8_safe(tag)
 
     def legal_run(self, name: str) -> str:
-        return encodable(name)
+        return utf8_safe(name)
 
 
 CSV = Delimited("csv", (",", ";", "|"), "comma-separated table, long or wide")

@@ -10,11 +10,11 @@ import h5py
 
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context, Input
-from tbbridge.formats.common.tables import vocabulary
-from tbbridge.formats.common.tables.runs import runs_of
-from tbbridge.formats.common.tables.table import Column, Table, column_of
 from tbbridge.formats.hdf5 import pandas_frames
 from tbbridge.formats.hdf5.tree import FAULTS, Group, Tree, text
+from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.tables.runs import runs_of
+from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterator
 
-from tbbridge.formats.common.archives import VERSION_KEY
+from tbbridge.formats.tables.archives import VERSION_KEY
 
 VERSION = 1
 COLUMNS = ("step", "wall_time", "value")

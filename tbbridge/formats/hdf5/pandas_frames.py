@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import h5py
 import numpy as np
 
-from tbbridge.formats.common.tables.table import Column, Table, column_of
 from tbbridge.formats.hdf5.tree import Group, Tree, text
+from tbbridge.formats.tables.table import Column, Table, column_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -9,9 +9,9 @@ import h5py
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import HEAD_SIZE, Context, Input
-from tbbridge.formats.common import archives
 from tbbridge.formats.hdf5 import layout
 from tbbridge.formats.hdf5.tree import FAULTS, Group, Tree, cause, text
+from tbbridge.formats.tables import archives
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed

@@ -10,7 +10,7 @@ import numpy as np
 from h5py import h5a, h5d, h5g, h5l, h5o, h5s, h5z
 
 from tbbridge.errors import SourceError, reason
-from tbbridge.formats.common.archives import check_expansion
+from tbbridge.formats.tables.archives import check_expansion
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
 

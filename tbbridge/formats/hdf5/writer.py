@@ -12,9 +12,9 @@ import numpy as np
 from h5py import h5a, h5d, h5f, h5fd, h5g, h5p, h5s, h5t
 
 from tbbridge.formats.base import Context
-from tbbridge.formats.common.archives import VERSION_KEY, to_json
 from tbbridge.formats.hdf5 import layout
 from tbbridge.formats.sinks import FileSink
+from tbbridge.formats.tables.archives import VERSION_KEY, to_json
 from tbbridge.model import Run
 from tbbridge.storage import Output
 from tbbridge.storage.staging import interrupts_held

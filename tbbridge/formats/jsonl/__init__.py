@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.common.tables.names import encodable
-from tbbridge.formats.common.tables.options import TEXT_OPTIONS, WIDE
+from tbbridge.formats.tables.options import TEXT_OPTIONS, WIDE
 from tbbridge.model import Run
 from tbbridge.storage import Output
+from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
@@ -28,7 +28,7 @@ class JsonLines(Format):
         return recognise(probe)
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.jsonl.reading import read_json
+        from tbbridge.formats.jsonl.reader import read_json
 
         for file in source.files:
             yield from read_json(file, context)
@@ -39,10 +39,10 @@ class JsonLines(Format):
         return (WideSink if context.options.get("wide") else LongSink)(output, context)
 
     def legal_tag(self, tag: str) -> str:
-        return encodable(tag)
+        return utf8_safe(tag)
 
     def legal_run(self, name: str) -> str:
-        return encodable(name)
+        return utf8_safe(name)
 
 
 FORMAT = JsonLines()

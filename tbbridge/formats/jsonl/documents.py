@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tbbridge.formats.common.tables import vocabulary
 from tbbridge.formats.jsonl.records import DEEPEST
+from tbbridge.formats.tables import vocabulary
 from tbbridge.model import HParam
 
 _NUMBERED = re.compile(r"(?:([A-Za-z]+)[ _-]?)?(\d{1,18})")

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from tbbridge.formats.common.tables import arrow
-from tbbridge.formats.common.tables.cells import Gatherer
+from tbbridge.formats.tables import arrow
+from tbbridge.formats.tables.cells import Gatherer
 
 _SAMPLE_LINES = 32
 _MOST_KEYS = 200  # Arrow makes room for every key in every row

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tbbridge.formats.common.tables import arrow
-from tbbridge.formats.common.tables.cells import Gatherer
+from tbbridge.formats.tables import arrow
+from tbbridge.formats.tables.cells import Gatherer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

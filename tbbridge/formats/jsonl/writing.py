@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tbbridge.formats.base import Context
-from tbbridge.formats.common.tables import arrow, printing, wide
-from tbbridge.formats.common.tables.arrow import Array
-from tbbridge.formats.common.tables.names import wide_name
 from tbbridge.formats.sinks import FileSink
+from tbbridge.formats.tables import arrow, printing, wide
+from tbbridge.formats.tables.arrow import Array
+from tbbridge.formats.tables.names import wide_name
 from tbbridge.model import Run
 from tbbridge.storage import Output
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.common.encoding import text_of
+from tbbridge.formats.conventions.encoding import text_of
 from tbbridge.formats.log.options import OPTIONS
 from tbbridge.model import Run
 from tbbridge.storage import File

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.formats.log import vocabulary
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.formats.log.pieces import PIECE, changes, falls, merged, pieces, preceding, stretches
 from tbbridge.formats.log.vocabulary import COUNTERS, Role
@@ -40,7 +40,7 @@ def ticks_of(families: list[Family]) -> Ints:
     return merged(f.lines for f in families if _shows_progress(f) and not f.is_evaluation)
 
 
-class Scene:
+class TrainingSpan:
     """What the whole log tells about the place of a line: during the training, or amid the configuration."""
 
     def __init__(self, families: list[Family], kinds: list[Kind]) -> None:
@@ -63,7 +63,7 @@ class Scene:
         self._longest = max(counting, key=lambda family: (bool(family.value_keys()), len(family)), default=None)
 
     @property
-    def has_training(self) -> bool:
+    def exists(self) -> bool:
         return len(self._ticks) > 0
 
     def heads_stages(self, lines: Ints) -> bool:
@@ -81,9 +81,9 @@ class Scene:
         for part in pieces(len(family)):
             lines = family.lines[part]
             others = _count_near(self._still, lines) - (_count_near(family.lines, lines) if is_still else 0)
-            is_early = lines < (self._ticks[0] if self.has_training else 0)
+            is_early = lines < (self._ticks[0] if self.exists else 0)
             among[part] = others >= np.where(is_early, 1, _DUMP_LINES - 1)
-        if self.has_training and among.any():
+        if self.exists and among.any():
             # What stands where it always does, so many lines before the next step, is part of the training.
             ahead, behind = map(np.median, self._distances(family.lines[:: 1 + len(family) // PIECE]))
             if ahead <= behind:
@@ -103,12 +103,12 @@ class Scene:
         below = (above + 1).clip(max=len(counter.values) - 1)
         return bool(above[0] < 0 and ((above < 0) | (counter.values[below] < counter.values[above])).all())
 
-    def before_training(self, lines: Ints) -> bool:
-        return self.has_training and bool(lines[-1] < self._ticks[0])
+    def starts_after(self, lines: Ints) -> bool:
+        return self.exists and bool(lines[-1] < self._ticks[0])
 
     def runs_alongside(self, lines: Ints) -> bool:
         """Whether these lines keep pace with the training, or are all there is of it."""
-        return self.spread(lines) >= max(5, len(lines) / 2) if self.has_training else len(lines) > 2
+        return self.spread(lines) >= max(5, len(lines) / 2) if self.exists else len(lines) > 2
 
     def spread(self, lines: Ints) -> int:
         """Between how many different steps of the training these lines stand."""
@@ -128,28 +128,28 @@ def _is_still(family: Family) -> bool:
     )
 
 
-def without_dumped(family: Family, scene: Scene) -> Family:
+def without_dumped(family: Family, training: TrainingSpan) -> Family:
     """`lr: 0.1` may stand in the configuration and then after each epoch; only the latter are points."""
     if family.step or family.outer or family.is_boxed or len(family.columns) != 1 or len(family) < 3:
         return family
     (column,) = family.columns.values()
-    dumped = scene.among_settings(family)
+    dumped = training.among_settings(family)
     if dumped.any() and column.role is not Role.RATE:
         dumped[dumped] = np.round(column.values[dumped], 1) == column.values[dumped]
     return family.only(~dumped) if 0 < dumped.sum() < len(family) / 3 else family
 
 
-def classify(family: Family, scene: Scene) -> None:
+def classify(family: Family, training: TrainingSpan) -> None:
     """Give a verdict to each column that has none. The surest curves come first, and vouch for their neighbours."""
-    judge = _Judge(family, scene)
+    judge = _Judge(family, training)
     counter = family.outer.field.name if family.outer else ""
     columns = [c for c in family.columns.values() if not c.verdict and c.role not in (Role.UNNAMED, Role.ID)]
     for column in columns:
         if column.role is Role.METRIC and _is_best_so_far(column):
-            column.role = Role.ECHO
+            column.role = Role.BEST_SO_FAR
         if len(family) > 1 and vocabulary.is_best_of_population(column.field.name, counter):
             column.role = Role.METRIC
-        if column.role is Role.ECHO:
+        if column.role is Role.BEST_SO_FAR:
             column.verdict = BEST
         elif judge.is_curve_alone(column):
             column.verdict = CURVE
@@ -162,7 +162,7 @@ def classify(family: Family, scene: Scene) -> None:
             column.verdict = SETTING
 
 
-def _is_best_so_far(column: Column) -> bool:
+def _is_best_so_far(column: FieldColumn) -> bool:
     if not vocabulary.is_extreme(column.field.name) or len(column.values) < 3:
         return False
     later, earlier = column.values[1:], column.values[:-1]
@@ -172,13 +172,13 @@ def _is_best_so_far(column: Column) -> bool:
 class _Judge:
     """Judges the columns of one family."""
 
-    def __init__(self, family: Family, scene: Scene) -> None:
+    def __init__(self, family: Family, training: TrainingSpan) -> None:
         self._family = family
-        self._scene = scene
-        self._is_early = scene.before_training(family.lines)
+        self._training = training
+        self._is_early = training.starts_after(family.lines)
         self._has_nameless = any(not column.field.name for column in family.columns.values())
         is_ordered = advances(family) or bool(family.kinds[0].header)
-        self.is_progress = _shows_progress(family) or (is_ordered and scene.runs_alongside(family.lines))
+        self.is_progress = _shows_progress(family) or (is_ordered and training.runs_alongside(family.lines))
         self._is_configuration = not self.is_progress and self._looks_like_configuration()
 
     def _looks_like_configuration(self) -> bool:
@@ -190,16 +190,16 @@ class _Judge:
             return True
         if any(column.field.is_argument for column in columns):
             return True
-        return not self._family.is_boxed and bool(self._scene.in_dump(self._family.lines).mean() > 0.5)
+        return not self._family.is_boxed and bool(self._training.in_dump(self._family.lines).mean() > 0.5)
 
-    def is_curve_alone(self, column: Column) -> bool:
+    def is_curve_alone(self, column: FieldColumn) -> bool:
         if column.role is Role.METRIC:
             return self.is_progress or self._is_result(column)
-        if self.is_progress or (column.is_round and self._scene.between_attempts(self._family.lines)):
+        if self.is_progress or (column.is_round and self._training.between_attempts(self._family.lines)):
             return False
         return self._is_schedule(column) if column.role is Role.RATE else self._is_measured(column)
 
-    def _is_result(self, column: Column) -> bool:
+    def _is_result(self, column: FieldColumn) -> bool:
         """Whether a metric's name, on a line with no moving counter, stands before a result and not a setting."""
         field, family = column.field, self._family
         if self._is_early and not column.varies and vocabulary.phase_named(field.name):
@@ -216,20 +216,20 @@ class _Judge:
             return True
         if self._is_early:
             return family.is_evaluation and not column.is_whole
-        return self._scene.has_training or column.varies or not column.is_whole
+        return self._training.exists or column.varies or not column.is_whole
 
-    def _is_schedule(self, column: Column) -> bool:
+    def _is_schedule(self, column: FieldColumn) -> bool:
         """Whether a learning rate is reported as the training goes."""
         count = len(column.values)
         if self._is_configuration or count < 2:
             return False
-        if not self._scene.has_training:
+        if not self._training.exists:
             return len(column.distinct) > 2
-        return self._scene.spread(self._family.lines) >= min(count, 3)
+        return self._training.spread(self._family.lines) >= min(count, 3)
 
-    def _is_measured(self, column: Column) -> bool:
+    def _is_measured(self, column: FieldColumn) -> bool:
         """Whether a number of unknown meaning keeps changing as the training goes."""
-        field, scene, count = column.field, self._scene, len(column.values)
+        field, training, count = column.field, self._training, len(column.values)
         if not column.varies or field.is_argument or not self._is_clearly_named(column):
             return False
         if self._family.is_boxed:
@@ -238,18 +238,18 @@ class _Judge:
         is_doubtful = self._is_configuration or column.role is Role.SETTING
         if is_doubtful and distinct < max(8 if column.is_round else 4, min(count, 2000) / 4):
             return False
-        if not scene.has_training:
+        if not training.exists:
             return distinct >= 3
-        return scene.spread(self._family.lines) >= max(2, count / 2) and (distinct >= 3 or not column.is_round)
+        return training.spread(self._family.lines) >= max(2, count / 2) and (distinct >= 3 or not column.is_round)
 
-    def _is_clearly_named(self, column: Column) -> bool:
+    def _is_clearly_named(self, column: FieldColumn) -> bool:
         field = column.field
-        if len(field.name) == 1 and field.name.isascii() and self._scene.has_training:
+        if len(field.name) == 1 and field.name.isascii() and self._training.exists:
             return False
         is_sole_pair = len(self._family.columns) == 1 and len(field.name.split()) < 3 and not field.unit
         return field.is_marked or "/" in field.unit or (is_sole_pair and not column.is_round)
 
-    def is_curve_in_report(self, column: Column, has_metric: bool) -> bool:
+    def is_curve_in_report(self, column: FieldColumn, has_metric: bool) -> bool:
         """For a number on a line that is known to report on the training."""
         field = column.field
         if column.role in (Role.METRIC, Role.RATE):
@@ -262,21 +262,21 @@ class _Judge:
             return False
         return column.varies and self._moves_within_runs(column)
 
-    def _moves_within_runs(self, column: Column) -> bool:
+    def _moves_within_runs(self, column: FieldColumn) -> bool:
         """A number that changes only when the training starts again is a setting of each attempt."""
         counter = self._family.outer or self._family.step
         if counter is None or column.rows is not None or len(column.distinct) > 20 or len(column.values) < 4:
             return True
         return bool((changes(column.values) & ~falls(counter.values)).any())
 
-    def is_setting(self, column: Column) -> bool:
+    def is_setting(self, column: FieldColumn) -> bool:
         field = column.field
         is_likely = column.role in (Role.SETTING, Role.RATE) or self._is_configuration
         if not field.is_marked and (len(field.name.split()) > 3 or not is_likely or self._has_nameless):
             return False
         if len(column.distinct) > 3 or not field.name or field.suffix or self._family.kinds[0].header:
             return False
-        is_in_place = self._is_configuration or self._is_early or self._scene.between_attempts(self._family.lines)
+        is_in_place = self._is_configuration or self._is_early or self._training.between_attempts(self._family.lines)
         return is_in_place or not column.varies
 
 
@@ -291,13 +291,13 @@ def last_resort(families: list[Family]) -> None:
     best = [
         column
         for family, column in candidates
-        if column.role is Role.ECHO and (advances(family) or vocabulary.mentions_metric(column.field.name))
+        if column.role is Role.BEST_SO_FAR and (advances(family) or vocabulary.mentions_metric(column.field.name))
     ]
     for column in best or [column for family, column in candidates if _is_nameless_value(family, column)]:
         column.verdict = CURVE
 
 
-def _is_nameless_value(family: Family, column: Column) -> bool:
+def _is_nameless_value(family: Family, column: FieldColumn) -> bool:
     is_bare_row = family.kinds[0].reading.row is not None and not family.context
     is_measured = not column.is_whole or column.totals is not None
     return column.role is Role.UNNAMED and is_measured and (advances(family) or is_bare_row)

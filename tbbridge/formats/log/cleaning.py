@@ -6,7 +6,7 @@ import codecs
 import re
 
 from tbbridge.errors import UsageError
-from tbbridge.formats.common.encoding import guess_encoding
+from tbbridge.formats.conventions.encoding import guess_encoding
 from tbbridge.formats.log.consoles import Console
 
 LONGEST_LINE = 250_000

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.formats.log import vocabulary
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.pieces import changes, falls, rises
 from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
@@ -57,13 +57,13 @@ def find_counters(family: Family, known: Collection[str] = (), chosen: str | Non
                 column.role = Role.METRIC if vocabulary.mentions_metric(column.field.name) else Role.OTHER
 
 
-def is_called(column: Column, name: str) -> bool:
+def is_called(column: FieldColumn, name: str) -> bool:
     return name.lower() in (column.field.name.lower(), column.field.tag.lower()) or (
         column.role in COUNTERS and name.lower() == column.field.name.lower().split()[-1]
     )
 
 
-def _are_steps(column: Column) -> bool:
+def _are_steps(column: FieldColumn) -> bool:
     return column.is_whole and max(-column.values.min(), column.values.max()) <= LARGEST_STEP
 
 
@@ -79,7 +79,7 @@ def _goes_up(values: Floats) -> bool:
     return len(np.unique(values[1:][back])) <= max(1, back.sum() // 8) and back.mean() <= 0.5
 
 
-def _is_epoch(column: Column, family: Family) -> bool:
+def _is_epoch(column: FieldColumn, family: Family) -> bool:
     if not np.isfinite(column.values).all() or max(-column.values.min(), column.values.max()) > 1e9:
         return False
     if len(column.field.name) < 3 and column.field.name.isascii() and not (column.is_whole and column.varies):
@@ -87,7 +87,7 @@ def _is_epoch(column: Column, family: Family) -> bool:
     return _goes_up(column.values) or (column.is_whole and (_has_ranks(family) or column.field.name.lower() == "epoch"))
 
 
-def _counts(column: Column, outer: Column | None, family: Family) -> bool:
+def _counts(column: FieldColumn, outer: FieldColumn | None, family: Family) -> bool:
     values = column.values
     if not _are_steps(column):
         return False
@@ -101,13 +101,13 @@ def _counts(column: Column, outer: Column | None, family: Family) -> bool:
     return _goes_up(values) or _has_ranks(family) or (outer is not None and _rises_within(column, outer))
 
 
-def _rises_within(column: Column, outer: Column) -> bool:
+def _rises_within(column: FieldColumn, outer: FieldColumn) -> bool:
     """Whether a named count goes up inside each epoch, wherever it starts."""
     within = rises(column.values)[~changes(outer.values)]
     return outer.role is Role.EPOCH and column.role is Role.STEP and len(within) > 0 and bool(within.all())
 
 
-def _leading(columns: list[Column]) -> list[Column]:
+def _leading(columns: list[FieldColumn]) -> list[FieldColumn]:
     """The whole numbers at the start of a line that no name marks as counters or metrics."""
     found = []
     for column in columns[:4]:
@@ -119,7 +119,7 @@ def _leading(columns: list[Column]) -> list[Column]:
     return found
 
 
-def _is_serial(column: Column) -> bool:
+def _is_serial(column: FieldColumn) -> bool:
     return (
         len(vocabulary.words_of(column.field.name)) == 1
         and bool(rises(column.values).all())
@@ -127,7 +127,7 @@ def _is_serial(column: Column) -> bool:
     )
 
 
-def _counts_unasked(column: Column, outer: Column | None, family: Family, known: Collection[str]) -> bool:
+def _counts_unasked(column: FieldColumn, outer: FieldColumn | None, family: Family, known: Collection[str]) -> bool:
     if column.role is Role.UNNAMED:
         # Before the epoch stands a rank or a fold, unless it keeps rising.
         is_rising = len(family) > 2 and rises(column.values).mean() > 0.9
@@ -154,7 +154,7 @@ def _counts_unasked(column: Column, outer: Column | None, family: Family, known:
     return bool(usual > 0 and ((strides == usual).mean() >= 0.6 or (len(strides) > 4 and (strides > 0).all())))
 
 
-def _encloses(outer: Column, inner: Column) -> bool:
+def _encloses(outer: FieldColumn, inner: FieldColumn) -> bool:
     """Whether `inner` counts up while `outer` stands still, and starts again when that moves on."""
     moves = changes(outer.values)
     if not inner.varies or not _goes_up(outer.values) or moves.mean() > 0.5:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tbbridge.formats.log import vocabulary
 from tbbridge.formats.log.classify import CURVE
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.phases import phase_of
 from tbbridge.formats.log.pieces import preceding
 from tbbridge.formats.log.review import REPEAT
@@ -24,7 +24,7 @@ class Claim(NamedTuple):
     """A column that wants a tag."""
 
     family: Family
-    column: Column
+    column: FieldColumn
 
 
 def tag_columns(timeline: Timeline) -> dict[str, list[Claim]]:
@@ -56,7 +56,7 @@ def tag_columns(timeline: Timeline) -> dict[str, list[Claim]]:
     return tagged
 
 
-def _printed_tag(family: Family, column: Column) -> str:
+def _printed_tag(family: Family, column: FieldColumn) -> str:
     field = column.field
     tag = field.tag if field.name else "value"
     has_phase = field.phase or vocabulary.phase_within(field.name)

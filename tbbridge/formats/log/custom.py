@@ -15,12 +15,12 @@ from tbbridge.formats.log.counters import LARGEST_STEP
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.joining import join
-from tbbridge.formats.log.kinds import Batch, Block, Kind
-from tbbridge.formats.log.ledger import MOST_KINDS
+from tbbridge.formats.log.kinds import Kind, KindBatch, LineBlock
 from tbbridge.formats.log.line import Line
 from tbbridge.formats.log.options import Choices
+from tbbridge.formats.log.parsing import ParsedLine
 from tbbridge.formats.log.pieces import changes
-from tbbridge.formats.log.reading import Reading
+from tbbridge.formats.log.shapes import MOST_KINDS
 from tbbridge.formats.log.stamps import Stamp, find_stamp
 from tbbridge.formats.log.vocabulary import Role
 
@@ -30,7 +30,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 Record = dict[str, float]
 
 
-class PatternLedger:
+class PatternIndex:
     """Takes cleaned blocks. `not_numbers` counts, for each group, the matches that are no numbers."""
 
     def __init__(self, label: str, choices: Choices) -> None:
@@ -50,7 +50,7 @@ class PatternLedger:
             raise UsageError("a --pattern with the group 'name' needs the group 'value' too")
 
     def add(self, data: bytes) -> None:
-        block = Block(data, self.line_count)
+        block = LineBlock(data, self.line_count)
         self.line_count += len(block.scan.ids)
         found: dict[tuple[str, ...], tuple[list[int], list[Record]]] = {}
         for row, line in enumerate(data.splitlines()):
@@ -102,13 +102,13 @@ class PatternLedger:
             roles = {self.step: Role.STEP, EPOCH: Role.EPOCH} if self.step != EPOCH else {EPOCH: Role.STEP}
             fields = [Field(tag, slot, roles.get(tag, Role.METRIC), slot) for slot, tag in enumerate(tags)]
             text = example.decode(errors="replace").strip()
-            self._kinds[tags] = Kind(Reading(text, text), fields)
+            self._kinds[tags] = Kind(ParsedLine(text, text), fields)
             self.kinds.append(self._kinds[tags])
         return self._kinds[tags]
 
     @staticmethod
     def _store(
-        kind: Kind, block: Block, rows: np.ndarray, records: list[Record], stamps: dict[int, Stamp | None]
+        kind: Kind, block: LineBlock, rows: np.ndarray, records: list[Record], stamps: dict[int, Stamp | None]
     ) -> None:
         kind.count += len(rows)
         values = {i: np.array([record[field.name] for record in records]) for i, field in enumerate(kind.fields)}
@@ -123,7 +123,7 @@ class PatternLedger:
                 dates[places], seconds[places] = stamp.take(functools.partial(block.column, own))
         ends = np.frombuffer(block.data, np.uint8)[block.scan.starts[rows + 1] - 1]
         extras = {"date": dates, "seconds": seconds, "redrawn": ends == 13}
-        kind.keep(Batch(rows + block.first_line, values, {}, extras))
+        kind.keep(KindBatch(rows + block.first_line, values, {}, extras))
 
     def families(self, *, is_live: bool) -> list[Family]:
         """One for each way of counting, with every other column a curve."""

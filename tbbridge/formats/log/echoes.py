@@ -9,10 +9,10 @@ import numpy as np
 
 from tbbridge.formats.log import grouping
 from tbbridge.formats.log.counters import find_counters
-from tbbridge.formats.log.family import Column, Family
-from tbbridge.formats.log.kinds import Batch, Kind
+from tbbridge.formats.log.family import Family, FieldColumn
+from tbbridge.formats.log.kinds import Kind, KindBatch
+from tbbridge.formats.log.packing import WORTH_PACKING
 from tbbridge.formats.log.pieces import changes, pieces
-from tbbridge.formats.log.store import WORTH_PACKING
 from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def without_echoes(family: Family) -> Family:
     return family.only(_originals(family, back * is_echo)) if is_echo.any() else family
 
 
-def without_plain_echoes(batches: dict[Kind, Batch], block_number: int) -> dict[Kind, Batch]:
+def without_plain_echoes(batches: dict[Kind, KindBatch], block_number: int) -> dict[Kind, KindBatch]:
     """Those batches of one block in which echoes are a habit, without them. They then never take memory."""
     thinned = {}
     numerous = (
@@ -69,7 +69,7 @@ def without_plain_echoes(batches: dict[Kind, Batch], block_number: int) -> dict[
     return thinned
 
 
-def _counters(family: Family) -> list[Column]:
+def _counters(family: Family) -> list[FieldColumn]:
     return [column for column in (family.outer, family.step) if column is not None and column.varies]
 
 
@@ -81,7 +81,9 @@ def _distances(family: Family) -> Distances | None:
     if counters and not family.kinds[0].reading.has_rank and changes(counters[-1].values).all():
         return None
     said = [
-        c.values for c in family.full_columns() if c in counters or c.role not in (Role.UNNAMED, Role.ECHO, Role.ID)
+        c.values
+        for c in family.full_columns()
+        if c in counters or c.role not in (Role.UNNAMED, Role.BEST_SO_FAR, Role.ID)
     ]
     is_ranked = any(kind.reading.has_rank for kind in family.kinds)
     reach, seconds = _REACH[bool(counters), is_ranked], family.extra("seconds")

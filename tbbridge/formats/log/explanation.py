@@ -26,7 +26,7 @@ _BY_ROLE = {
     Role.CLOCK: "wall time",
     Role.ID: "id",
     Role.ESTIMATE: "estimate",
-    Role.ECHO: BEST,
+    Role.BEST_SO_FAR: BEST,
 }
 _UNREAD = "not read"
 _MOST_IN_PATTERN = 4
@@ -93,7 +93,11 @@ def _unread(kinds: Iterable[Kind]) -> list[KindOfLine]:
         KindOfLine(
             count,
             examples[key].reading.message.strip(),
-            [(_printed(field), _BY_ROLE[field.role]) for field in examples[key].fields if field.role is Role.ECHO],
+            [
+                (_printed(field), _BY_ROLE[field.role])
+                for field in examples[key].fields
+                if field.role is Role.BEST_SO_FAR
+            ],
         )
         for key, count in counts.most_common()
     ]

@@ -12,7 +12,7 @@ import numpy as np
 
 from tbbridge.formats.log import vocabulary
 from tbbridge.formats.log.field import Field
-from tbbridge.formats.log.kinds import Batch, Kind, missing_extra
+from tbbridge.formats.log.kinds import Kind, KindBatch, missing_extra
 from tbbridge.formats.log.pieces import chosen, index_type, pieces
 from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
@@ -25,7 +25,7 @@ _GLANCE = 2000
 
 
 @dataclass(eq=False)
-class Column:
+class FieldColumn:
     """The values of one field. `rows` says which of the family's lines have it, unless all do."""
 
     field: Field
@@ -61,7 +61,7 @@ class Column:
             value % 1 == 0 or float(f"{value:.2g}") == value or value in (0.999, 0.9999) for value in self.distinct
         )
 
-    def at(self, mask: NDArray[np.bool_]) -> Column | None:
+    def at(self, mask: NDArray[np.bool_]) -> FieldColumn | None:
         """What it has on the lines of its family that `mask` selects, if anything."""
         own = mask if self.rows is None else mask[self.rows]
         if not own.any():
@@ -70,25 +70,25 @@ class Column:
         if self.rows is not None and np.count_nonzero(own) < np.count_nonzero(mask):
             rows = np.cumsum(mask, dtype=index_type(len(mask)))[self.rows[own]] - 1
         totals = None if self.totals is None else chosen(self.totals, own)
-        return Column(self.field, chosen(self.values, own), totals, rows, self.field.role)
+        return FieldColumn(self.field, chosen(self.values, own), totals, rows, self.field.role)
 
 
 @dataclass(eq=False)
 class Family:
     kinds: list[Kind]
     lines: Ints
-    columns: dict[str, Column]
+    columns: dict[str, FieldColumn]
     #: For each line: "seconds" into its day, whether it is "redrawn", and the "position" and "total" of its bar.
     extras: dict[str, NDArray[Any]]
     context: tuple[str, ...] = ()  # the words that name no number
     phase: str = ""  # found from its place in the log, since its lines do not say
     origins: NDArray[Any] | None = None  # for each line, its place in `kinds`, if there are several
-    step: Column | None = field(default=None, init=False)
+    step: FieldColumn | None = field(default=None, init=False)
     #: The epoch, or whatever else `step` starts again with.
-    outer: Column | None = field(default=None, init=False)
+    outer: FieldColumn | None = field(default=None, init=False)
 
     @classmethod
-    def of(cls, kind: Kind, batch: Batch) -> Family:
+    def of(cls, kind: Kind, batch: KindBatch) -> Family:
         columns, seen = {}, Counter[str]()
         for index, values in batch.values.items():
             named = kind.fields[index]
@@ -96,7 +96,7 @@ class Family:
             seen[key] += 1
             if named.role in COUNTERS and named.unit in ("k", "K", "M"):
                 values = np.rint(values * (1e6 if named.unit == "M" else 1e3))
-            column = Column(named, values, batch.totals.get(index), role=named.role)
+            column = FieldColumn(named, values, batch.totals.get(index), role=named.role)
             columns[key if seen[key] == 1 else f"{key} ({seen[key]})"] = column
         extras = dict(batch.extras)
         if kind.reading.is_redrawn:
@@ -117,7 +117,7 @@ class Family:
         return self.kinds[0].reading.box is not None
 
     @property
-    def epoch(self) -> Column | None:
+    def epoch(self) -> FieldColumn | None:
         return self.outer if self.outer and self.outer.role in (Role.EPOCH, Role.UNNAMED) else None
 
     @cached_property
@@ -143,10 +143,10 @@ class Family:
             key for key, c in self.columns.items() if c.field.role not in (*COUNTERS, Role.UNNAMED, Role.ID)
         )
 
-    def full_columns(self) -> Iterator[Column]:
+    def full_columns(self) -> Iterator[FieldColumn]:
         return (column for column in self.columns.values() if column.rows is None)
 
-    def lines_of(self, column: Column) -> Ints:
+    def lines_of(self, column: FieldColumn) -> Ints:
         return self.lines if column.rows is None else self.lines[column.rows]
 
     def extra(self, name: str) -> NDArray[Any]:

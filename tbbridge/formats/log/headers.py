@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.formats.log import tables
-from tbbridge.formats.log.kinds import Block, Variant
+from tbbridge.formats.log.kinds import LineBlock, Variant
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints, Mask
@@ -49,7 +49,7 @@ class Headers:
             if lines[-1] + _HEADER_REACH >= end_line and not is_followed[-1]:
                 self._waiting.append((variant, lines[-1:]))
 
-    def split(self, variant: Variant, rows: Ints, block: Block) -> Iterator[tuple[Variant | None, Ints]]:
+    def split(self, variant: Variant, rows: Ints, block: LineBlock) -> Iterator[tuple[Variant | None, Ints]]:
         reading, lines = variant.reading, rows + block.first_line
         is_under = reading.row or (reading.box and reading.box.is_indented)
         fitting = [heading for heading in self._places if self._fit(heading, variant)] if is_under else []
@@ -79,7 +79,7 @@ class Headers:
         return has_left
 
     def _split_by_filled_columns(
-        self, variant: Variant, rows: Ints, block: Block
+        self, variant: Variant, rows: Ints, block: LineBlock
     ) -> Iterator[tuple[Variant | None, Ints]]:
         """Rows with blank cells have one shape whichever are blank, so each is held against its header."""
         row = variant.reading.row
@@ -103,7 +103,7 @@ class Headers:
         """`heading` with only the columns that `row` fills."""
         names = tables.names_above(heading.reading.example, row.decode(errors="replace"))
         if names and (heading, names) not in self._partials and len(self._partials) < _MOST_PARTIALS:
-            header = tables.Header({len(names): names}, is_sure=True)
+            header = tables.HeaderRow({len(names): names}, is_sure=True)
             self._partials[heading, names] = Variant(replace(heading.reading, header=header))
         return self._partials.get((heading, names))
 

@@ -1,4 +1,4 @@
-"""From the ledger of a log to its run: the stages that need to see all lines."""
+"""From the kinds of line of a log to its run: the stages that need to see all lines."""
 
 from __future__ import annotations
 
@@ -34,18 +34,18 @@ def interpret(kinds: list[Kind], choices: Choices, calendar: Calendar, *, is_liv
     """`is_live` says that more lines may come."""
     with np.errstate(invalid="ignore", over="ignore"):
         families = _families(kinds, choices, is_live)
-        scene = classify.Scene(families, kinds)
-        families = [classify.without_dumped(family, scene) for family in families]
+        training = classify.TrainingSpan(families, kinds)
+        families = [classify.without_dumped(family, training) for family in families]
         for family in families:
-            classify.classify(family, scene)
-        review(families, scene)
+            classify.classify(family, training)
+        review(families, training)
         if not _has_curves(families):
             classify.last_resort(families)
         if not _has_curves(families):
             return Interpretation(Run(""), families, {}, [])
         timeline = Timeline(families, kinds, choices.step)
         curves = make_curves(timeline, calendar, families, tag_columns(timeline))
-        run = Run("", curves, collect_settings(families, kinds, scene))
+        run = Run("", curves, collect_settings(families, kinds, training))
     guesses = [
         "one progress bar spans the whole training, so each change on it is a point"
         for family in timeline.axes

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tbbridge.formats.log import vocabulary
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind, missing_extra
 from tbbridge.formats.log.pieces import PIECE, index_type, is_uniform, pieces
 from tbbridge.formats.log.vocabulary import COUNTERS, Role
@@ -35,7 +35,7 @@ def join(families: Sequence[Family]) -> Family:
         family.lines = np.zeros(0, np.int32)
     places = _places(lists)
     lines = _scattered(lists, places)
-    parts: dict[str, list[tuple[Column, Places]]] = {}
+    parts: dict[str, list[tuple[FieldColumn, Places]]] = {}
     for family, own in zip(families, places, strict=True):
         for key in list(family.columns):
             rows = family.columns[key].rows
@@ -120,10 +120,10 @@ def _joined_extra(families: Sequence[Family], places: list[Places], name: str) -
     return _scattered(arrays, places)
 
 
-def _joined_column(parts: list[tuple[Column, Places]], size: int) -> Column:
+def _joined_column(parts: list[tuple[FieldColumn, Places]], size: int) -> FieldColumn:
     """The list is used up."""
     # A line marked `best` or `saved` that carries on a curve is no echo of it.
-    field = next((column.field for column, _ in parts if column.field.role is not Role.ECHO), parts[0][0].field)
+    field = next((column.field for column, _ in parts if column.field.role is not Role.BEST_SO_FAR), parts[0][0].field)
     values, places = [_in_unit(column, field.unit) for column, _ in parts], [own for _, own in parts]
     totals = [column.totals for column, _ in parts if column.totals is not None]
     parts.clear()
@@ -133,10 +133,10 @@ def _joined_column(parts: list[tuple[Column, Places]], size: int) -> Column:
         places = _places(lists)
         rows = _scattered(lists, places)
     joined_totals = _scattered(totals, places) if len(totals) == len(places) else None
-    return Column(field, _scattered(values, places), joined_totals, rows, field.role)
+    return FieldColumn(field, _scattered(values, places), joined_totals, rows, field.role)
 
 
-def _in_unit(column: Column, unit: str) -> NDArray[Any]:
+def _in_unit(column: FieldColumn, unit: str) -> NDArray[Any]:
     """`950ms` and then `1.2s` are one curve, so they must be in one unit."""
     own = column.field.unit
     for sizes in () if column.field.role in COUNTERS else vocabulary.UNIT_SIZES:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tbbridge.formats.log.field import Field
+from tbbridge.formats.log.packing import WORTH_PACKING, PackedColumn
+from tbbridge.formats.log.parsing import ParsedLine
 from tbbridge.formats.log.pieces import changes, index_type, rises
 from tbbridge.formats.log.prefixes import Bar
-from tbbridge.formats.log.reading import Reading
-from tbbridge.formats.log.store import WORTH_PACKING, Store
 from tbbridge.formats.log.vocabulary import COUNTERS, Role
 from tbbridge.native import text as native
 
@@ -27,7 +27,7 @@ _MARKS: dict[str, type] = {"redrawn": np.bool_, "thinned": np.uint8}
 _TELLING = COUNTERS | {Role.METRIC, Role.RATE}
 
 
-class Block:
+class LineBlock:
     """A scanned stretch of the log. `first_line` is the number of lines before it."""
 
     def __init__(self, data: bytes, first_line: int, line_above: bytes = b"") -> None:
@@ -46,7 +46,7 @@ class Block:
         return self.scan.numbers[self.scan.firsts[rows] + slot]
 
 
-class Batch(NamedTuple):
+class KindBatch(NamedTuple):
     """The numbers of some lines of one kind. `values` and `totals` go by the index of their field."""
 
     lines: Ints
@@ -55,8 +55,8 @@ class Batch(NamedTuple):
     #: The date and seconds of each line, and the position and total of its bar, as far as it has them.
     extras: dict[str, NDArray[Any]]
 
-    def take(self, keep: NDArray[np.bool_]) -> Batch:
-        return Batch(
+    def take(self, keep: NDArray[np.bool_]) -> KindBatch:
+        return KindBatch(
             self.lines[keep],
             {index: values[keep] for index, values in self.values.items()},
             {index: totals[keep] for index, totals in self.totals.items()},
@@ -67,18 +67,18 @@ class Batch(NamedTuple):
 class Kind:
     """Lines of one shape, with the same numbers in their names and under the same header."""
 
-    def __init__(self, reading: Reading, fields: list[Field], header: str = "") -> None:
+    def __init__(self, reading: ParsedLine, fields: list[Field], header: str = "") -> None:
         self.reading = reading
         self.fields = fields
         self.header = header
         self.count = 0
         self.first_line = self.last_line = -1
-        self._lines = Store()
-        self.values = {index: Store() for index, field in enumerate(fields) if _is_worth_keeping(field)}
-        self._totals = {index: Store() for index in self.values if fields[index].total is not None}
-        self._extras: dict[str, Store] = {}
+        self._lines = PackedColumn()
+        self.values = {index: PackedColumn() for index, field in enumerate(fields) if _is_worth_keeping(field)}
+        self._totals = {index: PackedColumn() for index in self.values if fields[index].total is not None}
+        self._extras: dict[str, PackedColumn] = {}
         # The date is kept only where it changes.
-        self._date_lines, self._dates, self._date = Store(), Store(), np.nan
+        self._date_lines, self._dates, self._date = PackedColumn(), PackedColumn(), np.nan
         self.is_kept = bool(self.values or reading.bar or reading.is_pair or reading.heading or reading.box)
         #: Whether it shows a training: by a name, a header, a bar, or a first number that keeps rising.
         self.is_telling = bool(
@@ -90,9 +90,9 @@ class Kind:
         self._restarts = 0
 
     def forget(self) -> None:
-        self._lines, self.values, self._totals, self._extras, self.is_kept = Store(), {}, {}, {}, False
+        self._lines, self.values, self._totals, self._extras, self.is_kept = PackedColumn(), {}, {}, {}, False
 
-    def _without_passing_states(self, block: Block, rows: Ints, bar: Bar) -> Ints:
+    def _without_passing_states(self, block: LineBlock, rows: Ints, bar: Bar) -> Ints:
         """Of a long stretch of redraws only the ends matter, once it is plain that the bar is not the only one."""
         if bar.position is None:
             return rows
@@ -111,7 +111,7 @@ class Kind:
         ends: Ints = rows[~(np.append(False, carries_on) & np.append(carries_on, False))]
         return ends
 
-    def cut(self, block: Block, rows: Ints, *, every_redraw: bool) -> Batch:
+    def cut(self, block: LineBlock, rows: Ints, *, every_redraw: bool) -> KindBatch:
         """The numbers that are worth keeping from these lines of the block."""
         if self.reading.bar and not every_redraw:
             rows = self._without_passing_states(block, rows, self.reading.bar)
@@ -123,7 +123,7 @@ class Kind:
         def column(slot: int) -> Floats:
             return block.scan.numbers[firsts + slot]
 
-        batch = Batch(rows + block.first_line, {}, {}, {})
+        batch = KindBatch(rows + block.first_line, {}, {}, {})
         grouped = self._grouped(block, rows)
         for index in self.values:
             field = self.fields[index]
@@ -138,13 +138,13 @@ class Kind:
                     batch.extras[name] = column(slot)
         return batch
 
-    def keep(self, batch: Batch) -> None:
+    def keep(self, batch: KindBatch) -> None:
         if not len(batch.lines):
             return
         self.first_line = int(batch.lines[0]) if self.first_line < 0 else self.first_line
         self.last_line = int(batch.lines[-1])
         if "thinned" in batch.extras and "thinned" not in self._extras:
-            self._extras["thinned"] = Store()
+            self._extras["thinned"] = PackedColumn()
             self._extras["thinned"].add(np.zeros(len(self._lines), np.uint8))
         elif "thinned" in self._extras:
             batch.extras.setdefault("thinned", np.zeros(len(batch.lines), np.uint8))
@@ -160,7 +160,7 @@ class Kind:
                 self._dates.add(extra[is_new])
                 self._date = extra[-1]
             else:
-                self._extras.setdefault(name, Store()).add(extra)
+                self._extras.setdefault(name, PackedColumn()).add(extra)
 
     def lines(self, *, release: bool = False) -> Ints:
         return self._lines.whole(index_type(self.last_line), release=release)
@@ -169,7 +169,7 @@ class Kind:
         """The lines on which the printed date changes, and what it changes to."""
         return self._date_lines.whole(np.int64), self._dates.whole()
 
-    def everything(self, *, release: bool) -> Batch:
+    def everything(self, *, release: bool) -> KindBatch:
         """All that it has kept, but for dates. With `release` the numbers are handed over, and can be had only once."""
         values: dict[int, NDArray[Any]] = {}
         for index, store in self.values.items():
@@ -177,14 +177,14 @@ class Kind:
             may_count = not values or self.fields[index].role in COUNTERS
             dtype = np.int64 if may_count and store.holds_whole_numbers() else np.float64
             values[index] = store.whole(dtype, release=release)
-        return Batch(
+        return KindBatch(
             self.lines(release=release and not (self.reading.heading or self.reading.box or not self.fields)),
             values,
             {index: store.whole(release=release) for index, store in self._totals.items()},
             {name: store.whole(_extra_type(name, store), release=release) for name, store in self._extras.items()},
         )
 
-    def _grouped(self, block: Block, rows: Ints) -> dict[int, Floats]:
+    def _grouped(self, block: LineBlock, rows: Ints) -> dict[int, Floats]:
         """Values with commas in them, which masking took apart. `1,250` is over a thousand unless others say not."""
         fields = {index: self.fields[index] for index in self.values if self.fields[index].groups > 1}
         if not fields:
@@ -209,7 +209,7 @@ class Kind:
 class Variant:
     """A shape, with given numbers in its names."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ParsedLine) -> None:
         self.reading = reading
         self.kinds: dict[Variant | None, Kind] = {}
 
@@ -218,7 +218,7 @@ def missing_extra(name: str, size: int) -> NDArray[Any]:
     return np.broadcast_to(_MARKS[name](0) if name in _MARKS else np.nan, size)
 
 
-def _extra_type(name: str, store: Store) -> type:
+def _extra_type(name: str, store: PackedColumn) -> type:
     if name in _MARKS:
         return _MARKS[name]
     return np.int64 if name == "position" and store.holds_whole_numbers() else np.float64

@@ -6,9 +6,9 @@ import re
 from typing import NamedTuple
 
 from tbbridge.formats.log import values, vocabulary
-from tbbridge.formats.log.disguises import SOFT
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.line import CUT, LETTER, Line, pattern
+from tbbridge.formats.log.non_values import SOFT
 from tbbridge.formats.log.vocabulary import COUNTERS, STOP_WORDS, Role
 
 #: More words than these before a number are a sentence, with and without a mark such as `:` between.
@@ -47,7 +47,7 @@ _NEW_RATE = re.compile(r"(?i)\b(learning[ _]rate|lr)\b.{0,30} to$")
 
 
 def name_numbers(line: Line) -> tuple[list[Field], str]:
-    """The fields of a line whose disguises are off, and the words after the last."""
+    """The fields of a line whose non-values are masked, and the words after the last."""
     namer = _Namer(line)
     found = list(values.VALUE.finditer(line.masked))
     for value, following in zip(found, [*found[1:], None], strict=False):
@@ -163,7 +163,7 @@ class _Namer:
         masked = self._masked
         clause = _CLAUSE.match(masked, first, end)
         if clause and not (
-            vocabulary.mentions_metric(clause[0]) or vocabulary.is_echo(clause[0], apart_from_saving=True)
+            vocabulary.mentions_metric(clause[0]) or vocabulary.tells_best_so_far(clause[0], apart_from_saving=True)
         ):
             first = clause.end()
         lead_in = _LEAD_IN.match(masked, first, end)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tbbridge.errors import UsageError
-from tbbridge.formats.common.options import ENCODING, STEP, TIMEZONE
+from tbbridge.formats.conventions.options import ENCODING, STEP, TIMEZONE
 from tbbridge.options import Option
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Choices(NamedTuple):
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Choices:
-        from tbbridge.formats.common.timezones import parse_timezone
+        from tbbridge.formats.conventions.timezones import parse_timezone
         from tbbridge.formats.log.stamps import parse_date
 
         return cls(

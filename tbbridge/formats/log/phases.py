@@ -47,8 +47,8 @@ def assign_phases(fields: Sequence[Field], text: str) -> None:
         else:
             field.phase = (carried if field.role is Role.METRIC else "") or standing
         field.hint = hint or standing or scope
-    _mark_echoes(fields)
-    _tell_apart([field for field in fields if field.name and field.role not in (*COUNTERS, Role.ECHO)])
+    _mark_best_so_far(fields)
+    _tell_apart([field for field in fields if field.name and field.role not in (*COUNTERS, Role.BEST_SO_FAR)])
 
 
 def _is_name(field: Field, start: int) -> bool:
@@ -56,20 +56,20 @@ def _is_name(field: Field, start: int) -> bool:
     return field.role is not Role.SETTING and field.name[start:].split()[0] not in vocabulary.STOP_WORDS - {"a"}
 
 
-def _mark_echoes(fields: Sequence[Field]) -> None:
+def _mark_best_so_far(fields: Sequence[Field]) -> None:
     """After `best:` or `saved`, a line repeats what was said before."""
-    is_echo = has_metric = False
+    tells_best_so_far = has_metric = False
     counted: set[Role] = set()
     for field in fields:
         words = field.context
-        if vocabulary.is_echo(words) and not any(phrase in words for phrase in vocabulary.PHASE_PHRASES):
+        if vocabulary.tells_best_so_far(words) and not any(phrase in words for phrase in vocabulary.PHASE_PHRASES):
             # In `loss 0.3 (new best) lr 0.1` the remark is about what came before it.
-            is_echo = not (has_metric and field.role is Role.RATE)
+            tells_best_so_far = not (has_metric and field.role is Role.RATE)
         elif phase_of(words) or not vocabulary.PRESENT_WORDS.isdisjoint(vocabulary.words_of(f"{words} {field.name}")):
-            is_echo = False
+            tells_best_so_far = False
         has_metric |= field.role is Role.METRIC
-        if is_echo and (field.role not in COUNTERS or field.role in counted):
-            field.role = Role.ECHO
+        if tells_best_so_far and (field.role not in COUNTERS or field.role in counted):
+            field.role = Role.BEST_SO_FAR
         counted.add(field.role)
 
 

@@ -9,11 +9,11 @@ from tbbridge.formats.abilities import Explanation
 from tbbridge.formats.base import Context
 from tbbridge.formats.log.cleaning import LONGEST_LINE, Cleaner
 from tbbridge.formats.log.counters import is_called
-from tbbridge.formats.log.custom import PatternLedger
+from tbbridge.formats.log.custom import PatternIndex
 from tbbridge.formats.log.explanation import explain, no_curves
 from tbbridge.formats.log.interpret import Interpretation, interpret, interpret_pinned
-from tbbridge.formats.log.ledger import CROWDED, Ledger
 from tbbridge.formats.log.options import Choices
+from tbbridge.formats.log.shapes import CROWDED, ShapeIndex
 from tbbridge.formats.log.wall_times import Calendar
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
@@ -30,8 +30,8 @@ class LogReader:
         self._label = label
         self._choices = choices = Choices.of(context.options)
         self._cleaner = Cleaner(choices.encoding, choices.ignore)
-        self._ledger = Ledger(label, every_redraw=choices.every_redraw)
-        self._pinned = PatternLedger(label, choices) if choices.patterns else None
+        self._shapes = ShapeIndex(label, every_redraw=choices.every_redraw)
+        self._pinned = PatternIndex(label, choices) if choices.patterns else None
         self._sample = b""
         self._arrivals: list[tuple[int, float]] = []
         self._lines_before = 0
@@ -50,10 +50,10 @@ class LogReader:
         self._is_closed = True
 
     def _add(self, block: bytes) -> None:
-        ledger = self._pinned or self._ledger
-        self._lines_before = ledger.line_count
+        index = self._pinned or self._shapes
+        self._lines_before = index.line_count
         if block:
-            ledger.add(block)
+            index.add(block)
         if self._pinned and len(self._sample) < _SAMPLE_SIZE:
             self._sample += block[:_SAMPLE_SIZE]
 
@@ -84,21 +84,21 @@ class LogReader:
         return found
 
     def _interpretation(self) -> Interpretation:
-        """Once the log has ended, this takes the ledger's numbers instead of copying them, so it is done once."""
+        """Once the log has ended, this takes the index's numbers instead of copying them, so it is done once."""
         choices, is_live = self._choices, not self._is_closed
         calendar = Calendar(choices.date, choices.zone, self._arrivals)
         if self._pinned:
             found = interpret_pinned(self._pinned.families(is_live=is_live), self._pinned.step, calendar)
         else:
-            found = interpret(self._ledger.kinds, choices, calendar, is_live=is_live)
+            found = interpret(self._shapes.kinds, choices, calendar, is_live=is_live)
         found.guesses.extend(calendar.guesses)
         self._final = None if is_live else found
         return found
 
     def _explain(self, found: Interpretation) -> Explanation:
         if not self._pinned:
-            return explain(self._label, self._ledger.line_count, self._ledger.kinds, found)
-        missed = Ledger(self._label)
+            return explain(self._label, self._shapes.line_count, self._shapes.kinds, found)
+        missed = ShapeIndex(self._label)
         lines = self._sample.splitlines(keepends=True)
         patterns = self._choices.patterns if found.run.series else ()
         missed.add(
@@ -110,7 +110,7 @@ class LogReader:
         losses = []
         if count := self._cleaner.long_lines:
             losses.append(f"left out {counted(count, 'line')} longer than {byte_size(LONGEST_LINE)}")
-        if count := self._ledger.passed_over:
+        if count := self._shapes.passed_over:
             losses.append(
                 f"has over {CROWDED:,} kinds of line, so {counted(count, 'rare line')} naming no known metric went "
                 "unread; --pattern reads any line"

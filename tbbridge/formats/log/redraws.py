@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.joining import join
 from tbbridge.formats.log.phases import phase_of
@@ -134,7 +134,7 @@ class _Redrawn:
         for family in self._split(self._changes())[0]:
             if "position" in family.extras and not any(c.role is Role.STEP for c in family.columns.values()):
                 counter = Field(POSITION, -1, Role.STEP, -1)
-                column = Column(counter, family.extras["position"], family.extras.get("total"), role=Role.STEP)
+                column = FieldColumn(counter, family.extras["position"], family.extras.get("total"), role=Role.STEP)
                 family.columns = {POSITION: column, **family.columns}
             yield family
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.formats.log import vocabulary
-from tbbridge.formats.log.classify import BEST, CURVE, SETTING, Scene, advances, classify
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.classify import BEST, CURVE, SETTING, TrainingSpan, advances, classify
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.pieces import pieces, preceding
 from tbbridge.formats.log.vocabulary import Role
 
@@ -23,20 +23,20 @@ _MOST_SINGLE_ROWS = 4
 _MOST_VALUES, _MOST_COMPARED = 200, 30
 
 
-def review(families: list[Family], scene: Scene) -> None:
+def review(families: list[Family], training: TrainingSpan) -> None:
     _drop_class_tables(families)
     _drop_side_jobs(families)
-    _drop_preamble(families, scene)
+    _drop_preamble(families, training)
     longest = sorted(filter(_curves, families), key=len, reverse=True)[:_MOST_COMPARED]
     for family in families:
         _drop_reminders(family, longest)
-        _restore(family, _only_here(family, longest, scene), scene)
+        _restore(family, _only_here(family, longest, training), training)
     _drop_second_printings(families)
     _drop_percentages(families)
     _keep_flat_namesakes(families)
 
 
-def _curves(family: Family) -> list[Column]:
+def _curves(family: Family) -> list[FieldColumn]:
     return [column for column in family.columns.values() if column.verdict == CURVE]
 
 
@@ -45,12 +45,12 @@ def _overrule(family: Family, verdict: str = "") -> None:
         column.verdict = verdict
 
 
-def _bare_name(column: Column) -> str:
+def _bare_name(column: FieldColumn) -> str:
     """Its name without phase, case and punctuation."""
     return "".join(word for word in vocabulary.words_of(column.field.name) if not vocabulary.phase_named(word))
 
 
-def _phase(family: Family, column: Column) -> str:
+def _phase(family: Family, column: FieldColumn) -> str:
     return column.field.phase or vocabulary.phase_within(column.field.name) or family.phase
 
 
@@ -88,7 +88,7 @@ def _drop_side_jobs(families: list[Family]) -> None:
             _overrule(family)
 
 
-def _drop_preamble(families: list[Family], scene: Scene) -> None:
+def _drop_preamble(families: list[Family], training: TrainingSpan) -> None:
     """What is stated once before the training is no curve, unless it is a first measurement."""
     moving = [family for family in families if any(column.varies for column in _curves(family))]
     if not moving:
@@ -96,13 +96,13 @@ def _drop_preamble(families: list[Family], scene: Scene) -> None:
     start = min(family.lines[0] for family in moving)
     measured = {_bare_name(column) for family in moving for column in _curves(family)}
     for family in filter(_curves, families):
-        is_early = family.lines[-1] < start and scene.before_training(family.lines)
-        if not (is_early or scene.between_attempts(family.lines)):
+        is_early = family.lines[-1] < start and training.starts_after(family.lines)
+        if not (is_early or training.between_attempts(family.lines)):
             continue
         if advances(family):
             # `Phase 2: 8 epochs, lr 0.001`
             has_metric = any(column.role is Role.METRIC for column in _curves(family))
-            if not (is_early or has_metric) and scene.heads_stages(family.lines):
+            if not (is_early or has_metric) and training.heads_stages(family.lines):
                 _overrule(family, SETTING)
             continue
         is_result = family.step or family.outer or family.is_evaluation or family.is_bar or family.kinds[0].header
@@ -122,12 +122,14 @@ def _drop_reminders(family: Family, others: Sequence[Family]) -> None:
             column.verdict = REPEAT
 
 
-def _only_here(family: Family, others: Sequence[Family], scene: Scene) -> list[Column]:
-    """What follows `saving model` or `best epoch` is an echo only if the log has it elsewhere."""
+def _only_here(family: Family, others: Sequence[Family], training: TrainingSpan) -> list[FieldColumn]:
+    """What follows `saving model` or `best epoch` repeats a value only if the log has it elsewhere."""
     columns = [
-        c for c in family.columns.values() if c.verdict == BEST and vocabulary.role_of(c.field.name) is not Role.ECHO
+        c
+        for c in family.columns.values()
+        if c.verdict == BEST and vocabulary.role_of(c.field.name) is not Role.BEST_SO_FAR
     ]
-    if not columns or scene.before_training(family.lines):
+    if not columns or training.starts_after(family.lines):
         return []
     words = " ".join(family.context)
     known = [(_phase(other, curve), _bare_name(curve)) for other in others for curve in _curves(other)]
@@ -135,22 +137,22 @@ def _only_here(family: Family, others: Sequence[Family], scene: Scene) -> list[C
         # The best model's result on the test data is news, unless the log has been testing all along.
         is_news = all(phase != "test" for phase, _ in known)
         columns = [column for column in columns if is_news and _phase(family, column) == "test"]
-    elif vocabulary.is_echo(words, apart_from_saving=True):
+    elif vocabulary.tells_best_so_far(words, apart_from_saving=True):
         # The best of a curve may be from any earlier step.
         names = {name for phase, name in known if phase != "train"}
         columns = [column for column in columns if column.varies and _bare_name(column) not in names]
     return [column for column in columns if not _was_said(family, column, others)]
 
 
-def _restore(family: Family, columns: list[Column], scene: Scene) -> None:
+def _restore(family: Family, columns: list[FieldColumn], training: TrainingSpan) -> None:
     roles = [vocabulary.role_of(column.field.name) for column in columns]
     if Role.METRIC in roles:
         for column, role in zip(columns, roles, strict=True):
             column.role, column.verdict = role, ""
-        classify(family, scene)
+        classify(family, training)
 
 
-def _was_said(family: Family, column: Column, others: Sequence[Family]) -> bool:
+def _was_said(family: Family, column: FieldColumn, others: Sequence[Family]) -> bool:
     """Whether its values are those that some curve had just before or after, perhaps rounded or in percent."""
     stride = 1 + len(column.values) // _MOST_VALUES
     values, lines = column.values[::stride], family.lines_of(column)[::stride]
@@ -188,7 +190,7 @@ def _agree(ours: Floats, theirs: Floats, share: float = 1.0, most_lost: float = 
 
 def _drop_second_printings(families: list[Family]) -> None:
     """A result may be printed again, with other digits or in another spelling. The finer stays, unless a recap."""
-    firsts: dict[object, list[tuple[Family, Column]]] = {}
+    firsts: dict[object, list[tuple[Family, FieldColumn]]] = {}
     for family in families:
         for column in _curves(family):
             rivals = firsts.setdefault((_bare_name(column), column.field.suffix, len(column.values)), [])
@@ -202,7 +204,7 @@ def _drop_second_printings(families: list[Family]) -> None:
             rivals.append((family, column))
 
 
-def _is_second_printing(family: Family, column: Column, earlier: Family, original: Column) -> bool:
+def _is_second_printing(family: Family, column: FieldColumn, earlier: Family, original: FieldColumn) -> bool:
     ours, theirs = _phase(family, column), _phase(earlier, original)
     digits = [[letter for letter in c.field.name if letter.isdigit()] for c in (column, original)]
     if family is earlier or digits[0] != digits[1]:

@@ -7,8 +7,8 @@ import re
 import numpy as np
 
 from tbbridge.formats.log import vocabulary
-from tbbridge.formats.log.classify import CURVE, SETTING, Scene, advances
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.classify import CURVE, SETTING, TrainingSpan, advances
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.model import HParam
 
@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"""["']?[-+]?[\d.,]+(?:[eE][-+]?\d+)?["']?""")
 _SWITCHES = {"true": True, "false": False}
 
 
-def collect_settings(families: list[Family], kinds: list[Kind], scene: Scene) -> dict[str, HParam]:
+def collect_settings(families: list[Family], kinds: list[Kind], training: TrainingSpan) -> dict[str, HParam]:
     """In the order of the log. Where a name is stated again, as after a restart, the later value stands."""
     found: list[tuple[int, str, HParam]] = []
     measuring: set[Kind] = set()
@@ -35,7 +35,7 @@ def collect_settings(families: list[Family], kinds: list[Kind], scene: Scene) ->
                 and column.totals is None
                 and bool(column.field.name)
             )
-            if is_stated and not is_measuring and scene.in_dump(family.lines).all():
+            if is_stated and not is_measuring and training.in_dump(family.lines).all():
                 column.verdict = SETTING
             if column.verdict == SETTING:
                 found.append((int(family.lines[-1]), column.field.name, _number(column)))
@@ -43,7 +43,7 @@ def collect_settings(families: list[Family], kinds: list[Kind], scene: Scene) ->
         if kind.is_kept and kind not in measuring and not kind.reading.bar:
             pairs = _text_pairs(kind.reading.message)
             lines = np.array([kind.first_line, kind.last_line])
-            if pairs and (len(pairs) > 2 or scene.in_dump(lines[:1])[0] or scene.before_training(lines)):
+            if pairs and (len(pairs) > 2 or training.in_dump(lines[:1])[0] or training.starts_after(lines)):
                 found += [(int(lines[-1]), name, value) for name, value in pairs]
     settings: dict[str, HParam] = {}
     for _, name, value in sorted(found, key=lambda setting: setting[0]):
@@ -52,7 +52,7 @@ def collect_settings(families: list[Family], kinds: list[Kind], scene: Scene) ->
     return settings
 
 
-def _number(column: Column) -> HParam:
+def _number(column: FieldColumn) -> HParam:
     value = float(column.values[-1])
     return int(value) if column.field.is_whole and abs(value) < 2**53 and value % 1 == 0 else value
 

@@ -9,7 +9,7 @@ import numpy as np
 from tbbridge.formats.log import vocabulary
 from tbbridge.formats.log.classify import CURVE
 from tbbridge.formats.log.counters import LARGEST_STEP, is_called
-from tbbridge.formats.log.family import Column, Family
+from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.formats.log.pieces import falls, index_type, pieces, preceding, rises, stretches
 from tbbridge.formats.log.progress import Progress
@@ -58,7 +58,7 @@ def _axis(steps: Floats | Ints, origin: str) -> Axis:
     return Axis(_as_steps(steps), origin)
 
 
-def _name(column: Column) -> str:
+def _name(column: FieldColumn) -> str:
     return repr(column.field.name) if column.field.name else "the leading count"
 
 
@@ -80,7 +80,7 @@ def _notes_some_epochs(family: Family) -> bool:
     if family.epoch is None or any(column.verdict == CURVE for column in family.columns.values()):
         return False
     words_before = family.kinds[0].reading.example[: family.epoch.field.place]
-    return vocabulary.is_echo(words_before) and bool((np.diff(family.epoch.values) > 1).any())
+    return vocabulary.tells_best_so_far(words_before) and bool((np.diff(family.epoch.values) > 1).any())
 
 
 class Timeline:
@@ -186,7 +186,7 @@ class Timeline:
         return Axis(self._taken(axis.steps, self._nearest(source, family)), f"{axis.origin} on another line")
 
     @staticmethod
-    def _is_source(family: Family, counter: Column | None) -> bool:
+    def _is_source(family: Family, counter: FieldColumn | None) -> bool:
         if counter is None or (not counter.field.name and not family.value_keys() and counter.totals is None):
             return False
         return counter.varies or counter.totals is not None or not family.kinds[0].reading.is_pair
@@ -249,7 +249,7 @@ class Timeline:
         return scale.axis(outer, counts, f"{scale.length:.0f} for each finished epoch, plus {name}"), scale
 
     @staticmethod
-    def _looks_cyclic(step: Column, back: NDArray[np.bool_]) -> bool:
+    def _looks_cyclic(step: FieldColumn, back: NDArray[np.bool_]) -> bool:
         """Whether a count that goes back starts a new epoch there, and not a new training."""
         peaks = step.values[:-1][back]
         is_batch = not step.field.name or vocabulary.BATCH_WORDS.search(step.field.name.lower())
@@ -315,7 +315,7 @@ class Timeline:
             return _axis(np.arange(len(family)), _NUMBERED)
         return Axis(followed, FOLLOWED)
 
-    def _keeps_own_steps(self, family: Family, step: Column) -> bool:
+    def _keeps_own_steps(self, family: Family, step: FieldColumn) -> bool:
         """Whether a count that does not fall in with the leading one is an axis in its own right."""
         if self._is_chosen(self._source):
             return self._is_chosen(family)
@@ -362,7 +362,7 @@ class Timeline:
         return taken
 
 
-def _epoch_length(step: Column) -> float:
+def _epoch_length(step: FieldColumn) -> float:
     counts = step.values
     low, high = counts.min(), counts.max()
     if step.totals is not None and step.totals.max() >= high:

@@ -23,7 +23,7 @@ _TELLING = COUNTERS | {Role.METRIC, Role.RATE}
 _MOST_COLUMNS = 200
 
 
-class Header(NamedTuple):
+class HeaderRow(NamedTuple):
     """The names in a header row, for each number of columns that it can be cut into."""
 
     names: dict[int, tuple[str, ...]]
@@ -38,7 +38,7 @@ class Cell(NamedTuple):
     size: int = 1  # of a list
 
 
-class Row(NamedTuple):
+class NumberRow(NamedTuple):
     """The cells of a row of numbers, for each way of cutting it. A first cell of words is its label."""
 
     cuts: list[tuple[str, tuple[Cell, ...]]]
@@ -76,7 +76,7 @@ def _cuts(line: Line, start: int, end: int) -> list[list[tuple[int, int]]]:
     return cuts
 
 
-def find_header(line: Line, start: int, end: int) -> Header | None:
+def find_header(line: Line, start: int, end: int) -> HeaderRow | None:
     """`line` as a header, if the stretch has no values and enough of its words are known to name columns."""
     if "\x01" in line.masked[start:end] or end - start > 5000:
         return None
@@ -98,7 +98,7 @@ def find_header(line: Line, start: int, end: int) -> Header | None:
             if telling and not is_prose:
                 names.setdefault(len(reading), tuple(reading))
                 is_sure = is_sure or (len(reading) > 1 and (telling > 1 or spans[1][0] - spans[0][1] > 1))
-    return Header(names, is_sure) if names else None
+    return HeaderRow(names, is_sure) if names else None
 
 
 def stacked(above: str, below: str) -> str | None:
@@ -132,7 +132,7 @@ def _with_phases_joined(cells: list[str]) -> list[str]:
     return joined
 
 
-def find_row(line: Line, start: int, end: int) -> Row | None:
+def find_row(line: Line, start: int, end: int) -> NumberRow | None:
     cuts, labels = [], range(0)
     for spans in _cuts(line, start, end):
         label, cells, wordy = "", [], 0
@@ -163,10 +163,10 @@ def find_row(line: Line, start: int, end: int) -> Row | None:
             2 * wordy < len(cells) - wordy or (leads_with_number and wordy <= numeric - 1 and "\t" in line.masked)
         ):
             cuts.append((label, tuple(cells)))
-    return Row(cuts, tuple(labels)) if cuts else None
+    return NumberRow(cuts, tuple(labels)) if cuts else None
 
 
-def fields_under(header: Header, row: Row) -> list[Field] | None:
+def fields_under(header: HeaderRow, row: NumberRow) -> list[Field] | None:
     """The fields of `row` if it fits `header`."""
     for label, cells in row.cuts:
         if label and (len(cells) < 2 or vocabulary.counter_in(label)):

@@ -21,11 +21,11 @@ class Role(enum.Enum):
     CLOCK = enum.auto()  # a Unix time
     ID = enum.auto()
     ESTIMATE = enum.auto()
-    ECHO = enum.auto()  # repeats an earlier value: the best so far
+    BEST_SO_FAR = enum.auto()
 
 
 COUNTERS = frozenset({Role.STEP, Role.EPOCH, Role.CYCLE})
-NEVER_CURVES = frozenset({Role.CLOCK, Role.ID, Role.ESTIMATE, Role.ECHO})
+NEVER_CURVES = frozenset({Role.CLOCK, Role.ID, Role.ESTIMATE, Role.BEST_SO_FAR})
 
 
 def _set(words: str) -> frozenset[str]:
@@ -110,7 +110,7 @@ _PROCESS = _set("rank pid worker thread gpu device cuda")
 #: These end an echo: `best: 0.9, current: loss 0.3`.
 PRESENT_WORDS = _set("current cur curr now this last latest")
 _ESTIMATE = _any(r"eta etc remain\w* left restantes? осталось .*剩余.* .*预计.* .*残り.*")
-_ECHO = _any(
+_BEST_SO_FAR = _any(
     r"best\w* highest lowest record prev previous improved decreased increased resuming resumed"
     r" mejor melhor meilleure? beste?r?"
     r" лучш\w+ .*最[佳好优高良].* .*최고.*"
@@ -260,8 +260,8 @@ def mentions_metric(text: str) -> bool:
     return any(map(is_metric_word, words)) or _NUMBERED_METRIC.search(text) is not None
 
 
-def is_echo(text: str, *, apart_from_saving: bool = False) -> bool:
-    return any(map(_ECHO.fullmatch, words_of(text))) or (not apart_from_saving and tells_of_saving(text))
+def tells_best_so_far(text: str, *, apart_from_saving: bool = False) -> bool:
+    return any(map(_BEST_SO_FAR.fullmatch, words_of(text))) or (not apart_from_saving and tells_of_saving(text))
 
 
 def tells_of_saving(text: str) -> bool:
@@ -313,8 +313,8 @@ def role_of(name: str) -> Role:
         return NAMES_OF_SPECIAL_ROLE[joined]
     if counter := counter_in(name):
         return counter[0]
-    if is_echo(name):
-        return Role.ECHO
+    if tells_best_so_far(name):
+        return Role.BEST_SO_FAR
     if mentions_metric(name) and (words[-1] not in _ID or _NUMBERED_METRIC.search(name)):
         is_setting = not is_metric_word(words[-1]) and not (_SETTING - _EXTREMES).isdisjoint(words)
         return Role.SETTING if is_setting or words[0] in _SETTING_LEADS else Role.METRIC

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.common.tables.names import encodable
-from tbbridge.formats.common.tables.options import AXIS_OPTIONS
+from tbbridge.formats.tables.options import AXIS_OPTIONS
 from tbbridge.model import Run
 from tbbridge.storage import Output
+from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
@@ -44,10 +44,10 @@ class Parquet(Format):
         return ParquetSink(output, context)
 
     def legal_tag(self, tag: str) -> str:
-        return encodable(tag)
+        return utf8_safe(tag)
 
     def legal_run(self, name: str) -> str:
-        return encodable(name)
+        return utf8_safe(name)
 
 
 FORMAT = Parquet()

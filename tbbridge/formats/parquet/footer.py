@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.common.archives import VERSION_KEY, checked_hparams, from_json, to_json
+from tbbridge.formats.tables.archives import VERSION_KEY, checked_hparams, from_json, to_json
 from tbbridge.model import HParam, Run
 from tbbridge.storage import File
 

@@ -12,11 +12,10 @@ from pyarrow import types
 
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context, Input
-from tbbridge.formats.common import archives
-from tbbridge.formats.common.tables import vocabulary
-from tbbridge.formats.common.tables.arrow import to_numpy
-from tbbridge.formats.common.tables.runs import runs_of
-from tbbridge.formats.common.tables.table import Column, Table, column_of
+from tbbridge.formats.tables import archives, vocabulary
+from tbbridge.formats.tables.arrow import to_numpy
+from tbbridge.formats.tables.runs import runs_of
+from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 
 from tbbridge.errors import SourceError, reason
 from tbbridge.formats.base import Context, Input
-from tbbridge.formats.common import archives
-from tbbridge.formats.common.arrow import LONG_SCHEMA
-from tbbridge.formats.common.tables.arrow import to_numpy
 from tbbridge.formats.parquet import footer
+from tbbridge.formats.tables import archives
+from tbbridge.formats.tables.arrow import to_numpy
+from tbbridge.formats.tables.long import LONG_SCHEMA
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File

@@ -7,9 +7,9 @@ import io
 import pyarrow.parquet as pq
 
 from tbbridge.formats.base import Context
-from tbbridge.formats.common.arrow import LONG_SCHEMA, Curve, table_of
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.sinks import FileSink
+from tbbridge.formats.tables.long import LONG_SCHEMA, Curve, table_of
 from tbbridge.model import Run
 from tbbridge.storage import Output
 

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tbbridge.formats.base import Context, Input, Precision
-from tbbridge.formats.common.record_format import RecordFormat
+from tbbridge.formats.records.record_format import RecordFormat
 from tbbridge.formats.tfevents import names
 from tbbridge.model import HParam, Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import File, Output
+from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
-    from tbbridge.formats.common.media import Medium
+    from tbbridge.formats.records.media import Medium
     from tbbridge.formats.rewriting import Rewriter
     from tbbridge.formats.sinks import Sink
 
@@ -45,7 +46,7 @@ class TfEvents(RecordFormat):
         return read_messages(file, position, reporter)
 
     def media(self, source: Input, context: Context) -> Iterator[Medium]:
-        from tbbridge.formats.common.media import read_media
+        from tbbridge.formats.records.media import read_media
         from tbbridge.formats.tfevents.media import UNPACKER
         from tbbridge.formats.tfevents.scanner import EventScanner
 
@@ -67,8 +68,6 @@ class TfEvents(RecordFormat):
         yield from encode_points(run.series)
 
     def legal_tag(self, tag: str) -> str:
-        from tbbridge.formats.common.scalars import utf8_safe
-
         return tag + "_" if tag in names.RESERVED_TAGS else utf8_safe(tag)
 
     def stored_hparams(self, hparams: Mapping[str, HParam]) -> dict[str, HParam]:

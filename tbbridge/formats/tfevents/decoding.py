@@ -6,9 +6,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.outline import outline
-from tbbridge.formats.common.schema import build_messages
-from tbbridge.formats.common.values import Decoded
+from tbbridge.formats.records.outline import outline
+from tbbridge.formats.records.schema import build_messages
+from tbbridge.formats.records.values import Decoded
 from tbbridge.formats.tfevents.messages import SCHEMA
 from tbbridge.formats.tfevents.tensors import single_number
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.damage import DamageReport
-from tbbridge.formats.common.framing import Gap
+from tbbridge.formats.records.damage import DamageReport
+from tbbridge.formats.records.framing import Gap
 from tbbridge.formats.tfevents.framing import FRAMING
 from tbbridge.formats.tfevents.messages import Event
 from tbbridge.notices import Reporter

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import struct
 
-from tbbridge.formats.common.framing import LONGEST_PAYLOAD, Framing
-from tbbridge.formats.common.window import Window
+from tbbridge.formats.records.framing import LONGEST_PAYLOAD, Framing
+from tbbridge.formats.records.window import Window
 from tbbridge.native import wire
 from tbbridge.native.records import loops
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.scalars import utf8_safe
 from tbbridge.formats.tfevents.messages import Event, HParamsData
 from tbbridge.formats.tfevents.names import SESSION_START_TAG
 from tbbridge.formats.tfevents.tensors import FLOAT32
 from tbbridge.model import HParam
+from tbbridge.wording import utf8_safe
 
 # Every number is stored as a float64.
 _LARGEST_EXACT = 2**53

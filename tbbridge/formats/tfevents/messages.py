@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tbbridge.formats.common.schema import build_messages
+from tbbridge.formats.records.schema import build_messages
 
 SCHEMA = {
     "Event": [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tbbridge.formats.common.collecting import in_reading_order, read_run
+from tbbridge.formats.records.collecting import in_reading_order, read_run
 from tbbridge.formats.tfevents.names import origin
 from tbbridge.formats.tfevents.scanner import EventScanner
 from tbbridge.model import HParam, Run

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from tbbridge.formats.common import splicing
-from tbbridge.formats.common.recordedit import Dialect, RecordLog
-from tbbridge.formats.common.scaling import Scaler
-from tbbridge.formats.common.values import HPARAMS, Label
+from tbbridge.formats.records import splicing
+from tbbridge.formats.records.editing import Dialect, RecordLog
+from tbbridge.formats.records.scaling import Scaler
+from tbbridge.formats.records.values import HPARAMS, Label
 from tbbridge.formats.rewriting import Rewriter, UnfitError
 from tbbridge.formats.tfevents import names, tensors
 from tbbridge.formats.tfevents.rewrite_references import follow_in_experiment, follow_in_layout

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
-from tbbridge.formats.common import splicing
+from tbbridge.formats.records import splicing
 from tbbridge.native import wire
 
 # Paths of field numbers: to an experiment's metrics and within one, and to a layout's charts and within one.

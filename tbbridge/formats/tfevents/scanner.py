@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tbbridge.formats.common.values import BOOKKEEPING, HPARAMS, SCALAR, Decoded, Key, Label, Scanner
+from tbbridge.formats.records.values import BOOKKEEPING, HPARAMS, SCALAR, Decoded, Key, Label, Scanner
 from tbbridge.formats.tfevents.framing import FRAMING
 from tbbridge.formats.tfevents.tensors import BFLOAT16, FLOAT16, FLOAT32, INT64, UINT64
 

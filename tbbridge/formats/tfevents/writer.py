@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from tbbridge.formats.base import Context
-from tbbridge.formats.common.narrowing import warn_of_narrowing
-from tbbridge.formats.common.scalars import scalar_records, start_time
+from tbbridge.formats.records.narrowing import warn_of_narrowing
+from tbbridge.formats.records.scalars import scalar_records, start_time
 from tbbridge.formats.tfevents.framing import FRAMING
 from tbbridge.formats.tfevents.names import file_name
 from tbbridge.model import Run, Series

@@ -7,15 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Input
-from tbbridge.formats.common.record_format import RecordFormat
+from tbbridge.formats.records.record_format import RecordFormat
 from tbbridge.formats.visualdl import names
 from tbbridge.formats.visualdl.timestamps import PRECISION
 from tbbridge.model import HParam, Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import File, Output
+from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
-    from tbbridge.formats.common.media import Medium
+    from tbbridge.formats.records.media import Medium
     from tbbridge.formats.rewriting import Rewriter
     from tbbridge.formats.sinks import Sink
 
@@ -41,7 +42,7 @@ class VisualDL(RecordFormat):
         yield read_records(source.files, context.reporter)
 
     def media(self, source: Input, context: Context) -> Iterator[Medium]:
-        from tbbridge.formats.common.media import read_media
+        from tbbridge.formats.records.media import read_media
         from tbbridge.formats.visualdl.media import UNPACKER
         from tbbridge.formats.visualdl.scanner import RecordScanner
 
@@ -64,8 +65,6 @@ class VisualDL(RecordFormat):
         yield from encode_points(run.series)
 
     def legal_tag(self, tag: str) -> str:
-        from tbbridge.formats.common.scalars import utf8_safe
-
         return tag + "_" if tag in names.RESERVED_TAGS else utf8_safe(tag).replace("%", "pct")
 
     def stored_hparams(self, hparams: Mapping[str, HParam]) -> dict[str, HParam]:

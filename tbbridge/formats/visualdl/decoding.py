@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.outline import outline
-from tbbridge.formats.common.schema import build_messages
-from tbbridge.formats.common.values import Decoded
+from tbbridge.formats.records.outline import outline
+from tbbridge.formats.records.schema import build_messages
+from tbbridge.formats.records.values import Decoded
 from tbbridge.formats.visualdl.messages import SCHEMA
 from tbbridge.formats.visualdl.timestamps import to_seconds
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.scalars import utf8_safe
 from tbbridge.formats.visualdl.messages import Record
 from tbbridge.formats.visualdl.names import HPARAMS_TAG
 from tbbridge.model import HParam, Run
+from tbbridge.wording import utf8_safe
 
 
 def decode_hparams(payload: bytes) -> dict[str, HParam] | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.media import Attachment, Unpacker, encoded, histogram
+from tbbridge.formats.records.media import Attachment, Unpacker, encoded, histogram
 from tbbridge.formats.visualdl.messages import Record
 
 

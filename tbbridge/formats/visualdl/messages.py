@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tbbridge.formats.common.schema import build_messages
+from tbbridge.formats.records.schema import build_messages
 
 _COUNTS = ["1 TP int64 repeated", "2 FP int64 repeated", "3 TN int64 repeated", "4 FN int64 repeated"]
 

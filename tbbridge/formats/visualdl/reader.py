@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tbbridge.formats.common.collecting import in_reading_order, read_run
+from tbbridge.formats.records.collecting import in_reading_order, read_run
 from tbbridge.formats.visualdl.names import time_in
 from tbbridge.formats.visualdl.scanner import RecordScanner
 from tbbridge.model import HParam, Run

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 from tbbridge import storage
 from tbbridge.formats.base import Input
-from tbbridge.formats.common import splicing
-from tbbridge.formats.common.recordedit import Dialect, RecordLog
-from tbbridge.formats.common.scaling import Scaler
-from tbbridge.formats.common.values import SCALAR, Label
+from tbbridge.formats.records import splicing
+from tbbridge.formats.records.editing import Dialect, RecordLog
+from tbbridge.formats.records.scaling import Scaler
+from tbbridge.formats.records.values import SCALAR, Label
 from tbbridge.formats.rewriting import Rewriter
 from tbbridge.formats.visualdl import names
 from tbbridge.formats.visualdl.scanner import RecordScanner

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tbbridge.formats.common.values import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Decoded, Key, Label, Scanner
+from tbbridge.formats.records.values import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Decoded, Key, Label, Scanner
 from tbbridge.formats.visualdl.framing import FRAMING
 
 _SUB_TAGGED = 14

@@ -7,7 +7,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.schema import build_messages
+from tbbridge.formats.records.schema import build_messages
 from tbbridge.native.wire import read_field
 
 _MESSAGES = build_messages(

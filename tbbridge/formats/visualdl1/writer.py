@@ -10,7 +10,7 @@ import numpy as np
 from tbbridge import storage
 from tbbridge.errors import OutputError, UsageError
 from tbbridge.formats.base import Context
-from tbbridge.formats.common.narrowing import warn_of_narrowing
+from tbbridge.formats.records.narrowing import warn_of_narrowing
 from tbbridge.formats.rewriting import Copy
 from tbbridge.formats.sinks import Sink
 from tbbridge.formats.visualdl1 import layout

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.common.schema import build_messages
+from tbbridge.formats.records.schema import build_messages
 from tbbridge.formats.wandb.framing import Records
 from tbbridge.model import Content, HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter

@@ -1,0 +1,35 @@
+"""Names for the array types, and NumPy idioms that several parts use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tbbridge.model import Series
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+LOWEST_STEP, HIGHEST_STEP = -(2**63), 2**63 - 1
+
+
+def stretches(keys: NDArray[Any]) -> tuple[Integers, Integers]:
+    """Where each stretch of equal neighbours starts, and how long it is. `keys` is not empty."""
+    starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
+    return starts, np.diff(starts, append=len(keys))
+
+
+def distance(low: Integers, high: Integers) -> NDArray[np.uint64]:
+    """`high - low`, which may not fit a signed number."""
+    return (high - low).view(np.uint64)
+
+
+def earliest_time(curves: Iterable[Series]) -> float:
+    """NaN if no point has a wall time, or if all have 0, which event files hold in place of an unknown one."""
+    known = (curve.wall_times[np.isfinite(curve.wall_times)] for curve in curves)
+    ends = [float(end) for times in known if len(times) for end in (times.min(), times.max())]
+    return min(ends) if any(ends) else np.nan

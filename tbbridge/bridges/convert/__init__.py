@@ -1,0 +1,1 @@
+"""`convert` and `write`, with `--update` and `--follow`."""

@@ -1,0 +1,245 @@
+"""`convert --follow`: keeping an output up to date while its source is being written."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import time
+from typing import Protocol
+
+from tbbridge import formats, storage
+from tbbridge.bridges import transforms
+from tbbridge.bridges.convert.mirror import mirror_for
+from tbbridge.bridges.output import destination
+from tbbridge.bridges.output.report import Report, RunReport
+from tbbridge.bridges.sources.jobs import as_text, without_suffix
+from tbbridge.bridges.sources.pipeline import Pipeline
+from tbbridge.bridges.sources.recognise import recognise
+from tbbridge.bridges.sources.request import Request
+from tbbridge.errors import NoCurvesError, OutputError, TbbridgeError, UsageError, reason
+from tbbridge.formats.abilities import Followable
+from tbbridge.formats.base import Context, Format, Probe
+from tbbridge.model import Run
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File, Output
+from tbbridge.storage.locations import identity
+from tbbridge.storage.staging import interrupts_held
+from tbbridge.storage.tailing import GrowingFile, Pipe
+
+#: These change points that are written already, or need the whole run.
+_NOT_WHILE_FOLLOWING = ("restarts", "bin", "reduce", "window", "max_points", "aggregate")
+_POLL_SECONDS = 0.2
+_SECONDS_BETWEEN_UPDATES = 1.0
+#: Updating may take one part in so many of the time, however long the log has become.
+_IDLE_FACTOR = 10
+#: Ctrl-C reaches the trainer too. It gets this long, in silence and in all, to save and say its last words.
+_QUIET_SECONDS, _GRACE_SECONDS = 2.0, 10.0
+
+
+class _Feed(Protocol):
+    format_names: list[str]
+    files: int
+    size: int
+    has_ended: bool
+
+    def wait(self) -> bool:
+        """For a moment. Returns whether anything may have changed."""
+
+    def wind_down(self) -> None:
+        """Take in what is left after Ctrl-C."""
+
+    def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]: ...
+
+
+def follow(request: Request, output: Output, target: Format, context: Context) -> Report:
+    """Convert until a pipe ends, or until Ctrl-C."""
+    _check(request, output)
+    reporter = context.reporter
+    output = output._replace(sources=frozenset(identity(source.location) for source in request.sources))
+    mirror = mirror_for(target, output, context)
+    with contextlib.ExitStack() as cleanup:
+        feed = _open_feed(request, context, cleanup)
+        view = shlex.join(target.view_command(storage.redact(output.location)))
+        reporter.notify(NoticeKind.ADVICE, f"following; Ctrl-C stops it. View with: {view}")
+        due, is_behind, trouble = 0.0, False, None
+        with contextlib.suppress(KeyboardInterrupt):
+            while not feed.has_ended:
+                with interrupts_held():
+                    is_behind |= feed.wait()
+                    started = time.monotonic()
+                    if not is_behind or started < due or feed.has_ended:
+                        continue
+                    try:
+                        mirror.show(feed.runs(Reporter(), is_final=False), Reporter(), is_final=False)
+                        is_behind = False
+                    except NoCurvesError:
+                        is_behind = False
+                    except Exception as error:
+                        # Behind a pipe, giving up would end the training; and a full disk may be cleared.
+                        if isinstance(error, OutputError) and not isinstance(feed, _PipeFeed):
+                            raise
+                        if reason(error) != trouble:
+                            trouble = reason(error)
+                            reporter.notify(NoticeKind.CAUTION, f"{trouble}; still following")
+                    due = started + max(_SECONDS_BETWEEN_UPDATES, _IDLE_FACTOR * (time.monotonic() - started))
+        with contextlib.suppress(KeyboardInterrupt):
+            feed.wind_down()
+        runs = feed.runs(reporter, is_final=True)
+        mirror.show(runs, reporter, is_final=True)
+    accounts = [RunReport(run.name, curves=len(run.series), points=run.points) for run in runs]
+    location = storage.redact(output.location)
+    return Report(location, target.name, feed.format_names, feed.files, feed.size, accounts, reporter.notices)
+
+
+def _check(request: Request, output: Output) -> None:
+    for option in transforms.OPTIONS:
+        if option.name in _NOT_WHILE_FOLLOWING and request.transform_options.get(option.name, "keep") != "keep":
+            raise UsageError(
+                f"{option.spelling} needs the whole run, so it does not go with --follow; convert the output afterwards"
+            )
+    if output.location == storage.STANDARD_STREAM:
+        raise UsageError("--follow passes its input on to standard output, so give -o a file or folder")
+    if destination.lies_in(output.location, request.sources):
+        raise UsageError("--follow would read its own output; give -o a place outside the source")
+
+
+def _open_feed(request: Request, context: Context, cleanup: contextlib.ExitStack) -> _Feed:
+    candidates = [formats.get(name) for name in request.from_formats] or list(formats.each(context.reporter))
+    followable = next((candidate for candidate in candidates if isinstance(candidate, Followable)), None)
+    entries = [None if s.location == storage.STANDARD_STREAM else storage.stat(s.location) for s in request.sources]
+    (location, name), entry = request.sources[0], entries[0]
+    if any(
+        source.location == storage.STANDARD_STREAM or (found and not found.is_folder and found.size < 0)
+        for source, found in zip(request.sources, entries, strict=True)
+    ):
+        if followable is None or len(entries) > 1:
+            raise UsageError("--follow reads a pipe as a text log, and only as its one source")
+        label = "stdin" if location == storage.STANDARD_STREAM else location
+        return _PipeFeed(request, context, followable, File(location, 0, label), name)
+    if len(entries) == 1 and followable and entry and not entry.is_folder and not storage.is_url(location):
+        file = File(location, entry.size, location)
+        chosen, _ = recognise(Probe(file, named=True), iter(candidates), context.reporter)
+        if not file.is_compressed and (chosen is followable or not entry.size or len(candidates) == 1):
+            stream = cleanup.enter_context(contextlib.closing(GrowingFile(location)))
+            return _StreamFeed(request, context, followable, file, name, stream)
+    return _RereadingFeed(request)
+
+
+class _StreamFeed:
+    """One log, each byte of which is read once."""
+
+    files = 1
+
+    def __init__(
+        self,
+        request: Request,
+        context: Context,
+        source: Format,
+        file: File,
+        name: str | None,
+        stream: GrowingFile | Pipe | None,
+    ) -> None:
+        assert isinstance(source, Followable)
+        self.format_names = [source.name]
+        self.size = 0
+        self.has_ended = self._was_fed = False
+        self._plan = request.plan
+        self._name = as_text(name or without_suffix(file.name))
+        self._follower = source.open_follower(file.label, context)
+        self._stream = stream or Pipe(file.location)
+
+    def wait(self, seconds: float = _POLL_SECONDS) -> bool:
+        data = self._stream.read(seconds)
+        self.size += len(data)
+        self.has_ended = self._stream.has_ended
+        self._take(data)
+        # In the first silence, a reader lets go of the lines that it held back in case they went on.
+        has_news, self._was_fed = bool(data) or self._was_fed, bool(data)
+        return has_news
+
+    def _take(self, data: bytes) -> None:
+        self._follower.feed(data)
+
+    def wind_down(self) -> None:
+        while True:
+            with interrupts_held():
+                if not self.wait(0):
+                    return
+
+    def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]:
+        run = self._follower.snapshot(reporter)
+        run.name = self._name
+        matches = transforms.Matches()
+        runs = [result for result in self._plan.apply(run, reporter, matches) if result.points]
+        if is_final:
+            self._plan.check(matches)
+        if not runs:
+            raise NoCurvesError("no points are left after the options; `tbbridge explain` shows what a log holds")
+        return runs
+
+
+class _PipeFeed(_StreamFeed):
+    """Whatever goes wrong, the pipe is read to its end."""
+
+    def __init__(self, request: Request, context: Context, source: Format, file: File, name: str | None) -> None:
+        super().__init__(request, context, source, file, name, None)
+        self._reporter = context.reporter
+        self._failure: TbbridgeError | None = None
+
+    def _take(self, data: bytes) -> None:
+        if self._failure:
+            return
+        try:
+            self._follower.feed(data, time.time())
+            if self.has_ended:
+                self._follower.close()
+        except Exception as error:
+            self._failure = TbbridgeError(f"stopped reading curves: {reason(error)}")
+            self._reporter.notify(NoticeKind.CAUTION, f"{self._failure}; lines are still passed on")
+
+    def wind_down(self) -> None:
+        started = heard = time.monotonic()
+        while not self.has_ended and time.monotonic() < min(heard + _QUIET_SECONDS, started + _GRACE_SECONDS):
+            with interrupts_held():
+                heard = time.monotonic() if self.wait() else heard
+
+    def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]:
+        if self._failure:
+            raise self._failure if is_final else NoCurvesError()
+        return super().runs(reporter, is_final=is_final)
+
+
+class _RereadingFeed:
+    """Any other sources, read again whenever one of their files changes."""
+
+    has_ended = False
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._seen: list[File] = []
+        self._due = 0.0
+        self.format_names: list[str] = []
+        self.files = self.size = 0
+
+    def wait(self) -> bool:
+        started = time.monotonic()
+        if started < self._due:
+            time.sleep(_POLL_SECONDS)
+            return False
+        before = self._seen
+        with contextlib.suppress(NoCurvesError), Pipeline(self._request, Reporter()) as pipeline:
+            self._seen = [file for job in pipeline.jobs for file in job.files]
+            self.format_names = list(dict.fromkeys(part.format for job in pipeline.jobs for part in job.parts))
+        self.files, self.size = len(self._seen), sum(file.size for file in self._seen)
+        self._due = started + max(_SECONDS_BETWEEN_UPDATES, _IDLE_FACTOR * (time.monotonic() - started))
+        return self._seen != before
+
+    def wind_down(self) -> None:
+        pass
+
+    def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]:
+        with Pipeline(self._request, reporter) as pipeline:
+            runs = [run for run in pipeline.runs() if run.points]
+            if not runs:
+                raise pipeline.no_curves()
+        return runs

@@ -1,0 +1,69 @@
+"""What `--update` remembers about an output."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from tbbridge import storage
+from tbbridge.bridges.output.report import RunReport
+from tbbridge.bridges.output.writer import write_file
+from tbbridge.notices import Notice, NoticeKind, Reporter
+from tbbridge.storage import File, Output
+
+_VERSION = 1
+
+
+@dataclass
+class Entry:
+    """What one job gave and lost, and the stamp of each output file that holds its runs."""
+
+    runs: list[RunReport] = field(default_factory=list)
+    losses: list[Notice] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    verified: bool = False
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Entry:
+        runs = [RunReport(**run) for run in stored["runs"]]
+        losses = [
+            Notice(
+                NoticeKind(loss["kind"]), loss["message"], loss["path"], loss["run"], loss["span"] and (*loss["span"],)
+            )
+            for loss in stored["losses"]
+        ]
+        return cls(runs, losses, dict(stored["files"]), bool(stored["verified"]))
+
+
+@dataclass
+class Ledger:
+    """`jobs` is keyed by a signature of a job's files and options; `origins` says where each run came from."""
+
+    jobs: dict[str, Entry] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, location: str, reporter: Reporter) -> Ledger:
+        """An empty one if there is none that this release can read."""
+        found = storage.stat(location)
+        if found is None:
+            return cls()
+        file = File(location, found.size, storage.redact(location))
+        try:
+            stored = json.loads(file.read(Reporter()))
+            if stored["version"] == _VERSION:
+                jobs = {key: Entry.from_json(job) for key, job in stored["jobs"].items()}
+                return cls(jobs, dict(stored["origins"]))
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            pass
+        reporter.notify(NoticeKind.CAUTION, "is damaged or too new, so every run is read again", path=file.label)
+        return cls()
+
+    def save(self, location: str) -> None:
+        text = json.dumps({"version": _VERSION, **vars(self)}, default=_as_json)
+        write_file(Output(location, force=True), text.encode())
+
+
+def _as_json(value: object) -> object:
+    return value.value if isinstance(value, NoticeKind) else vars(value)

@@ -1,0 +1,208 @@
+"""`diff`: whether two sources hold the same curves, to the precision that their formats declare."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbbridge import formats
+from tbbridge.bridges.output.names import LegalNames, map_tags
+from tbbridge.bridges.output.verify import as_set, same_setting
+from tbbridge.bridges.sources.pipeline import Pipeline, unchanged
+from tbbridge.bridges.sources.request import Request, Sources
+from tbbridge.errors import UsageError
+from tbbridge.formats.base import Format
+from tbbridge.model import Run, Series
+from tbbridge.notices import Notice, Relay, Reporter
+from tbbridge.patterns import NoMatchError
+from tbbridge.wording import counted
+
+# Well above float64's error at today's dates, and well below any format's tick.
+_TIME_SLACK = 1e-6
+
+
+class Difference(NamedTuple):
+    """`tag` is None where a whole run, or one of its settings, differs. The sources are called A and B."""
+
+    run: str
+    tag: str | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"run {self.run!r}{'' if self.tag is None else f', tag {self.tag!r}'}: {self.message}"
+
+
+@dataclass
+class Comparison:
+    """The first difference in each curve, and counts of what both sources have."""
+
+    differences: list[Difference] = field(default_factory=list)
+    runs: int = 0
+    curves: int = 0
+    points: int = 0
+    at_float32: bool = False
+    notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def same(self) -> bool:
+        return not self.differences
+
+
+class _Side(NamedTuple):
+    run: Run
+    formats: Sequence[Format]
+
+
+def diff(
+    first: Sources, second: Sources, *, ignore_times: bool = False, reporter: Reporter | None = None, **options: Any
+) -> Comparison:
+    """Compare two sources, after applying `options` to both. Runs are paired by name; two lone runs always are."""
+    relay = Relay(reporter)
+    requests = [Request.build(source, options, relay) for source in (first, second)]
+    if options.get("named") or options.get("as_"):
+        raise UsageError("diff takes no --as; pair differently named runs with --rename-run")
+    comparison = Comparison(notices=relay.notices)
+    with Pipeline(requests[0], relay) as left, Pipeline(requests[1], relay) as right:
+        unmatched: list[NoMatchError] = []
+        for one, other in _pairs(_sides(left, unmatched), _sides(right, unmatched)):
+            if one and other:
+                _compare_runs(one, other, ignore_times, comparison)
+            elif lone := one or other:
+                comparison.differences.append(Difference(lone.run.name, None, f"only in {'A' if one else 'B'}"))
+        left.raise_failures()
+        right.raise_failures()
+        # A pattern that matches on one side is in use: the other side lacks those curves, or has their new names.
+        if len(unmatched) == 2:
+            raise unmatched[0]
+        if not comparison.points and comparison.same:
+            raise left.no_curves()
+    return comparison
+
+
+def _sides(pipeline: Pipeline, unmatched: list[NoMatchError]) -> Iterator[_Side]:
+    try:
+        for job, _, run in pipeline.finished(unchanged):
+            names = dict.fromkeys(part.format for each in ([job] if job else pipeline.jobs) for part in each.parts)
+            if run.points:
+                yield _Side(run, [formats.get(name) for name in names])
+    except NoMatchError as error:
+        unmatched.append(error)
+
+
+def _pairs(left: Iterator[_Side], right: Iterator[_Side]) -> Iterator[tuple[_Side | None, _Side | None]]:
+    """Both sides advance together, so only runs that come in another order wait in memory."""
+    waiting: tuple[dict[str, _Side], dict[str, _Side]] = ({}, {})
+    seen: tuple[list[str], list[str]] = ([], [])
+    paired = 0
+    for arrivals in itertools.zip_longest(left, right):
+        for index, side in enumerate(arrivals):
+            if side is None:
+                continue
+            name = side.run.name
+            waiting[index][name] = side
+            seen[index].append(name)
+            if name in waiting[1 - index]:
+                paired += 1
+                yield waiting[0].pop(name), waiting[1].pop(name)
+    if not paired and len(waiting[0]) == len(waiting[1]) == 1:
+        yield waiting[0].popitem()[1], waiting[1].popitem()[1]
+    for index in (0, 1):
+        others = waiting[1 - index]
+        for target in {each for side in others.values() for each in side.formats}:
+            legal = LegalNames(target.legal_run, target.name_key)
+            for name, stored in [(name, legal.claim(name)) for name in seen[index]]:
+                if name in waiting[index] and stored in others:
+                    pair = waiting[index].pop(name), others.pop(stored)
+                    yield (pair[0], pair[1]) if index == 0 else (pair[1], pair[0])
+    yield from ((side, None) for side in waiting[0].values())
+    yield from ((None, side) for side in waiting[1].values())
+
+
+def _paired_tags(left: _Side, right: _Side) -> dict[str, str]:
+    """For each tag of `left` that `right` has too, its name there, allowing for names that a format forbids."""
+    ours, theirs = ({tag for tag, series in side.run.series.items() if len(series)} for side in (left, right))
+    pairs = {tag: tag for tag in ours & theirs}
+    for target in right.formats:
+        pairs |= {tag: name for tag, name in map_tags(ours, target).items() if name in theirs and tag not in pairs}
+    for target in left.formats:
+        pairs |= {name: tag for tag, name in map_tags(theirs, target).items() if name in ours and name not in pairs}
+    return pairs
+
+
+def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Comparison) -> None:
+    name, both = left.run.name, [*left.formats, *right.formats]
+    pairs = _paired_tags(left, right)
+    comparison.runs += 1
+    for tag, series in left.run.series.items():
+        if tag in pairs:
+            other = right.run.series[pairs[tag]]
+            at_float32 = np.float32 in (series.values.dtype, other.values.dtype)
+            comparison.at_float32 |= at_float32
+            comparison.curves += 1
+            comparison.points += min(len(series), len(other))
+            if message := _first_difference(series, other, both, at_float32, ignore_times):
+                comparison.differences.append(Difference(name, tag, message))
+        elif len(series):
+            comparison.differences.append(Difference(name, tag, "only in A"))
+    matched = set(pairs.values())
+    comparison.differences += [
+        Difference(name, tag, "only in B")
+        for tag, series in right.run.series.items()
+        if len(series) and tag not in matched
+    ]
+    if all(each.holds_hparams or not each.can_write for each in both):
+        comparison.differences += [Difference(name, None, text) for text in _settings(left, right)]
+
+
+def _settings(left: _Side, right: _Side) -> Iterator[str]:
+    ours, theirs = left.run.hparams, right.run.hparams
+    for target in (*left.formats, *right.formats):
+        ours, theirs = target.stored_hparams(ours), target.stored_hparams(theirs)
+    for key in {**ours, **theirs}:
+        if key not in ours or key not in theirs:
+            yield f"hparam {key!r} only in {'A' if key in ours else 'B'}"
+        elif not same_setting(ours[key], theirs[key]):
+            yield f"hparam {key!r} is {ours[key]!r} in A, {theirs[key]!r} in B"
+
+
+def _first_difference(
+    left: Series, right: Series, both: Sequence[Format], at_float32: bool, ignore_times: bool
+) -> str | None:
+    for unordered in (each for each in both if not each.keeps_order):
+        left, right = (as_set(unordered.precision.apply(series)) for series in (left, right))
+    shared = min(len(left), len(right))
+    one, other = left.take(slice(shared)), right.take(slice(shared))
+    with np.errstate(over="ignore", invalid="ignore"):
+        ours, theirs = (series.values.astype(np.float32 if at_float32 else np.float64) for series in (one, other))
+        columns: list[tuple[str, Any, Any, Any]] = [
+            ("step", one.steps, other.steps, one.steps != other.steps),
+            ("value", ours, theirs, (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))),
+        ]
+        if not ignore_times:
+            columns.append(("time", one.wall_times, other.wall_times, _times_differ(one, other, both)))
+    differs = np.logical_or.reduce([column[3] for column in columns])
+    lengths = f"{counted(len(left), 'point')} in A, {len(right):,} in B"
+    if not differs.any():
+        longer = max(left, right, key=len)
+        return (
+            None if len(left) == len(right) else f"{lengths}; step {longer.steps[shared]} is the first that one lacks"
+        )
+    first = int(differs.argmax())
+    noun, ours, theirs, _ = next(column for column in columns if column[3][first])
+    where = f"point {first + 1:,}" if noun == "step" else f"step {one.steps[first]}"
+    extent = lengths if len(left) != len(right) else f"{int(differs.sum()):,} of {counted(shared, 'point')} differ"
+    return f"at {where} the {noun} is {ours[first]!s} in A, {theirs[first]!s} in B ({extent})"
+
+
+def _times_differ(one: Series, other: Series, both: Sequence[Format]) -> Any:
+    times = [one.wall_times, other.wall_times]
+    if any(each.precision.unknown_time_is_zero for each in both):
+        times = [np.where(np.isfinite(column), column, 0.0) for column in times]
+    ticks = {each.precision.ticks_per_second for each in both}
+    tolerance = sum(0.5 / per_second + _TIME_SLACK for per_second in ticks if per_second)
+    agree = (times[0] == times[1]) | (np.abs(times[0] - times[1]) <= tolerance)
+    return ~(agree | (np.isnan(times[0]) & np.isnan(times[1])))

@@ -1,0 +1,178 @@
+"""`ls`: what the runs hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tbbridge.bridges.sources.pipeline import Pipeline
+from tbbridge.bridges.sources.request import Request, Sources
+from tbbridge.errors import UsageError
+from tbbridge.formats.base import Context
+from tbbridge.model import HParam, Run, Series
+from tbbridge.notices import Relay, Reporter
+
+Goal = Literal["min", "max"]
+
+_OUTLINE_POINTS = 16
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
+_LOWER_IS_BETTER = re.compile(
+    r"[a-z]*loss(es)?|err(or)?|cost|ppl|perplexity|nll|bp[bc]|r?mse|mae|mape|wer|cer|fid|lpips|.*(损失|误差).*"
+)
+_HIGHER_IS_BETTER = re.compile(
+    r"acc(u\w*)?|top|m?ap|m?iou|auc|auroc|prec(ision)?|recall|bleu|rouge\w*|psnr|ssim|dice|rew(ard)?s?|returns?"
+    r"|score|mcc|ndcg|mrr|hmean|.*(准确率|精度).*"
+)
+# These scale or schedule a metric, and are not one.
+_HAS_NO_GOAL = {"scale", "weight", "coef", "std", "count", "time", "norm"}
+
+
+class Point(NamedTuple):
+    step: int
+    value: float
+
+
+class TagListing(NamedTuple):
+    """One tag. `size` is its bytes in the source, where known. The fields after it are for curves.
+
+    `min` and `max` leave NaN out. `best` is one of them, chosen by `goal`. `at` is the last point at or before
+    the step that was asked for. `outline` holds the means of up to 16 equal stretches.
+    """
+
+    tag: str
+    kind: str
+    records: int
+    size: int | None = None
+    first_step: int | None = None
+    last_step: int | None = None
+    last: float | None = None
+    min: float | None = None
+    max: float | None = None
+    non_finite: int = 0
+    goal: Goal | None = None
+    best: Point | None = None
+    at: Point | None = None
+    outline: tuple[float, ...] = ()
+
+
+class RunListing(NamedTuple):
+    name: str
+    formats: tuple[str, ...]
+    files: int
+    size: int
+    hparams: dict[str, HParam]
+    tags: list[TagListing]
+
+    @property
+    def points(self) -> int:
+        return sum(tag.records for tag in self.tags if tag.kind == "scalar")
+
+
+def goal_of(tag: str) -> Goal | None:
+    """Whether lower or higher is better, where the name tells."""
+    words = [word.lower() for word in _WORD.findall(tag.replace("IoU", "IOU"))]
+    if _HAS_NO_GOAL.intersection(words):
+        return None
+    if any(map(_LOWER_IS_BETTER.fullmatch, words)):
+        return "min"
+    return "max" if re.search(r"(?<![A-Za-z])[Ff]1", tag) or any(map(_HIGHER_IS_BETTER.fullmatch, words)) else None
+
+
+def _plain(value: np.floating[Any]) -> float:
+    """A float32 as the short number that was logged, 0.1 and not 0.10000000149."""
+    return float(str(value))
+
+
+def _outline(values: Any) -> tuple[float, ...]:
+    stretches = min(len(values), _OUTLINE_POINTS)
+    starts = np.arange(stretches) * len(values) // stretches
+    finite = np.isfinite(values)
+    with np.errstate(invalid="ignore", over="ignore"):
+        if finite.all() and values.dtype == np.float64:  # spares a long curve two copies
+            return tuple((np.add.reduceat(values, starts) / np.diff(starts, append=len(values))).tolist())
+        sums = np.add.reduceat(np.where(finite, values, 0), starts, dtype=np.float64)
+        return tuple((sums / np.add.reduceat(finite, starts, dtype=np.int64)).tolist())
+
+
+@dataclass(frozen=True)
+class _Describe:
+    at: int | None
+    best: Goal | None
+
+    def __call__(self, run: Run, context: Context) -> RunListing:
+        sizes = {content.tag: content.size for content in run.contents if content.kind == "scalar"}
+        tags = [self._curve(tag, series, sizes.get(tag)) for tag, series in run.series.items()]
+        tags += [TagListing(*content) for content in run.contents if content.kind != "scalar"]
+        return RunListing(run.name, (), 0, 0, run.hparams, tags)
+
+    def _curve(self, tag: str, series: Series, size: int | None) -> TagListing:
+        if not len(series):
+            return TagListing(tag, "scalar", 0, size)
+        steps, values = series.steps, series.values
+
+        def point(position: Any) -> Point:
+            return Point(int(steps[position]), _plain(values[position]))
+
+        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+        goal = self.best or goal_of(tag)
+        is_best = values == (lowest if goal == "min" else highest)
+        at = None
+        if self.at is not None and (reached := steps <= self.at).any():
+            at = point(np.flatnonzero(steps == steps[reached].max())[-1])
+        return TagListing(
+            tag,
+            "scalar",
+            len(series),
+            size,
+            first_step=int(steps.min()),
+            last_step=int(steps.max()),
+            last=_plain(values[-1]),
+            min=_plain(lowest),
+            max=_plain(highest),
+            non_finite=len(values) - int(np.count_nonzero(np.isfinite(values))),
+            goal=goal,
+            best=point(is_best.argmax()) if goal and is_best.any() else None,
+            at=at,
+            outline=_outline(values),
+        )
+
+
+def iter_listings(
+    source: Sources,
+    *,
+    at: int | None = None,
+    best: Goal | None = None,
+    reporter: Reporter | None = None,
+    **options: Any,
+) -> Iterator[RunListing]:
+    """As `ls`, a run at a time. Any error comes after the runs that could be listed."""
+    if best not in (None, "min", "max"):
+        raise UsageError(f"--best takes min or max, not {best!r}")
+    relay = Relay(reporter)
+    with Pipeline(Request.build(source, options, relay), relay) as pipeline:
+        records = 0
+        for job, _, listing in pipeline.finished(_Describe(at, best)):
+            records += sum(tag.records for tag in listing.tags)
+            if job:
+                names = tuple(dict.fromkeys(part.format for part in job.parts))
+                listing = listing._replace(formats=names, files=len(job.files), size=job.size)
+            yield listing
+        pipeline.raise_failures()
+        if not records:
+            raise pipeline.no_curves()
+
+
+def ls(
+    source: Sources,
+    *,
+    at: int | None = None,
+    best: Goal | None = None,
+    reporter: Reporter | None = None,
+    **options: Any,
+) -> list[RunListing]:
+    """What `tbbridge ls` shows: each run with its settings, and figures for each of its tags."""
+    return list(iter_listings(source, at=at, best=best, reporter=reporter, **options))

@@ -1,0 +1,77 @@
+"""Which format to write, and where."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from tbbridge import formats, storage
+from tbbridge.bridges.sources.jobs import common_parent, without_suffix
+from tbbridge.bridges.sources.request import Source
+from tbbridge.errors import UsageError
+from tbbridge.formats.base import Format
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File, compression
+from tbbridge.storage.locations import segments
+
+
+def target_format(name: str | None, output: str | None, reporter: Reporter) -> Format:
+    file_name = storage.base_name(output or "").lower()
+    if output and file_name.endswith(compression.SUFFIXES):
+        raise UsageError(f"{storage.redact(output)}: outputs are not compressed; pipe `-o -` into gzip, or use parquet")
+    if name is not None:
+        chosen = formats.get(name)
+        if not chosen.can_write:
+            raise UsageError(f"the {name} format cannot be written; these can: {_writable(reporter)}")
+        if output and chosen.suffixes:
+            _check_file_name(output, chosen, reporter)
+        return chosen
+    for candidate in formats.each(reporter) if output else ():
+        if output and candidate.can_write and (file_name.endswith(candidate.suffixes) or is_service(candidate, output)):
+            return candidate
+    raise UsageError(f"say what to write with --to: {_writable(reporter)}")
+
+
+def _check_file_name(output: str, chosen: Format, reporter: Reporter) -> None:
+    if output.endswith(("/", os.sep)) and not is_service(chosen, output):
+        raise UsageError(f"{storage.redact(output)}: is a folder, but {chosen.name} is one file; name the file")
+    file_name = storage.base_name(output).lower()
+    if "." in file_name and not file_name.endswith(chosen.suffixes):
+        for other in formats.each(reporter):
+            if file_name.endswith(other.suffixes):
+                message = f"is named like {other.name}, but is written as {chosen.name}"
+                reporter.notify(NoticeKind.CAUTION, message, path=storage.redact(output))
+
+
+def is_service(target: Format, location: str) -> bool:
+    return storage.is_url(location) and target.serves(location)
+
+
+def _writable(reporter: Reporter) -> str:
+    return ", ".join(candidate.name for candidate in formats.each(reporter) if candidate.can_write)
+
+
+def default_output(sources: Sequence[Source], target: Format) -> str:
+    """`./<source name>-<format>`, or `./<source name>.<suffix>` for a format that is one file."""
+    name = _source_name([source.location for source in sources]) or "runs"
+    name = name.encode("utf-8", "replace")[:200].decode("utf-8", "ignore")
+    return name + (target.suffixes[0] if target.suffixes else f"-{target.name}")
+
+
+def _source_name(locations: Sequence[str]) -> str:
+    first = locations[0]
+    if set(locations) == {storage.STANDARD_STREAM}:
+        return "stdin"
+    if len(set(locations)) > 1:
+        return "".join(common_parent(locations)[-1:])
+    name = "".join(segments(first)[-1:])
+    if os.path.isdir(first) or first.endswith("/"):
+        return name
+    return without_suffix(File(first, 0, name).name).replace(":", "-")
+
+
+def lies_in(location: str, sources: Sequence[Source]) -> bool:
+    """Whether a search of one of the sources would come upon `location`."""
+    inner = segments(location)
+    outers = (segments(source.location) for source in sources)
+    return any(len(outer) < len(inner) and inner[: len(outer)] == outer for outer in outers)

@@ -1,0 +1,1 @@
+"""Paths in, transformed runs out: request, search, jobs, pipeline, workers."""

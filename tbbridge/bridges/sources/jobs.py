@@ -1,0 +1,218 @@
+"""Naming what discovery found, and sorting it into jobs that workers can do apart from one another."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tbbridge import formats, storage
+from tbbridge.bridges.sources.request import Request, Source
+from tbbridge.bridges.sources.search import Discovery, Found, discover, nothing_found
+from tbbridge.errors import NoCurvesError
+from tbbridge.formats.base import Context, Input
+from tbbridge.model import Run, join_runs
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File, filenames
+from tbbridge.storage.locations import segments, split_archive
+
+# Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
+_SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
+_PHASE_FOLDER = re.compile(r"(train(ing)?|val|valid(ation)?|eval(uation)?|test(ing)?|dev)([_-].*)?", re.IGNORECASE)
+
+
+class Part(NamedTuple):
+    """An input with the name that its path, or --as, gives it."""
+
+    format: str
+    input: Input
+    name: str
+    alone: bool = False  # it is all there is, so the run names stored in it stand as they are
+    renamed: bool = False  # --as gave the name
+    tag_prefix: str = ""
+
+    def run_name(self, stored: str) -> str:
+        if stored and self.alone:
+            return stored
+        return _below(self.name, stored or ".")
+
+
+class Job(NamedTuple):
+    """Parts whose runs are joined where their names are equal."""
+
+    parts: tuple[Part, ...]
+
+    @property
+    def name(self) -> str:
+        return self.parts[0].name
+
+    @property
+    def files(self) -> list[File]:
+        return [file for part in self.parts for file in part.input.files]
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def label(self) -> str:
+        source = self.parts[0].input
+        return source.files[0].label if source.files and not source.is_folder else storage.redact(source.location)
+
+    @property
+    def is_one_known_run(self) -> bool:
+        """Whether its run is sure to be called `name`, so that it can be selected without being read."""
+        return all(formats.get(part.format).reads_folders and part.input.is_folder for part in self.parts)
+
+    def with_absolute_paths(self) -> Job:
+        """For workers that have another current folder."""
+
+        def moved(source: Input) -> Input:
+            files = tuple(file._replace(location=absolute(file.location)) for file in source.files)
+            return source._replace(location=absolute(source.location), files=files)
+
+        return Job(tuple(part._replace(input=moved(part.input)) for part in self.parts))
+
+    def read(self, context: Context) -> Iterator[Run]:
+        if len(self.parts) == 1:
+            yield from _read_part(self.parts[0], context)
+            return
+        pieces: dict[str, list[Run]] = {}
+        for part in self.parts:
+            for run in _read_part(part, context):
+                pieces.setdefault(run.name, []).append(run)
+        for name in list(pieces):
+            yield join_runs(name, pieces.pop(name))
+
+
+def absolute(location: str) -> str:
+    if not storage.is_url(location):
+        return os.path.abspath(location)
+    member, archive = split_archive(location)
+    if archive:
+        return f"{member}::{absolute(archive)}"
+    # In a database's URI, three slashes start a relative path and four an absolute one.
+    return re.sub(r"(?<=\Asqlite:///)[^?]+", lambda path: os.path.abspath(path[0]), location)
+
+
+def _read_part(part: Part, context: Context) -> Iterator[Run]:
+    if not part.input.files and not part.input.named:
+        yield Run(part.name)
+        return
+    try:
+        runs = iter(formats.get(part.format).read(part.input, context))
+        if part.renamed:
+            # A lone run takes the given name itself, whatever the input calls it.
+            first = list(itertools.islice(runs, 2))
+            runs = itertools.chain([replace(first[0], name="")] if len(first) == 1 else first, runs)
+        for run in runs:
+            run.name = part.run_name(run.name)
+            if part.tag_prefix:
+                run.series = {part.tag_prefix + tag: series for tag, series in run.series.items()}
+                run.contents = [content._replace(tag=part.tag_prefix + content.tag) for content in run.contents]
+            yield run
+    except NoCurvesError:
+        if part.input.named:
+            raise
+        context.reporter.notify(NoticeKind.PASSED_OVER, "holds no curves", path=Job((part,)).label)
+
+
+def plan_jobs(request: Request, reporter: Reporter, cleanup: contextlib.ExitStack) -> list[Job]:
+    """Find and name everything in the request's sources."""
+    request.require_sources()
+    sources = list(dict.fromkeys(request.sources))
+    discoveries = [
+        discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats)
+        for source in sources
+    ]
+    # A pipe's copy lies in a temporary folder, which says nothing about names.
+    shared = common_parent(
+        [found.folder for source, found in zip(sources, discoveries, strict=True) if _has_path(source, found)]
+    )
+    together: dict[object, list[Part]] = {}
+    seen: set[tuple[str | None, tuple[str, ...]]] = set()
+    for source, discovery in zip(sources, discoveries, strict=True):
+        depth = len(shared if _has_path(source, discovery) else segments(discovery.folder))
+        for found in discovery.found:
+            part = _named(found, source, depth, alone=len(sources) == 1)
+            if len(sources) > 1:
+                files = tuple(
+                    file for file in found.input.files if _is_new((source.name, segments(file.location)), seen)
+                )
+                if found.input.files and not files:
+                    continue
+                part = part._replace(input=part.input._replace(files=files))
+            key = part.name if source.name is not None else (part.format, segments(part.input.location))
+            _add(together.setdefault(key, []), part)
+    if not together:
+        raise nothing_found((source.location for source in sources), request.from_formats)
+    jobs = [Job(tuple(parts)) for parts in together.values()]
+    return _flattened(jobs) if request.flatten else jobs
+
+
+def _has_path(source: Source, discovery: Discovery) -> bool:
+    return source.name is None and discovery.folder in (source.location, storage.parent(source.location))
+
+
+def _is_new(key: tuple[str | None, tuple[str, ...]], seen: set[tuple[str | None, tuple[str, ...]]]) -> bool:
+    is_new = key not in seen
+    seen.add(key)
+    return is_new
+
+
+def _add(parts: list[Part], part: Part) -> None:
+    """Files of one folder that were given one by one are read as the folder would be."""
+    last = parts[-1] if parts else None
+    if last and last.format == part.format and segments(last.input.location) == segments(part.input.location):
+        parts[-1] = last._replace(input=last.input._replace(files=last.input.files + part.input.files))
+    else:
+        parts.append(part)
+
+
+def common_parent(folders: Sequence[str]) -> tuple[str, ...]:
+    levels = zip(*map(segments, folders), strict=False)
+    return tuple(names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
+
+
+def _named(found: Found, source: Source, depth: int, *, alone: bool) -> Part:
+    path = [name for name in segments(found.input.location)[depth:] if name != "."]
+    if not found.input.is_folder and path:
+        path[-1] = without_suffix(found.input.files[0].name)
+    name = as_text("/".join(path)) or "."
+    if found.input.escaped:
+        name = filenames.run_name(name)
+    if source.name is None:
+        return Part(found.format, found.input, name, alone=alone and found.input.named)
+    name = as_text(source.name) if found.input.named else _below(as_text(source.name), name)
+    return Part(found.format, found.input, name, renamed=found.input.named)
+
+
+def without_suffix(file_name: str) -> str:
+    return _SUFFIX.sub("", file_name)
+
+
+def as_text(name: str) -> str:
+    """A file name whose bytes are not UTF-8 keeps them as `\\xNN`, which every format can store."""
+    return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def _below(parent: str, child: str) -> str:
+    return child if parent == "." else parent if child == "." else f"{parent}/{child}"
+
+
+def _flattened(jobs: list[Job]) -> list[Job]:
+    """Each run joins the outermost run around it. Folders such as train/ and eval/ join their parent regardless."""
+    names = {job.name for job in jobs if job.parts[0].input.is_folder}
+    families: dict[str, list[Part]] = {}
+    for job in jobs:
+        path = [] if job.name == "." else job.name.split("/")
+        depth = next((depth for depth in range(len(path)) if ("/".join(path[:depth]) or ".") in names), len(path))
+        if depth == len(path) and path and _PHASE_FOLDER.fullmatch(path[-1]):
+            depth -= 1
+        name, prefix = "/".join(path[:depth]) or ".", "".join(f"{folder}/" for folder in path[depth:])
+        families.setdefault(name, []).extend(part._replace(name=name, tag_prefix=prefix) for part in job.parts)
+    return [Job(tuple(sorted(parts, key=lambda part: bool(part.tag_prefix)))) for parts in families.values()]

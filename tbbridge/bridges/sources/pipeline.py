@@ -1,0 +1,280 @@
+"""discover -> read -> transform each run -> (aggregate), for every command that reads curves."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbbridge import storage
+from tbbridge.bridges.sources import workers as parallel
+from tbbridge.bridges.sources.jobs import Job, plan_jobs
+from tbbridge.bridges.sources.request import Request
+from tbbridge.bridges.transforms import Matches, Plan
+from tbbridge.errors import (
+    MissingExtraError,
+    NoCurvesError,
+    OutputError,
+    RunsFailedError,
+    SourceError,
+    TbbridgeError,
+    UsageError,
+    reason,
+)
+from tbbridge.formats.base import Context
+from tbbridge.model import Run, Series
+from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
+from tbbridge.wording import counted, listed
+
+#: Does one job, yielding (run name, result). It runs in a worker, so it must pickle.
+Task = Callable[[Job, Context, Matches], Iterator[tuple[str, Any]]]
+#: Turns a transformed run into a result, in the worker that holds it.
+Finish = Callable[[Run, Context], Any]
+
+
+class Result(NamedTuple):
+    job: Job | None  # None for a run made from several jobs
+    name: str
+    value: Any
+
+
+class Failure(NamedTuple):
+    job: Job
+    error: TbbridgeError
+
+
+def unchanged(run: Run, context: Context) -> Run:
+    return run
+
+
+@dataclass(frozen=True)
+class ReadTask:
+    plan: Plan
+    finish: Finish = unchanged
+
+    def __call__(self, job: Job, context: Context, matches: Matches) -> Iterator[tuple[str, Any]]:
+        for stored in job.read(context):
+            for run in self.plan.apply(stored, context.reporter, matches):
+                yield run.name, self.finish(run, context)
+
+
+class _Outcome(NamedTuple):
+    results: list[tuple[str, Any]]
+    notices: list[Notice]
+    error: TbbridgeError | None
+
+
+@dataclass(frozen=True)
+class _Work:
+    task: Task
+    options: Mapping[str, Any]
+    strict: bool
+
+    def stream(
+        self, job: Job, reporter: Reporter, matches: Matches
+    ) -> Generator[tuple[str, Any], None, TbbridgeError | None]:
+        """Yields the job's results, and returns its error if that concerns this job alone."""
+        try:
+            yield from self.task(job, Context(Relay(reporter, strict=self.strict), self.options), matches)
+        except (UsageError, OutputError, MissingExtraError, BrokenPipeError):
+            raise
+        except TbbridgeError as error:
+            return error
+        except Exception as error:
+            if os.environ.get("TBBRIDGE_DEBUG"):
+                raise
+            fault = storage.redact(f"{type(error).__name__}: {reason(error)}")
+            failure = SourceError(f"{job.label}: reading it as {job.parts[0].format} failed ({fault})")
+            failure.__cause__ = error
+            return failure
+        return None
+
+    def __call__(self, jobs: Sequence[Job]) -> tuple[list[_Outcome], Matches]:
+        matches, outcomes = Matches(), []
+        for job in jobs:
+            reporter, results = Reporter(), []
+            stream = self.stream(job, reporter, matches)
+            try:
+                while True:
+                    results.append(next(stream))
+            except StopIteration as end:
+                outcomes.append(_Outcome(results, reporter.notices, end.value))
+        return outcomes, matches
+
+
+class Pipeline(contextlib.ExitStack):
+    """One pass over a request's sources. Use it in a `with` block, and end with `raise_failures`.
+
+    A job that fails does not stop the others: it is reported and kept in `failures`.
+    """
+
+    def __init__(self, request: Request, reporter: Reporter) -> None:
+        super().__init__()
+        self.request = request
+        self.reporter = reporter
+        self.failures: list[Failure] = []
+        self._matches = Matches()
+        self._origins: dict[str, Job] = {}
+        self._saw_everything = True
+        try:
+            self.all_jobs = plan_jobs(request, Relay(reporter, strict=request.strict), self)
+            self._check_known_names()
+        except BaseException:
+            self.close()
+            raise
+        self.jobs = []
+        for job in self.all_jobs:
+            if job.is_one_known_run and not request.plan.may_want(job.name):
+                self._matches.saw_run(job.name)
+            else:
+                self.jobs.append(job)
+
+    def _check_known_names(self) -> None:
+        """A collision that the paths show is an error now, and not hours into the work."""
+        known: dict[str, Job] = {}
+        for job in self.all_jobs:
+            is_wanted = job.files and job.is_one_known_run and self.request.plan.may_want(job.name)
+            if is_wanted and known.setdefault(job.name, job) is not job:
+                raise _collision(job.name, known[job.name], job, renames_runs=False)
+
+    @property
+    def context(self) -> Context:
+        return Context(self.reporter, self.request.format_options)
+
+    def keep_only(self, jobs: list[Job]) -> None:
+        """Leave the other jobs unread. A pattern may then match nothing, since it could have matched those."""
+        self._saw_everything &= len(jobs) == len(self.jobs)
+        self.jobs = jobs
+
+    def reserve(self, name: str, job: Job) -> None:
+        """Note that `job` gives the run `name`, which no other may."""
+        if name in self._origins:
+            raise _collision(name, self._origins[name], job, "rename_run" in self.request.transform_options)
+        self._origins[name] = job
+
+    def runs(self) -> Iterator[Run]:
+        return (result.value for result in self.finished(unchanged))
+
+    def finished(self, finish: Finish, *, remote_output: bool = False) -> Generator[Result, None, None]:
+        """Each transformed run, as `finish` leaves it."""
+        plan = self.request.plan
+        if not plan.spans_runs:
+            yield from self.results(ReadTask(plan, finish), remote_output=remote_output)
+            return
+        for run in plan.across(self._all_or_none(), self.reporter):
+            yield Result(None, run.name, finish(run, self.context))
+
+    def _all_or_none(self) -> Iterator[Run]:
+        """A mean of fewer seeds than were asked for would pass for the real one."""
+        yield from (result.value for result in self.results(ReadTask(self.request.plan)))
+        self.raise_failures()
+
+    def results(self, task: Task, *, remote_output: bool = False) -> Generator[Result, None, None]:
+        """What `task` yields for each job, in the jobs' order however many work at once."""
+        work = _Work(task, self.request.format_options, self.request.strict)
+        remote = remote_output or any(storage.is_url(source.location) for source in self.request.sources)
+        with parallel.workers_for(self.request, self.jobs, self.reporter, remote=remote) as workers:
+            self.reporter.begin("reading", sum(job.size for job in self.jobs))
+            try:
+                for job, (name, value) in self._on(workers, work) if workers else self._in_turn(work):
+                    self.reserve(name, job)
+                    yield Result(job, name, value)
+            finally:
+                self.reporter.end()
+        if self._saw_everything and not self.failures:
+            self.request.plan.check(self._matches)
+
+    def _in_turn(self, work: _Work) -> Iterator[tuple[Job, tuple[str, Any]]]:
+        for job in self.jobs:
+            stream = work.stream(job, self.reporter, self._matches)
+            while True:
+                try:
+                    result = next(stream)
+                except StopIteration as end:
+                    self._end(job, end.value)
+                    break
+                yield job, result
+
+    def _on(self, workers: parallel.Workers, work: _Work) -> Iterator[tuple[Job, tuple[str, Any]]]:
+        sent = [job.with_absolute_paths() for job in self.jobs] if workers.is_foreign else self.jobs
+        jobs = iter(self.jobs)
+        with contextlib.closing(parallel.in_order(workers, work, parallel.batches(sent, workers.width))) as done:
+            for outcomes, matches in done:
+                self._matches.update(matches)
+                for outcome, job in zip(outcomes, jobs, strict=False):
+                    for notice in outcome.notices:
+                        self.reporter.add(notice)
+                    self.reporter.advance(job.size)
+                    for result in outcome.results:
+                        yield job, result
+                    self._end(job, outcome.error)
+
+    def _end(self, job: Job, error: TbbridgeError | None) -> None:
+        if error is None:
+            return
+        if len(self.all_jobs) == 1:
+            raise error
+        self.failures.append(Failure(job, error))
+        self.reporter.notify(NoticeKind.FAILED, str(error) if job.label in str(error) else f"{job.label}: {error}")
+
+    def raise_failures(self, report: object = None) -> None:
+        if self.failures:
+            names = listed(failure.job.label for failure in self.failures)
+            share, first = f"{len(self.failures):,} of {counted(len(self.jobs), 'input')}", self.failures[0].error
+            raise RunsFailedError(f"{share} failed: {names}; the first: {first}", report) from first
+
+    def no_curves(self, besides: Mapping[str, int] | None = None) -> NoCurvesError:
+        """The error for a pass that gave no point. `besides` counts the other kinds of record that it met."""
+        where = listed(storage.redact(source.location) for source in self.request.sources)
+        if not self.request.plan.changes_nothing:
+            return NoCurvesError(f"no points in {where} are left after the options; `tbbridge ls` shows what it holds")
+        only = ", only " + ", ".join(counted(n, f"{kind} record") for kind, n in besides.items()) if besides else ""
+        return NoCurvesError(f"found no curves in {where}{only}")
+
+
+def from_memory(runs: Run | Iterable[Run] | Mapping[str, Run], request: Request, reporter: Reporter) -> Iterator[Run]:
+    """The same transforms for runs that the caller holds. The keys of a mapping become the runs' names."""
+    pairs = (
+        runs.items()
+        if isinstance(runs, Mapping)
+        else ((None, run) for run in ([runs] if isinstance(runs, Run) else runs))
+    )
+    named = (_checked(run, name) for name, run in pairs)
+    plan, matches = request.plan, Matches()
+    each = (result for run in named for result in plan.apply(run, reporter, matches))
+    yield from plan.across(each, reporter) if plan.spans_runs else each
+    plan.check(matches)
+
+
+def _checked(run: Run, name: str | None) -> Run:
+    """The caller's run as the model has it. Settings such as lists, paths and None become text."""
+    if not isinstance(run, Run):
+        raise UsageError(f"expected a tbbridge.Run, not {type(run).__name__}")
+    for tag, series in run.series.items():
+        if not isinstance(tag, str) or not isinstance(series, Series):
+            raise UsageError(
+                f"run {run.name!r}: series must map text to tbbridge.Series, but has {tag!r}: {type(series).__name__}"
+            )
+    plain = {str(key): value.item() if isinstance(value, np.generic) else value for key, value in run.hparams.items()}
+    hparams = {key: value if isinstance(value, str | int | float) else str(value) for key, value in plain.items()}
+    return replace(run, name=str(run.name if name is None else name) or ".", hparams=hparams)
+
+
+def _collision(name: str, first: Job, second: Job, renames_runs: bool) -> TbbridgeError:
+    if renames_runs:
+        return SourceError(
+            f"runs of {listed(dict.fromkeys([first.label, second.label]))} would share the name {name!r}; make "
+            "--rename-run give each its own, or join them with --as NAME PATH"
+        )
+    if first is second:
+        return SourceError(f"{first.label}: two of its runs would both be called {name!r}; give them different names")
+    one, other = first.parts[0].format, second.parts[0].format
+    choice = f"choose one with --from {one} or --from {other}, or " if one != other else ""
+    return SourceError(
+        f"{first.label} ({one}) and {second.label} ({other}) would both be the run {name!r}; "
+        f"{choice}name them with --as NAME PATH (the same NAME joins them)"
+    )

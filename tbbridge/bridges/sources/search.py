@@ -1,0 +1,228 @@
+"""From the sources that the user gave to the inputs that hold runs."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tbbridge import formats, storage
+from tbbridge.bridges.sources.recognise import archive_scheme, is_lost_log, recognise, stand_in, worth_opening
+from tbbridge.errors import NoCurvesError, SourceError
+from tbbridge.formats.base import Format, Input, Match, Probe
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File
+from tbbridge.storage.files import prefetched, spool
+from tbbridge.storage.locations import PRIVATE_PREFIX, segments
+from tbbridge.wording import counted, listed
+
+#: A file that tells a search of the folders around it that this one is a copy that tbbridge made.
+OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
+
+
+class Found(NamedTuple):
+    format: str
+    input: Input
+
+
+class Discovery(NamedTuple):
+    """What one source holds. `folder` is the source itself, or the folder of a source that is a file."""
+
+    location: str
+    folder: str
+    found: list[Found]
+
+
+def discover(
+    location: str,
+    from_formats: Sequence[str],
+    reporter: Reporter,
+    cleanup: contextlib.ExitStack,
+    implied: Sequence[str] = (),
+) -> Discovery:
+    """Look at one source. Copies of pipes live until `cleanup` closes.
+
+    The `implied` formats get any file that they can read and that no other format is certain of.
+    """
+    search = _Search(from_formats, implied, reporter)
+    if storage.is_url(location):
+        for candidate in search.candidates():
+            if candidate.serves(location):
+                service = Input(location, (), is_folder=True, named=True)
+                return Discovery(location, location, [Found(candidate.name, service)])
+    entry = None if location == storage.STANDARD_STREAM else storage.stat(location)
+    if entry is None and location != storage.STANDARD_STREAM:
+        hint = "; patterns in URLs are not expanded, use --run" if storage.is_url(location) and "*" in location else ""
+        raise SourceError(f"{storage.redact(location)}: no such file or folder{hint}")
+    if entry and entry.is_folder:
+        return Discovery(location, location, search.in_folder(location))
+    if entry and entry.size >= 0:
+        file = File(location, entry.size, storage.redact(location), entry.version)
+    else:
+        file = cleanup.enter_context(spool(location))
+    found = search.in_file(file)
+    return Discovery(location, storage.parent(file.location), found)
+
+
+class _Search:
+    def __init__(self, from_formats: Sequence[str], implied: Sequence[str], reporter: Reporter) -> None:
+        self._from_formats = from_formats
+        self._implied = [] if from_formats else [formats.get(name) for name in implied]
+        self._reporter = reporter
+
+    def candidates(self) -> Iterator[Format]:
+        if self._from_formats:
+            return map(formats.get, self._from_formats)
+        return (candidate for candidate in formats.each(self._reporter) if candidate.can_read)
+
+    def _recognise(self, probe: Probe) -> tuple[Format | None, Match]:
+        surest = recognise(probe, self.candidates(), self._reporter)
+        implied = recognise(probe, self._implied, self._reporter)
+        return implied if implied[0] and surest[1] in (Match.POSSIBLE, Match.LIKELY) else surest
+
+    def in_file(self, file: File) -> list[Found]:
+        probe = Probe(file, named=True)
+        if really := stand_in(probe):
+            # One of many that a shell's `*` brought must not stop the others.
+            self._note_stand_in(probe, really)
+            return []
+        chosen, _ = self._recognise(probe)
+        if len(self._from_formats) == 1:
+            chosen = formats.get(self._from_formats[0])
+        if chosen is None and (scheme := archive_scheme(probe)):
+            raise SourceError(f"{file.label}: is an archive; to read what is in it, give {scheme}://::{file.label}")
+        if chosen is None:
+            raise SourceError(
+                f"{file.label}: not in a format that tbbridge knows; if it is a log, name its format with --from"
+            )
+        folder = storage.parent(file.location)
+        inputs = chosen.group([file], _Listings({folder: None}))
+        return [Found(chosen.name, each._replace(named=True)) for each in inputs]
+
+    def in_folder(self, root: str) -> list[Found]:
+        folders = self._walk(root)
+        recognised: dict[str, list[File]] = {}
+        stand_ins: dict[str, str] = {}
+        ours: set[str] = set()
+        listed_files = (file for files in folders.values() for file in files)
+        for file in prefetched(file for file in listed_files if worth_opening(file.name)):
+            probe = Probe(file)
+            try:
+                chosen, match = self._recognise(probe)
+                really = stand_in(probe) if chosen and match < Match.CERTAIN else None
+            except SourceError as error:
+                # A transfer that failed may work next time, so it must not pass for a shorter run.
+                if storage.is_url(root):
+                    raise
+                self._reporter.notify(NoticeKind.UNREADABLE, str(error))
+                continue
+            if chosen:
+                recognised.setdefault(chosen.name, []).append(file)
+            if really:
+                stand_ins[file.location] = really
+            if match is Match.OURS:
+                ours.add(file.location)
+        found = self._group(recognised, folders)
+        if not self._from_formats:
+            found = self._choose(root, found, ours, stand_ins)
+        found = [self._without_stand_ins(each, stand_ins) for each in found]
+        return [each for each in found if each.input.files or each.input.is_folder]
+
+    def _walk(self, root: str) -> dict[str, list[File]]:
+        folders: dict[str, list[File]] = {}
+        copies: list[str] = []
+        skipped: set[str] = set()
+        for folder, files in storage.walk(root, self._reporter):
+            if folders and storage.parent(folder) in skipped:
+                skipped.add(folder)
+            elif folders and any(file.name == OUTPUT_MARKER for file in files):
+                skipped.add(folder)
+                copies.append(storage.redact(folder))
+            else:
+                # Keyed as `storage.parent` spells it, which drops a trailing slash.
+                folders[storage.parent(files[0].location) if files else folder] = files
+        if copies:
+            self._pass_over(root, f"tbbridge's own output {listed(copies)}; give it as a source to read it")
+        return folders
+
+    def _group(self, recognised: Mapping[str, list[File]], folders: Mapping[str, list[File]]) -> list[Found]:
+        found: list[Found] = []
+        taken: set[str] = set()
+        for name in sorted(recognised, key=_rank):
+            files = [file for file in recognised[name] if file.location not in taken]
+            inputs = formats.get(name).group(files, folders) if files else []
+            taken.update(file.location for each in inputs for file in each.files)
+            found += [Found(name, each) for each in inputs]
+        return sorted(found, key=lambda each: segments(each.input.location))
+
+    def _choose(self, root: str, found: list[Found], ours: set[str], stand_ins: Mapping[str, str]) -> list[Found]:
+        """Event logs win over text and tables, and those over tables that tbbridge made."""
+
+        def is_real(each: Found) -> bool:
+            return any(file.location not in stand_ins for file in each.input.files)
+
+        def is_event_log(each: Found) -> bool:
+            return formats.get(each.format).is_event_log and is_original(each)
+
+        def is_original(each: Found) -> bool:
+            return each.input.location not in ours
+
+        for wins, kind, why in (
+            (is_event_log, NoticeKind.OUTRANKED, "event logs win"),
+            (is_original, NoticeKind.PASSED_OVER, "they look like tbbridge's own output"),
+        ):
+            if not any(wins(each) and is_real(each) for each in found):
+                continue
+            losers = [each for each in found if not wins(each) and is_real(each)]
+            found = [each for each in found if wins(each)]
+            if losers:
+                labels = [file.label for each in losers for file in each.input.files]
+                names = ",".join(dict.fromkeys(each.format for each in (*found, *losers)))
+                what = f"{counted(len(labels), 'file')} ({listed(labels)}): {why}; to read all, add --from {names}"
+                self._pass_over(root, what, kind)
+        return found
+
+    def _without_stand_ins(self, found: Found, stand_ins: Mapping[str, str]) -> Found:
+        real = []
+        for file in found.input.files:
+            if file.location in stand_ins:
+                self._note_stand_in(Probe(file), stand_ins[file.location])
+            else:
+                real.append(file)
+        return found._replace(input=found.input._replace(files=tuple(real)))
+
+    def _note_stand_in(self, probe: Probe, really: str) -> None:
+        kind = NoticeKind.DAMAGED if is_lost_log(probe) else NoticeKind.PASSED_OVER
+        self._reporter.notify(kind, f"is {really}", path=probe.file.label)
+
+    def _pass_over(self, root: str, what: str, kind: NoticeKind = NoticeKind.PASSED_OVER) -> None:
+        self._reporter.notify(kind, f"passed over {what}", path=storage.redact(root))
+
+
+def _rank(name: str) -> int:
+    """The order in which formats take files: the built-in ones in theirs, after any plug-in."""
+    return list(formats.BUILT_IN).index(name) if name in formats.BUILT_IN else -1
+
+
+class _Listings(Mapping[str, Sequence[File]]):
+    """Folders that are listed only if a format asks, since the folder around one named file can be huge."""
+
+    def __init__(self, folders: dict[str, Sequence[File] | None]) -> None:
+        self._folders = folders
+
+    def __getitem__(self, folder: str) -> Sequence[File]:
+        files = self._folders[folder]
+        if files is None:
+            files = self._folders[folder] = storage.list_files(folder)
+        return files
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._folders)
+
+    def __len__(self) -> int:
+        return len(self._folders)
+
+
+def nothing_found(locations: Iterable[str], from_formats: Sequence[str]) -> NoCurvesError:
+    wanted = f"{' or '.join(from_formats)} files" if from_formats else "logs"
+    return NoCurvesError(f"found no {wanted} to read in {listed(map(storage.redact, locations))}")

@@ -1,0 +1,160 @@
+"""The one seam through which work goes to threads, processes or a cluster."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from tbbridge import storage
+from tbbridge.bridges.sources.jobs import Job
+from tbbridge.bridges.sources.request import Request
+from tbbridge.errors import TbbridgeError, import_extra, reason
+from tbbridge.notices import NoticeKind, Reporter
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Below both of these, starting workers takes longer than they save.
+_BYTES_THAT_PAY = 16 << 20
+_JOBS_THAT_PAY = 200
+# Small jobs travel together, since each hand-over costs about as much as reading a small run.
+_BATCH_BYTES = 4 << 20
+_BATCH_JOBS = 32
+_REMOTE_THREADS = 8
+
+
+class Workers(NamedTuple):
+    executor: Executor
+    width: int
+    is_foreign: bool = False  # the workers may have another current folder
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def workers_for(request: Request, jobs: Sequence[Job], reporter: Reporter, *, remote: bool) -> Iterator[Workers | None]:
+    """The workers for these jobs, or None where doing them in turn is quickest."""
+    if request.scheduler:
+        with _cluster(request.scheduler, reporter) as workers:
+            yield workers._replace(width=request.jobs or workers.width)
+        return
+    if not isinstance(request.executor, str):
+        yield Workers(request.executor, request.jobs or max(_cores(), 16), is_foreign=True)
+        return
+    # Waiting on a network needs no core, and its clients do not survive a fork.
+    use_processes = request.executor == "processes" and not remote
+    pays = remote or sum(job.size for job in jobs) >= _BYTES_THAT_PAY or (use_processes and len(jobs) >= _JOBS_THAT_PAY)
+    width = min(len(jobs), request.jobs or (1 if not pays else _REMOTE_THREADS if remote else _cores()))
+    if width <= 1:
+        yield None
+        return
+    with _processes(width) if use_processes else _threads(width) as executor:
+        yield Workers(executor, width)
+
+
+@contextlib.contextmanager
+def _threads(width: int) -> Iterator[Executor]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(width) as executor:
+        yield executor
+
+
+@contextlib.contextmanager
+def _processes(width: int) -> Iterator[Executor]:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    others = set(multiprocessing.active_children())
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    executor = ProcessPoolExecutor(width, context, initializer=_serve_parent)
+    try:
+        yield executor
+    except BaseException:
+        # They must be gone before staged files are cleared away, and an 80 GB file is not worth waiting for.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+            worker.join()
+        executor.shutdown(wait=False)
+        raise
+    executor.shutdown()
+
+
+def _serve_parent() -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+    import multiprocessing
+    import signal
+    import threading
+
+    def exit_with_parent() -> None:
+        parent = multiprocessing.parent_process()
+        if parent:
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+@contextlib.contextmanager
+def _cluster(address: str, reporter: Reporter) -> Iterator[Workers]:
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, set_as_default=False, timeout=20)
+    except (OSError, ValueError) as error:
+        raise TbbridgeError(f"{storage.redact(address)}: no Dask scheduler answers: {reason(error)}") from error
+    with client:
+        threads = sum(client.nthreads().values())
+        if not threads:
+            reporter.notify(NoticeKind.CAUTION, "has no workers yet; waiting for one", path=storage.redact(address))
+        yield Workers(client.get_executor(pure=False), max(2, threads), is_foreign=True)
+
+
+def batches(jobs: Sequence[Job], width: int) -> Iterator[list[Job]]:
+    most = min(_BATCH_JOBS, max(1, len(jobs) // (4 * width)))
+    batch: list[Job] = []
+    size = 0
+    for job in jobs:
+        batch.append(job)
+        size += job.size
+        if len(batch) >= most or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def in_order(workers: Workers, function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """As `map`, with only a few results waiting at any time."""
+    waiting: collections.deque[Future[R]] = collections.deque()
+    try:
+        for item in items:
+            waiting.append(_guarded(workers.executor.submit, function, item))
+            if len(waiting) >= 2 * workers.width:
+                yield _guarded(waiting.popleft().result)
+        while waiting:
+            yield _guarded(waiting.popleft().result)
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _guarded(call: Callable[..., R], *arguments: Any) -> R:
+    try:
+        return call(*arguments)
+    except (TbbridgeError, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise TbbridgeError(
+            f"a worker failed ({type(error).__name__}: {reason(error)}); if memory ran out, try --jobs 1"
+        ) from error

@@ -1,0 +1,90 @@
+"""Reading our own files exactly, and anyone else's as a table."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tbbridge.errors import SourceError
+from tbbridge.formats.base import Context
+from tbbridge.formats.columns import header as headers
+from tbbridge.formats.tables.decoding import read_utf8
+from tbbridge.formats.tables.table import numbered
+from tbbridge.model import Run, Series
+from tbbridge.notices import NoticeKind
+from tbbridge.storage import File, filenames
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_DATA_LINE = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
+
+
+def read_files(files: Sequence[File], context: Context) -> Iterator[Run]:
+    curves: dict[str, Series] = {}
+    for file in files:
+        data = read_utf8(file, context)
+        if not headers.is_ours(data):
+            from tbbridge.formats.tables.text import read_text_table
+
+            yield from read_text_table(data, file, context)
+            continue
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        try:
+            header = headers.parse([line.decode() for line in itertools.takewhile(_is_above_data, io.BytesIO(data))])
+        except ValueError as error:
+            raise SourceError(f"{file.label}: {error}") from None
+        tag = header.tag
+        if tag in curves:
+            tag = f"{header.tag} ({filenames.tag_name(file.name)})"
+            message = f"another file here holds {header.tag!r} too, so this one is read as {tag!r}"
+            context.reporter.notify(NoticeKind.RENAMED, message, path=file.label)
+        curves[tag] = _series(_records(data, header, file, context), header)
+    # The folder names the run, not the header, so that a run is renamed by moving it.
+    if curves:
+        yield Run("", dict(sorted(curves.items())))
+
+
+def _is_above_data(line: bytes) -> bool:
+    return not _DATA_LINE.match(line)
+
+
+def _records(data: bytes, header: headers.Header, file: File, context: Context) -> NDArray[Any]:
+    layout = np.dtype([(field, np.int64 if field == "step" else np.float64) for field in header.fields])
+    if not _DATA_LINE.search(data):
+        return np.empty(0, layout)
+    try:
+        return np.loadtxt(io.BytesIO(data), layout, ndmin=1, encoding="utf-8")
+    except ValueError:
+        pass
+    records, bad = [], []
+    for number, line in enumerate(io.BytesIO(data), 1):
+        if cells := line.partition(b"#")[0].split():
+            try:
+                pairs = zip(header.fields, cells, strict=True)
+                records.append(tuple(np.int64(int(cell)) if field == "step" else float(cell) for field, cell in pairs))
+            except (ValueError, OverflowError):
+                bad.append(number)
+    if bad == [data.count(b"\n") + 1]:
+        context.reporter.notify(NoticeKind.CUT_TAIL, f"line {bad[0]} is unfinished, and is skipped", path=file.label)
+    elif bad:
+        message = f"{numbered('line', bad)}: skipped, for not being the numbers {' '.join(header.fields)}"
+        context.reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
+    return np.array(records, layout)
+
+
+def _series(records: NDArray[Any], header: headers.Header) -> Series:
+    steps = records["step"].copy() if "step" in header.fields else np.arange(len(records))
+    times = None
+    if "wall_time" in header.fields:
+        times = records["wall_time"].copy()
+    elif "elapsed" in header.fields:
+        times = records["elapsed"] + (header.start_time or 0.0)
+    with np.errstate(over="ignore"):
+        return Series(steps, times, records["value"].astype(header.type))

@@ -1,1 +1,0 @@
-"""Code that several formats share. No format imports another."""

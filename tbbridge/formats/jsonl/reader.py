@@ -1,0 +1,174 @@
+"""Reading JSON lines and whole JSON documents."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tbbridge.errors import NoCurvesError, SourceError
+from tbbridge.formats.base import Context
+from tbbridge.formats.jsonl import documents, flat
+from tbbridge.formats.jsonl.recognition import NO_RECORD
+from tbbridge.formats.jsonl.records import DEEPEST, LONGEST_LIST, Flattener
+from tbbridge.formats.tables import cells
+from tbbridge.formats.tables.decoding import read_utf8
+from tbbridge.formats.tables.runs import runs_of
+from tbbridge.formats.tables.table import Table, numbered
+from tbbridge.model import Run
+from tbbridge.notices import NoticeKind
+from tbbridge.storage import File
+from tbbridge.wording import listed
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_BLOCK_SIZE = 1 << 20
+_STRING = r'("(?:[^"\\]|\\.)*")'
+# What people and printf add to JSON: comments, fences, a comma after the last item, and bare nan or inf.
+_LAXITIES = re.compile(_STRING + r"|^[ \t]*(?://|#|```).*|,(?=\s*[\]}])|\b(nan|inf)\b", re.MULTILINE)
+_FAULTS = (ValueError, RecursionError)
+
+
+def read_json(file: File, context: Context) -> list[Run]:
+    data = read_utf8(file, context)
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
+    tables = [_lines_table(data, file, context)] if _is_lines(data) else _document_tables(data, file, context)
+    return runs_of(tables, file, context)
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        spellings = {"nan": "NaN", "inf": "Infinity"}
+        return json.loads(_LAXITIES.sub(lambda found: found[1] or spellings.get(found[2], ""), text))
+
+
+def _is_lines(data: bytes) -> bool:
+    """Whether there are several lines, of which the first or, if that is damaged, the second is a whole record."""
+    lines = (text for line in io.BytesIO(data) if not NO_RECORD.match(text := line.decode()))
+    first, second = next(lines, ""), next(lines, "")
+    if not second:
+        return False
+    return _record(first) is not None or (second.startswith("{") and second.rstrip().endswith("}") and first[0] != "[")
+
+
+def _record(line: str) -> Any:
+    try:
+        record = _parse(line.strip().rstrip(","))
+    except _FAULTS:
+        return None
+    return record if isinstance(record, dict | list) else None
+
+
+def _lines_table(data: bytes, file: File, context: Context) -> Table:
+    flattener = Flattener()
+    numbers = [np.empty(0, np.int64)]
+    bad: list[int] = []
+    size = 0
+    for kept, block in _blocks(data):
+        if flat.gather(block, len(kept), size, flattener.gatherer):
+            numbers.append(kept)
+            size += len(kept)
+            continue
+        lines = block.decode().removesuffix("\n").split("\n")
+        records = _whole_block(lines)
+        if records is None:
+            parsed = {at: _record(line) for at, line in enumerate(lines, kept[0]) if not NO_RECORD.match(line)}
+            bad += [at for at, record in parsed.items() if record is None]
+            records = [record for record in parsed.values() if record is not None]
+            kept = np.array([at for at, record in parsed.items() if record is not None], np.int64)
+        if records:
+            flattener.add_rows(records, size)
+            numbers.append(kept)
+            size += len(records)
+    if bad and bad[-1] == data.count(b"\n") + 1:
+        context.reporter.notify(NoticeKind.CUT_TAIL, f"line {bad.pop()} is unfinished, and is skipped", path=file.label)
+    if bad:
+        context.reporter.notify(NoticeKind.DAMAGED, f"{numbered('line', bad)}: not JSON, so skipped", path=file.label)
+    return _filled(Table([], size, np.concatenate(numbers)), flattener, file, context)
+
+
+def _blocks(data: bytes) -> Iterator[tuple[NDArray[np.int64], bytes]]:
+    """Stretches of whole lines, each with their numbers."""
+    start, number = 0, 1
+    while start < len(data):
+        end = data.find(b"\n", start + _BLOCK_SIZE) + 1 or len(data)
+        size = data.count(b"\n", start, end - 1) + 1
+        yield np.arange(number, number + size), data[start:end]
+        start, number = end, number + size
+
+
+def _whole_block(lines: list[str]) -> list[Any] | None:
+    """The records, if each line is one. One call of the parser for all is several times faster."""
+    try:
+        records: list[Any] = json.loads(f"[{','.join(lines)}]")
+    except _FAULTS:
+        return None
+    return records if len(records) == len(lines) and set(map(type, records)) <= {dict, list} else None
+
+
+def _document_tables(data: bytes, file: File, context: Context) -> list[Table]:
+    document = _document(data.decode(), file, context)
+    found = documents.tables_in(document)
+    if not found:
+        raise NoCurvesError(f"{file.label}: this JSON holds no history: no list of records or numbers, and no step")
+    settings = documents.settings_in(document, found)
+    tables = []
+    for name, records in found:
+        flattener = Flattener()
+        flattener.add_rows(records, 0)
+        tables.append(_filled(Table([], len(records), name=name, settings=settings), flattener, file, context))
+    return tables
+
+
+def _document(text: str, file: File, context: Context) -> Any:
+    try:
+        return _parse(text)
+    except json.JSONDecodeError as error:
+        records, end = _leading_values(text)
+        line = text.count("\n", 0, end) + 1
+        if not records:
+            raise SourceError(
+                f"{file.label}: line {error.lineno}: not valid JSON ({error.msg}); mend it, or try --from log"
+            ) from None
+    except _FAULTS as error:
+        raise SourceError(f"{file.label}: this JSON is nested too deeply or has too long a number") from error
+    if text[end:].strip():
+        message = f"line {line}: the JSON is cut or broken here; the records before it are read"
+        context.reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
+    return records[0] if len(records) == 1 and not text.lstrip().startswith("[") else records
+
+
+def _leading_values(text: str) -> tuple[list[Any], int]:
+    """The whole records of a list that was cut short, or of objects dumped one after another, and where they end."""
+    decoder, next_value = json.JSONDecoder(), re.compile(r"[^\s,]")
+    records: list[Any] = []
+    end = text.index("[") + 1 if text.lstrip().startswith("[") else 0
+    while True:
+        end = found.start() if (found := next_value.search(text, end)) else len(text)
+        try:
+            record, after = decoder.raw_decode(text, end)
+        except _FAULTS:
+            return records, end
+        if not isinstance(record, dict | list):
+            return records, end
+        records.append(record)
+        end = after
+
+
+def _filled(table: Table, flattener: Flattener, file: File, context: Context) -> Table:
+    cells.fill(table, flattener.finish(), file.label, context, exact=True, decimal=None)
+    if flattener.passed_over:
+        message = (
+            f"{listed(flattener.passed_over)}: not read, being media, lists of changing length or of over "
+            f"{LONGEST_LIST} items, or over {DEEPEST} levels deep"
+        )
+        context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
+    return table

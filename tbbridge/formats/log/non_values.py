@@ -1,0 +1,187 @@
+"""Numbers that are not values: parts of names, paths, versions and durations. And values in wrappings."""
+
+from __future__ import annotations
+
+import re
+
+from tbbridge.formats.log import vocabulary
+from tbbridge.formats.log.line import LETTER, Line, pattern
+
+#: In masked text, a quotation mark or wrapping: it is skipped like a space, but never ends a name.
+SOFT = "\x04"
+
+_WRAPPED = pattern(
+    rf"(?<![\w.])((?:{vocabulary.WRAPPERS})\()(\[*[\x01\x02, ]*[\x01\x02]\.?\]*)((?:[^()]|\(,?\)){{0,120}}\))"
+)
+# Tensors that describe themselves before they give their value.
+_DESCRIBED = pattern(
+    r"(<tf\.\w+[: ][^<>]{0,120}?numpy=(?:array\()?|\bTensor\(shape=.{0,120}?stop_gradient=\w+, *)"
+    r"(\[*[\x01\x02, ]*[\x01\x02]\]*)((?:, dtype=[\w\x01\x02]+\))?[>)])"
+)
+_PATH = pattern(
+    r"""(?x)(?<![^\s=:'"(\[,\x03])(?:
+        (?:\w+://|[A-Z]:\\|(?:\.{1,2}|~)?/(?=[A-Za-z_.])) [^\s'",)\]]+
+      | [^\s=:'"(\[,\x03]+ \.(?:pt|pth|ckpt|h5|hdf5|pkl|bin|safetensors|json|ya?ml|txt|csv|jpe?g|png|npy|npz|tar|gz
+                              |pdparams|caffemodel|solverstate|keras|onnx|wav|log|so|py)(?![A-Za-z])[^\s'",)\]]*
+    )"""
+)
+_DURATION = r"(?:<N> ?(?:days?|d),? ?)?<N>:<N>(?::<N>)?"
+_OPAQUE = pattern(
+    rf"""(?x)
+        (?i:eta|time|elapsed|remaining|took|total|left)[\ :=\[(]*(?P<duration>{_DURATION.replace(" ", "[ ]")})
+      | \{{[\w.]*:[<>]?<N>[def]\}} | %<N>[def]\b
+      | (?<![\w\x01\x02@]) (?:
+            (?:<N>\ days?,\ )? <N>:<N>:<N>
+          | <N>\ ?(?:d|h|hr|hours?|m|min|minutes?)
+            (?:[\ :,]{{0,2}}<N>\ ?(?:h|m|min|minutes?|s|secs?|seconds?)(?![A-Za-z]))+
+          | <N>(?:\.<N>|<N>|x<N>)+ | <N>-<N>-<N>
+        )"""
+)
+_OVERLAP_RANGE = re.compile(r"0?\.50?:(?:0?\.05:)?0?\.95|50:95")
+_NAME_IN_BRACKETS = pattern(
+    r"(?:(?<=[^\W\d])|(?<=[\x01\x02]))(?: {0,8}@?(?:\((?:[^()]|\([^()]{0,20}\)){1,40}\)|\[[^\[\]]{1,80}\])){1,2}"
+    r"(?=['\"]? *[:=] *['\"\[]?\x01)"
+)
+_METRIC_WITH_REMARK = pattern(r"(?<![^\W\d])([^\W\d]+)[\x01\x02]*( ?\((?:<N> )?[^()\x01]{1,20}\))(?= +\x01)")
+_NO_VALUE = re.compile(r"(?<![\w/.-])[\w/.-]+['\"]? ?[:=] ?(?:[nN]/[aA]|None|null)\b")
+_NAME_IN_TUPLE = re.compile(
+    r"(?:\(|(?<=[\x01\x02])'?, )u?['\"][^'\"()]{1,60}?(?P<mark>[:=] ?)?['\"](?P<comma>,)(?= ?'?[\x01\x04])"
+)
+_NAME_IN_ROW = pattern(r"(?:^|(?<=[\x01\x02]), ?)[^\W\d][\w/@]{0,40}(,)(?= ?<N>(?:,|$))")
+_ABBREVIATED = re.compile(rf"(?i)\b(?:{vocabulary.ABBREVIATIONS})(\.)(?= [^\W\d])")
+_LISTED_NAME = r"[^\W\d][\w@\x01\x02-]{0,30}"
+_NAMES_THEN_VALUES = pattern(
+    rf"(?<![\w\x01\x02])[(\[]?(?P<names>(?:{_LISTED_NAME}, ?){{1,9}}{_LISTED_NAME})[)\]]?"
+    r" ?[:=] *[(\[]?(?P<values>(?:<N>, ){1,9}<N>)[)\]]?"
+)
+_NORM = re.compile(r"(?<![\w|])(\|{1,2})[^\W\d][\w ]{0,20}(?<! )(\1)(?= ?[:=])")
+_PHASED_COUNTER = re.compile(r"(?<=[a-z])\((?:train|val|test)\)(?= *\[ *\x01)")
+# In `loss 0.5 -> 0.4` the value is the new one.
+_OLD_VALUE = pattern(
+    r"(?<![\x01\x02])<N>(%?) ?(?:-{1,2}>|→) ?(?=<N>\1(?: *$| *[,;|.)\]](?!\x01)| +[^\W\d][\w/@]* ?[:=]))"
+)
+_QUOTE = re.compile(r"""["“”`]|(?<![\w\x01\x02])[ub]?'|'(?!s )""")
+_GLUED = pattern(r"(?:(?<=[A-Za-z_@^Α-ω])|(?<=[A-Za-z@][-./])|(?<=@ ))<N>(?:[-_@.]<N>)*")
+_STARTS_WORD = pattern(r"(?<![\w\x01\x02:=])(?<![:=] )<N>(?=([-_]?[A-Za-z][A-Za-z/]*))")
+_ORDINAL_OF_COUNTER = re.compile(r"(?i)-?(?:st|nd|rd|th) (?:epoch|batch|step|iter)")
+_INDEXED = pattern(
+    rf"(?i)(?:(?<![^\W_])(?:{vocabulary.INDEX_WORDS}) #?(<N>)(?= ?[:=] *\x01| [^\W\d]+(?: [^\W\d]+)? ?[:=]? *\x01)"
+    rf"|\b(?:{vocabulary.PHRASE_WORDS}) (<N>)(?=(?:[ -][^\W\d]+){{1,3}}\)?(?: ?[:=|]| is) *\x01))"
+)
+_NUMBERED_METRIC = pattern(r"(?<![^\W\d])([^\W\d]+) ?(<N>)(?= ?[:=：] *\x01)")
+_LAST_WORD = re.compile(r"[^\W\d_]+(?=[-_]?$)")
+_ENDS_NAME = pattern(r"[\w@/]|['\"]? ?[:=]|[ \t]+\[?\x01")
+
+
+def mask_non_values(line: Line) -> None:
+    """Afterwards, every number left in `line.masked` stands by itself."""
+    if "(" in line.masked:
+        for wrapping in (_DESCRIBED, _WRAPPED):
+            for found in wrapping.finditer(line.masked):
+                line.cover(*found.span(1), SOFT)
+                line.cover(*found.span(3), SOFT)
+    for found in _PATH.finditer(line.masked):
+        line.cover(*found.span())
+    for found in _OVERLAP_RANGE.finditer(line.text):
+        if line.masked[found.start()] in "\x01." and line.masked[found.end() : found.end() + 1] != "\x02":
+            line.cover(*found.span(), LETTER)
+    _pair_lists(line)
+    for found in _NAME_IN_BRACKETS.finditer(line.masked):
+        if _extends_name(line, found):
+            line.cover(*found.span(), LETTER)
+    _mend_names(line)
+    _join_digits_to_names(line)
+    for found in _OPAQUE.finditer(line.masked):
+        line.cover(*found.span())
+    for found in _OLD_VALUE.finditer(line.masked):
+        if not any(line.is_whole(line.slot_around(place)) for place in found.span()):
+            line.cover(*found.span(), SOFT)
+    for found in _QUOTE.finditer(line.masked):
+        line.cover(*found.span(), SOFT)
+
+
+def _pair_lists(line: Line) -> None:
+    """`(loss, acc) = (0.5, 0.9)` is to be read as `loss/acc = 0.5/0.9` is."""
+    masked = line.masked
+    for found in _NAMES_THEN_VALUES.finditer(masked):
+        names = line.text[slice(*found.span("names"))].split(",")
+        is_list = found[0][0] in "([" or all(len(n.strip()) == 1 or vocabulary.mentions_metric(n) for n in names)
+        if is_list and len(names) == found["values"].count(",") + 1:
+            for place in range(*found.span()):
+                if masked[place] in "([]),":
+                    line.cover(place, place + 1, "/" if masked[place] == "," else SOFT)
+            line.cover(found.start("names") + 1, found.end("names"), LETTER)
+
+
+def _mend_names(line: Line) -> None:
+    """Punctuation that would cut a name short, or part it from its value."""
+    masked = line.masked
+    for found in _METRIC_WITH_REMARK.finditer(masked):
+        if vocabulary.mentions_metric(line.text[found.start() : found.start(2)]):
+            line.cover(*found.span(2), LETTER)
+    for found in _NORM.finditer(masked):
+        line.cover(*found.span(1), LETTER)
+        line.cover(*found.span(2), LETTER)
+    for found in _PHASED_COUNTER.finditer(masked):
+        line.cover(*found.span(), LETTER)
+    for found in _ABBREVIATED.finditer(masked):
+        line.cover(*found.span(1), LETTER)
+    for found in _NAME_IN_TUPLE.finditer(masked):
+        line.cover(*found.span("comma"), SOFT if found["mark"] else ":")
+    if len(pairs := list(_NAME_IN_ROW.finditer(masked))) > 1 and pairs[0].start() == 0:
+        for found in pairs:
+            line.cover(*found.span(1), ":")
+    for found in _NO_VALUE.finditer(masked):
+        line.cover(*found.span())
+
+
+def _extends_name(line: Line, group: re.Match[str]) -> bool:
+    """`time (ms): 3` and `AP @[ IoU=0.5 ] = 0.3` are names; `Epoch [3]: 0.5` and `loss (step 3): 0.5` are not."""
+    before = re.search(r"([^\W\d]\w*)(@?[\x01\x02]*)$", line.masked[max(0, group.start() - 40) : group.start()])
+    if not before or (vocabulary.counter_in(before[1]) and "\x01" in group[0] + before[2]):
+        return False
+    return "\x01" not in group[0] or not any(
+        vocabulary.counter_in(word) for word in re.findall(r"([^\W\d]+)[ :=]*\x01", group[0])
+    )
+
+
+def _join_digits_to_names(line: Line) -> None:
+    masked = line.masked
+    for found in _GLUED.finditer(masked):
+        if not _is_glued_value(line, masked, found):
+            slots = line.slots(*found.span())
+            # In `F1-0.93` the second number is the value.
+            is_pair = len(slots) > 1 and not line.is_whole(slots[-1]) and masked[line.spans[slots[-1]][0] - 1] == "-"
+            line.cover(found.start(), line.spans[slots[-2]][1] if is_pair else found.end(), LETTER)
+    for found in _STARTS_WORD.finditer(line.masked):
+        word = found[1]
+        is_ordinal = _ORDINAL_OF_COUNTER.match(line.masked, found.end())
+        is_value = vocabulary.is_unit(word) or vocabulary.counter_in(word) or is_ordinal
+        if not is_value and line.is_whole(line.slot_around(found.start())):
+            line.cover(*found.span(), LETTER)
+    for found in _INDEXED.finditer(line.masked):
+        start, end = found.span(found.lastindex or 0)
+        following = re.match(r" ([^\W\d]+)", line.text[end : end + 30])
+        counts = (
+            following
+            and vocabulary.counter_in(following[1])
+            and found[0].split()[0].lower() in ("at", "of", "on", "the")
+        )
+        if line.is_whole(line.slot_around(start)) and not counts:
+            line.cover(start, end, LETTER)
+    for found in _NUMBERED_METRIC.finditer(line.masked):
+        if vocabulary.mentions_metric(found[1]) and line.is_whole(line.slot_around(found.start(2))):
+            line.cover(*found.span(2), LETTER)
+
+
+def _is_glued_value(line: Line, masked: str, number: re.Match[str]) -> bool:
+    """`Epoch3` and `loss0.25` hold values; `top5` and `mAP@0.5` do not."""
+    start, end = number.span()
+    word = _LAST_WORD.search(masked[max(0, start - 30) : start])
+    if word is None:
+        return False
+    if vocabulary.counter_in(word[0]):
+        return not re.match(r"[A-Za-z_]", masked[end : end + 1])
+    slot = line.slot_around(start)
+    is_fraction = not line.is_whole(slot) and line.spans[slot][1] == end and masked[start - 1] != "_"
+    return is_fraction and not _ENDS_NAME.match(masked, end)

@@ -1,0 +1,101 @@
+"""Everything that one line says by itself. This runs once for each shape, however many lines have it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from tbbridge.formats.log import tables, vocabulary
+from tbbridge.formats.log.field import Field
+from tbbridge.formats.log.line import Line
+from tbbridge.formats.log.naming import name_numbers, words_in
+from tbbridge.formats.log.non_values import mask_non_values
+from tbbridge.formats.log.phases import assign_phases, phase_of
+from tbbridge.formats.log.prefixes import Bar, cover_bar, cover_prefix
+from tbbridge.formats.log.stamps import Stamp, unix_stamp
+from tbbridge.formats.log.vocabulary import NEVER_CURVES, Role
+
+# A layer in a printed model, as in `(conv1): Conv2d(3, 64, kernel_size=(3, 3))`, or a command that a shell traces.
+_NO_MESSAGE = re.compile(
+    r"\+{1,3} (?:export |python|[\w-]+=|\w+ -|'\[')"
+    r"| *\([\w.-]+\): (?:\d+ x )?\w+\(| *\d+, \d+, kernel_size="
+)
+_PAIR = re.compile(r"""[\s{(,-]*["']?[^\W\d][\w. -]{0,60}?["']? ?(?:[:=]|\.{3,}) *\S""")
+
+
+@dataclass
+class ParsedLine:
+    example: str
+    message: str = ""  # the example without its prefix
+    fields: list[Field] = field(default_factory=list)
+    stamp: Stamp | None = None
+    bar: Bar | None = None
+    description: str = ""  # the words before its bar
+    has_rank: bool = False
+    is_redrawn: bool = False  # it ends in a carriage return
+    is_pair: bool = False  # it starts as a line of a configuration does: `name: anything`
+    heading: str = ""  # the phase that it announces
+    header: tables.HeaderRow | None = None
+    row: tables.NumberRow | None = None
+    box: tables.Box | None = None
+
+    @property
+    def labels(self) -> list[int]:
+        """Slots of the numbers within names. Lines of one shape that differ there are of different kinds."""
+        slots = {
+            slot
+            for field in self.fields
+            if field.role not in NEVER_CURVES and not field.is_prose
+            for slot in field.labels
+        }
+        return sorted(slots.union(self.row.labels if self.row else ()))
+
+
+def read_line(text: str) -> ParsedLine:
+    """`text` is a cleaned line, with its carriage return if it ends in one."""
+    line = Line(text.rstrip("\r\n"))
+    frame = cover_prefix(line)
+    reading = ParsedLine(
+        line.text, line.text[frame.start :].lstrip(" \t-|"), stamp=frame.stamp, has_rank=frame.has_rank
+    )
+    reading.is_redrawn = text.endswith("\r")
+    if _NO_MESSAGE.match(reading.message):
+        return reading
+    reading.is_pair = bool(_PAIR.match(reading.message))
+    reading.bar = bar = cover_bar(line, frame.start)
+    mask_non_values(line)
+    reading.box = box = tables.find_box(line)
+    if box:
+        if box.slot is not None:
+            named = Field(box.name, box.slot, vocabulary.role_of(box.name), 0, is_marked=True, labels=box.labels)
+            reading.fields = [named]
+            assign_phases(reading.fields, "")
+        return reading
+    end = bar.start if bar else len(line.text)
+    reading.header = tables.find_header(line, frame.start, end)
+    reading.row = tables.find_row(line, frame.start, end)
+    reading.fields, rest = name_numbers(line)
+    assign_phases(reading.fields, reading.message)
+    for each in reading.fields:
+        if vocabulary.is_unix_time(each.name, line.number(each.slot)):
+            each.role = Role.CLOCK
+            reading.stamp = unix_stamp(each.slot)
+        elif each.role is Role.ID and vocabulary.names_process(each.name):
+            reading.has_rank = True
+        elif bar and each.place > bar.start and not each.is_marked and each.role is not Role.METRIC:
+            # A bar's own rate and timing.
+            each.role = Role.ESTIMATE
+    if bar:
+        reading.description = words_in(line, frame.start, bar.start)
+    words = " ".join([*(each.context for each in reading.fields), rest])
+    if all(each.role in vocabulary.COUNTERS for each in reading.fields) and len(words.split()) <= 6:
+        reading.heading = phase_of(words)
+    elif line.text.rstrip().endswith(":") and len(rest.split()) <= 4 and not bar:
+        # `Epoch 3, took 2 s. Test results:`
+        reading.heading = phase_of(rest)
+        values = [each for each in reading.fields if each.role not in vocabulary.COUNTERS]
+        # A metric on the line is of the phase that has just ended, and so are its neighbours.
+        if reading.heading and not any(each.role in (Role.METRIC, Role.RATE) for each in values):
+            for each in values:
+                each.phase = reading.heading
+    return reading

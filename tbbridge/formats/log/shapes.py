@@ -1,0 +1,179 @@
+"""Stage 2: lines are sorted by shape, and each shape is read once."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tbbridge.errors import SourceError
+from tbbridge.formats.log import tables, vocabulary
+from tbbridge.formats.log.cleaning import mended, with_plain_bars
+from tbbridge.formats.log.echoes import without_plain_echoes
+from tbbridge.formats.log.headers import Headers
+from tbbridge.formats.log.kinds import Kind, LineBlock, Variant
+from tbbridge.formats.log.parsing import ParsedLine, read_line
+from tbbridge.formats.log.phases import assign_phases
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from tbbridge.formats.log.pieces import Ints
+
+#: Up to here every kind of line is read; after it, only those that recur or name a metric.
+CROWDED = 5_000
+MOST_KINDS = 30_000
+#: A long line counts as one more kind for each so many bytes.
+_BYTES_OF_A_KIND = 400
+_NAMED_NUMBER = re.compile(rb"(?<![A-Za-z\x80-\xff])([A-Za-z\x80-\xff]{2,40})(?:[_@/-]?\x01)?['\"]?[ :=\[]{1,4}\x01")
+_MOST_CHATTER = 500_000
+#: From this many lines on, echoes are left out as they come.
+_LONG_LOG = 200_000
+
+
+class _Shape:
+    def __init__(self, reading: ParsedLine) -> None:
+        self.labels = reading.labels
+        self.first = Variant(reading)
+        self.variants: dict[bytes, Variant] = {}
+
+
+class ShapeIndex:
+    """Takes cleaned blocks. `passed_over` counts the lines with numbers that a crowded log left unread."""
+
+    def __init__(self, label: str, *, every_redraw: bool = False) -> None:
+        self.kinds: list[Kind] = []
+        self.line_count = 0
+        self.passed_over = 0
+        self._label = label
+        self._shapes: dict[bytes, _Shape] = {}
+        self._every_redraw = every_redraw
+        self._last_line = b""
+        self._load = 0
+        self._block_numbers = itertools.count()
+        self._headers = Headers()
+
+    def add(self, data: bytes) -> None:
+        data = with_plain_bars(data)
+        block = LineBlock(data, self.line_count, self._last_line)
+        if (better := mended(data, self._new_shapes(block))) is not data:
+            block = LineBlock(better, self.line_count, self._last_line)
+        fresh = self._new_shapes(block)
+        if self._load + len(fresh) > MOST_KINDS:
+            # A refusal should not wait until thousands of them have been read.
+            self._check_room(sum(map(_names_metric, fresh[: 2 * MOST_KINDS])))
+        self.line_count += len(block.scan.ids)
+        self._last_line = block.line_before(len(block.scan.ids))
+        found = list(self._variants(block))
+        self._headers.advance(found, block.first_line, self.line_count)
+        batches = {}
+        for variant, rows in found:
+            for heading, part in self._headers.split(variant, rows, block):
+                if heading not in variant.kinds:
+                    variant.kinds[heading] = _kind_under(variant.reading, heading.reading if heading else None)
+                    self.kinds.append(variant.kinds[heading])
+                    self._load += heading is not None
+                kind = variant.kinds[heading]
+                kind.count += len(part)
+                if kind.is_kept:
+                    batches[kind] = kind.cut(block, part, every_redraw=self._every_redraw)
+        if self.line_count > _LONG_LOG:
+            batches |= without_plain_echoes(batches, next(self._block_numbers))
+        for kind, batch in batches.items():
+            kind.keep(batch)
+        if self.line_count > _MOST_CHATTER:
+            self._forget_chatter()
+
+    def _new_shapes(self, block: LineBlock) -> list[bytes]:
+        return [shape for shape in block.scan.shapes if shape not in self._shapes]
+
+    def _forget_chatter(self) -> None:
+        """Lines that far outnumber those of the training never become curves, so their numbers need no memory."""
+        telling = sum(kind.count for kind in self.kinds if kind.is_telling)
+        for kind in self.kinds:
+            is_hopeless = not kind.is_telling and (telling or not kind.may_be_curves)
+            if is_hopeless and kind.count > max(_MOST_CHATTER // 50, 4 * telling):
+                kind.forget()
+
+    def _variants(self, block: LineBlock) -> Iterator[tuple[Variant, Ints]]:
+        for key, rows in zip(block.scan.shapes, _rows_by_id(block.scan.ids, len(block.scan.shapes)), strict=True):
+            shape = self._shapes.get(key)
+            if shape is None:
+                if not self._admits(key, len(rows)):
+                    continue
+                shape = self._shapes[key] = _Shape(_read(block, rows, key.count(b"\1")))
+            if not shape.labels:
+                yield shape.first, rows
+                continue
+            labels = np.stack([block.column(rows, slot) for slot in shape.labels], axis=1)
+            if (labels == labels[0]).all():
+                distinct, parts = labels[:1], [rows]
+            else:
+                distinct, which = np.unique(np.nan_to_num(labels), axis=0, return_inverse=True)
+                if _names_metric(key):
+                    self._check_room(len(distinct) - len(shape.variants))
+                parts = [rows[part] for part in _rows_by_id(which.ravel(), len(distinct))]
+            for values, part in zip(distinct, parts, strict=True):
+                name = values.tobytes()
+                if name not in shape.variants:
+                    if not self._admits(key, len(part)):
+                        continue
+                    shape.variants[name] = Variant(_read(block, part, key.count(b"\1")))
+                yield shape.variants[name], part
+
+    def _admits(self, shape: bytes, count: int) -> bool:
+        if self._load >= CROWDED and not (count > 2 and self._load < 2 * CROWDED):
+            if not _names_metric(shape):
+                self.passed_over += count * (b"\1" in shape)
+                return False
+            self._check_room(1)
+        self._load += 1 + len(shape) // _BYTES_OF_A_KIND
+        return True
+
+    def _check_room(self, more: int) -> None:
+        if self._load + more > MOST_KINDS:
+            raise SourceError(
+                f"{self._label}: has more than {MOST_KINDS:,} different kinds of line; "
+                "name the lines to read with --pattern, or leave some out with --ignore"
+            )
+
+
+def _names_metric(shape: bytes) -> bool:
+    names = _NAMED_NUMBER.findall(shape)
+    return any(vocabulary.is_metric_word(name.decode(errors="replace").lower()) for name in names)
+
+
+def _rows_by_id(ids: NDArray[np.integer], count: int) -> Iterator[Ints]:
+    order = np.argsort(ids.astype(np.uint16) if count < 1 << 16 else ids, kind="stable")
+    start = 0
+    for end in np.cumsum(np.bincount(ids, minlength=count)).tolist():
+        yield order[start:end]
+        start = end
+
+
+def _read(block: LineBlock, rows: Ints, numbers: int) -> ParsedLine:
+    """Read the most telling of the first few lines: in `loss 0`, unlike `loss 0.25`, the value looks like a count."""
+    lines = [block.line(row) for row in rows[:8].tolist()]
+    if not numbers:
+        text = lines[0].decode(errors="replace")
+        return read_line(tables.stacked(block.line_before(rows[0]).decode(errors="replace"), text) or text)
+    return read_line(max(lines, key=lambda line: line.count(b".")).decode(errors="replace"))
+
+
+def _kind_under(reading: ParsedLine, heading: ParsedLine | None) -> Kind:
+    if heading and heading.box:
+        fields = copy.deepcopy(reading.fields)
+        for field in fields:
+            field.phase = heading.box.name.rstrip("/")
+        return Kind(reading, fields)
+    if heading and heading.header and reading.row:
+        fields = tables.fields_under(heading.header, reading.row) or []
+        if fields and reading.fields and not fields[0].context and not fields[0].suffix:
+            fields[0].context = reading.fields[0].name
+        assign_phases(fields, "")
+        return Kind(reading, fields, heading.message)
+    return Kind(reading, reading.fields)

@@ -1,0 +1,1 @@
+"""The engine of event files: framing, scanning, writing and editing length-prefixed records."""

@@ -1,0 +1,159 @@
+"""Rebuilding one block of records. What is not edited is copied in stretches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tbbridge.formats.records.editing.dialect import Dialect, Fate
+from tbbridge.formats.records.editing.templates import NewTags, edit_alike
+from tbbridge.formats.records.framing import Block
+from tbbridge.formats.records.scaling import scaled_floats
+from tbbridge.formats.records.values import Label
+from tbbridge.native.records import loops
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from tbbridge.formats.rewriting import Integers
+
+    #: Which of some records a template fits, and what they become.
+    Attempted = tuple[Integers, list[bytes]]
+
+# A template pays from this many records on, and only for small ones: the bulk of a large one is copied anyway.
+_FEWEST_ALIKE = 6
+_LARGEST_ALIKE = 1 << 17
+
+
+def groups(numbers: NDArray[Any]) -> Iterator[tuple[int, Integers]]:
+    """Each number, with the positions that hold it, in order."""
+    order = np.argsort(numbers, kind="stable")
+    starts = np.flatnonzero(np.diff(numbers[order])) + 1
+    for positions in np.split(order, starts) if len(order) else ():
+        yield int(numbers[positions[0]]), positions
+
+
+class BlockValues:
+    """The caller fills in, by row, which values are `dropped` or are `to_scale`, and the metadata they `inherit`."""
+
+    def __init__(self, block: Block, rows: NDArray[np.void], labels: list[Label], dialect: Dialect) -> None:
+        self.dropped: NDArray[np.bool_] = np.zeros(len(rows), np.bool_)
+        self.to_scale: NDArray[np.bool_] = np.zeros(len(rows), np.bool_)
+        self.inherit: dict[int, bytes] = {}
+        self._block = block
+        self._rows = rows
+        self._labels = labels
+        self._dialect = dialect
+
+    @cached_property
+    def _first_rows(self) -> Integers:
+        return np.concatenate(([0], np.bincount(self._rows["record"]).cumsum()))
+
+    def metadata(self, row: int) -> bytes:
+        record = int(self._rows["record"][row])
+        return self._dialect.metadata_of(self._block.payload(record), row - int(self._first_rows[record]))
+
+    def scale_in_place(self, factors: NDArray[np.float64], tags: NDArray[np.object_]) -> bool:
+        """Rescale the float32 numbers whose place the scan has found, and say if there are any.
+
+        The others stay `to_scale`. `factors` and `tags` are by label.
+        """
+        block = self._block
+        found = np.flatnonzero(self.to_scale & (self._rows["value_at"] > 0))
+        if not len(found):
+            return False
+        rows = self._rows[found]
+        numbers = np.ndarray((len(block.data) - 3,), "<f4", block.data, strides=(1,))
+        places, labels = rows["value_at"], rows["label"]
+        numbers[places] = scaled_floats(numbers[places], factors[labels], tags[labels], self._dialect.tally)
+        if block.framing.checksummed:
+            loops.seal(block.data, block.bounds[_distinct(rows["record"])].tobytes())
+        self.to_scale[found] = False
+        return True
+
+    def edited(self, stored: bytes, renamed: NDArray[np.bool_], new_tags: NewTags) -> bytes:
+        """The `stored` block afterwards. `renamed` marks the rows that hold a tag that changes."""
+        wanted = renamed | self.dropped | self.to_scale
+        wanted[list(self.inherit)] = True
+        records = _distinct(self._rows["record"][wanted])
+        if not len(records):
+            return stored
+        bounds = self._block.bounds - self._block.bounds[0]
+        starts, ends = np.append(0, bounds[records + 1]), np.append(bounds[records], len(stored))
+        between = np.flatnonzero(starts < ends)
+        stretches = [
+            stored[start:end] for start, end in zip(starts[between].tolist(), ends[between].tolist(), strict=True)
+        ]
+        stays = np.zeros(self._block.records, np.bool_)
+        stays[self._rows["record"][~self.dropped]] = True
+        replaced = np.flatnonzero(stays[records])
+        parts = np.concatenate([np.array(stretches, object), self._replacements(records[replaced], new_tags)])
+        return b"".join(parts[np.argsort(np.append(2 * between, 2 * replaced + 1), kind="stable")].tolist())
+
+    def _replacements(self, records: Integers, new_tags: NewTags) -> NDArray[np.object_]:
+        block, rows = self._block, self._rows
+        results = np.empty(len(records), object)
+        is_left = np.ones(len(records), np.bool_)
+        sizes = block.bounds[records + 1] - block.bounds[records]
+        is_plain = (sizes <= _LARGEST_ALIKE) & ~np.isin(records, rows["record"][list(self.inherit)])
+        first_rows = self._first_rows[records]
+        labels = rows["label"][first_rows].astype(np.int64)
+        is_just_renamed = (self._first_rows[records + 1] == first_rows + 1) & ~self.to_scale[first_rows]
+        shapes = np.where(is_just_renamed, new_tags.shape[labels], -1)
+        for likeness, attempt in ((shapes, partial(self._alike_but_for_tags, new_tags)), (labels, self._alike)):
+            candidates = np.flatnonzero(is_left & is_plain & (likeness >= 0))
+            for _, positions in groups(likeness[candidates] * (_LARGEST_ALIKE + 1) + sizes[candidates]):
+                for done, edited in _by_template(attempt, records, candidates[positions]):
+                    results[done] = np.array(edited, object)
+                    is_left[done] = False
+        for position in np.flatnonzero(is_left).tolist():
+            record = int(records[position])
+            results[position] = block.framing.frame(self._dialect.edited(block.payload(record), self._fates(record)))
+        return results
+
+    def _fates(self, record: int) -> list[Fate]:
+        labels = self._rows["label"]
+        return [
+            Fate(self._labels[labels[row]], self.dropped[row], self.to_scale[row], self.inherit.get(row, b""))
+            for row in range(self._first_rows[record], self._first_rows[record + 1])
+        ]
+
+    def _payloads(self, records: Integers) -> NDArray[np.uint8]:
+        block = self._block
+        windows = sliding_window_view(np.frombuffer(block.data, np.uint8), len(block.payload(int(records[0]))))
+        return np.asarray(windows[block.bounds[records] + block.framing.header_size])
+
+    def _alike(self, records: Integers) -> Attempted:
+        fates = self._fates(int(records[0]))
+        rows = np.minimum(self._first_rows[records, None] + np.arange(len(fates)), len(self._rows) - 1)
+        traits = (self.dropped[rows], self.to_scale[rows], self._rows["label"][rows])
+        same = np.flatnonzero(np.all([trait == trait[0] for trait in traits], axis=(0, 2)))
+        alike, edited = edit_alike(self._payloads(records[same]), fates, self._dialect, self._block.framing)
+        return same[alike], edited
+
+    def _alike_but_for_tags(self, new_tags: NewTags, records: Integers) -> Attempted:
+        tags = new_tags.of(self._rows["label"][self._first_rows[records]])
+        fates = self._fates(int(records[0]))
+        alike, edited = edit_alike(self._payloads(records), fates, self._dialect, self._block.framing, tags)
+        return np.flatnonzero(alike), edited
+
+
+def _by_template(
+    attempt: Callable[[Integers], Attempted], records: Integers, positions: Integers
+) -> Iterator[Attempted]:
+    """Of the equally long records at `positions`, edit those that resemble one another."""
+    while len(positions) >= _FEWEST_ALIKE:
+        alike, edited = attempt(records[positions])
+        yield positions[alike], edited
+        # Trying each record as the template for all the others would take quadratic time.
+        if len(edited) < max(_FEWEST_ALIKE, len(positions) // 16):
+            return
+        positions = np.delete(positions, alike)
+
+
+def _distinct(ascending: NDArray[Any]) -> Integers:
+    return np.asarray(ascending[np.diff(ascending, prepend=-1) != 0], np.int64)

@@ -1,0 +1,163 @@
+"""The files of one run, surveyed and rewritten."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tbbridge import storage
+from tbbridge.formats.base import Input
+from tbbridge.formats.records.collecting import in_reading_order
+from tbbridge.formats.records.editing.blocks import groups
+from tbbridge.formats.records.editing.dialect import Dialect
+from tbbridge.formats.records.editing.runs import RunEditor, numbered_series
+from tbbridge.formats.records.framing import Block, Gap
+from tbbridge.formats.records.scalars import start_time
+from tbbridge.formats.records.values import BOOKKEEPING, INVALID, Scanner
+from tbbridge.formats.rewriting import (
+    Condition,
+    Copier,
+    Edit,
+    Keep,
+    Key,
+    Log,
+    Piece,
+    Remove,
+    Replace,
+    Step,
+    Survey,
+    Tally,
+    open_log,
+)
+from tbbridge.model import Run
+from tbbridge.notices import Reporter
+from tbbridge.storage import File
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from tbbridge.formats.rewriting import Integers, Watcher
+
+# Rows wait until the average series has this many, so that thousands of tags do not mean a call for each value.
+_ROWS_PER_WATCH = 32
+
+
+class RecordLog(Log):
+    """A subclass names the format's scanner and dialect."""
+
+    scanner_class: type[Scanner]
+    dialect_class: type[Dialect]
+
+    def __init__(self, source: Input) -> None:
+        self.files = in_reading_order(source.files)
+        self.conditions = {}
+        self._label = source.files[0].label if len(source.files) == 1 else storage.redact(source.location)
+        self._scanner = self.scanner_class()
+        self._labels_in: dict[File, Integers] = {}
+
+    def file_name(self, start: int) -> str:
+        """What tbbridge calls a file of this format."""
+        raise NotImplementedError
+
+    def shown_file(self) -> File | None:
+        """The one file that the viewer reads, if it does not read them all."""
+        return None
+
+    def survey(self, reporter: Reporter, watcher: Watcher | None = None) -> list[Survey]:
+        survey = Survey(self._label)
+        labels = self._scanner.labels
+        unwatched: list[NDArray[np.void]] = []
+        for file in self.files:
+            condition = self.conditions[file] = Condition()
+            counts = np.zeros(0, np.int64)
+            for piece in self._pieces(file, reporter, condition):
+                if isinstance(piece, Gap):
+                    condition.add_damage(*piece.span, is_cut=piece.is_cut_tail)
+                    continue
+                rows = self._scanner.scan(piece)
+                found = np.bincount(rows["label"], minlength=len(labels))
+                self._note_invalid(piece, rows, found, condition)
+                found[: len(counts)] += counts
+                counts = found
+                condition.last_time = float(rows["wall_time"][-1])
+                if watcher:
+                    unwatched.append(rows)
+                    if sum(map(len, unwatched)) >= _ROWS_PER_WATCH * len(labels):
+                        self._show(unwatched, survey, watcher)
+            self._labels_in[file] = np.flatnonzero(counts)
+            for number in self._labels_in[file].tolist():
+                if labels[number].kind not in (BOOKKEEPING, INVALID):
+                    survey.counts[Key(*labels[number][:2])] += int(counts[number])
+        if watcher and unwatched:
+            self._show(unwatched, survey, watcher)
+        return [survey]
+
+    def rewrite(self, edits: Sequence[Edit], tally: Tally, reporter: Reporter) -> Iterator[Step]:
+        (edit,) = edits
+        editor = RunEditor(edit, self._scanner.labels)
+        files = self._readable_files
+        shown = self.shown_file() if edit.join else None
+        if shown and shown in files and len(files) > 1:
+            yield Replace(shown, itertools.chain([Piece(b"")], self._joined(edit, editor, tally, reporter)))
+            yield from (Remove(file) for file in files if file != shown)
+        else:
+            for file in self.files:
+                needs_repair = edit.repair and not self.conditions[file].is_sound
+                if not self.conditions[file].is_unreadable and (needs_repair or editor.touches(self._labels_in[file])):
+                    yield Replace(file, self._rewritten(file, edit, editor, tally, reporter))
+                else:
+                    yield Keep(file)
+        editor.add_to(tally)
+
+    def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Copier:
+        def files(run: Run) -> Iterator[tuple[str, Iterable[bytes | memoryview]]]:
+            editor = RunEditor(edit, self._scanner.labels)
+            chunks = (piece.data for piece in self._joined(edit, editor, tally, reporter))
+            yield self.file_name(start_time(run)), chunks
+            editor.add_to(tally)
+
+        return files
+
+    @property
+    def _readable_files(self) -> list[File]:
+        """A file without one intact record may be no log at all, so even a repair leaves it alone."""
+        return [file for file in self.files if not self.conditions[file].is_unreadable]
+
+    def _joined(self, edit: Edit, editor: RunEditor, tally: Tally, reporter: Reporter) -> Iterator[Piece]:
+        for file in self._readable_files:
+            yield from self._rewritten(file, edit, editor, tally, reporter)
+
+    def _pieces(self, file: File, reporter: Reporter, condition: Condition | None = None) -> Iterator[Block | Gap]:
+        with open_log(file, reporter, condition) as stream:
+            yield from self._scanner.framing.split(stream)
+
+    def _note_invalid(self, block: Block, rows: NDArray[np.void], found: Integers, condition: Condition) -> None:
+        labels = self._scanner.labels
+        invalid = [number for number in np.flatnonzero(found).tolist() if labels[number].kind == INVALID]
+        for record in np.unique(rows["record"][np.isin(rows["label"], invalid)]).tolist() if invalid else ():
+            condition.add_damage(*block.span(record))
+        condition.has_records |= bool(found[invalid].sum() < len(rows))
+
+    def _show(self, unwatched: list[NDArray[np.void]], survey: Survey, watcher: Watcher) -> None:
+        rows = np.concatenate(unwatched)
+        unwatched.clear()
+        keys, series = numbered_series(self._scanner.labels)
+        for number, positions in groups(series[rows["label"]]):
+            if keys[number].kind not in (BOOKKEEPING, INVALID):
+                watcher(survey, keys[number], rows["step"][positions], rows["wall_time"][positions])
+
+    def _rewritten(
+        self, file: File, edit: Edit, editor: RunEditor, tally: Tally, reporter: Reporter
+    ) -> Iterator[Piece]:
+        dialect = self.dialect_class(edit, tally, reporter, file.label)
+        editor.begin_file()
+        if edit.repair and not self.conditions[file].is_sound:
+            yield Piece(b"")
+        for piece in self._pieces(file, reporter):
+            if isinstance(piece, Block):
+                yield editor.edit(piece, self._scanner.scan(piece), dialect)
+            elif not edit.repair:
+                yield Piece(piece.data, False)

@@ -1,0 +1,112 @@
+"""Deciding the fate of each value of a run, a block at a time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tbbridge.formats.records.editing.blocks import BlockValues, groups
+from tbbridge.formats.records.editing.dialect import Dialect
+from tbbridge.formats.records.editing.templates import NewTags
+from tbbridge.formats.records.framing import Block
+from tbbridge.formats.records.values import BOOKKEEPING, INVALID, Label
+from tbbridge.formats.rewriting import SETTINGS, Edit, Key, Piece, Tally, UnfitError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from tbbridge.formats.rewriting import Integers
+
+    Mask = NDArray[np.bool_]
+
+
+def numbered_series(labels: list[Label]) -> tuple[list[Key], Integers]:
+    """The series, and the number of each label's. Labels tell encodings apart, which series do not."""
+    numbers: dict[Key, int] = {}
+    of_label = [numbers.setdefault(Key(label.tag, label.kind), len(numbers)) for label in labels]
+    return list(numbers), np.array(of_label, np.int64)
+
+
+class RunEditor:
+    """Gets the blocks of a run's files in order. `labels` are all that the survey met."""
+
+    def __init__(self, edit: Edit, labels: list[Label]) -> None:
+        self._edit = edit
+        self._labels = labels
+        self._tags = np.array([label.tag for label in labels], object)
+        self._factors = np.array([edit.factors.get(label.tag, 1.0) for label in labels])
+        self._new_tags = NewTags(labels, edit.renames)
+        self._keys, self._series = numbered_series(labels)
+        self._cuts = list(dict.fromkeys(edit.cuts.values()))
+        cut_numbers = {cut: number for number, cut in enumerate(self._cuts)}
+        # All by series.
+        self._cut = np.array([cut_numbers[edit.cuts[key]] if key in edit.cuts else -1 for key in self._keys], np.int64)
+        self._is_removed = np.array([edit.repair and key.kind == INVALID for key in self._keys], np.bool_)
+        self._is_scaled = np.array([edit.scales(key) for key in self._keys], np.bool_)
+        self._is_renamed = np.array([self._holds_renamed_tag(key) for key in self._keys], np.bool_)
+        self._is_touched = self._is_scaled | self._is_renamed | self._is_removed | (self._cut >= 0)
+        self._seen, self._dropped = np.zeros((2, len(self._keys)), np.int64)
+        self._began = np.zeros(len(self._keys), np.bool_)
+        self._orphaned: dict[int, bytes] = {}
+
+    def _holds_renamed_tag(self, key: Key) -> bool:
+        follows = key.kind in SETTINGS and bool(self._edit.names)
+        return key.kind not in (BOOKKEEPING, INVALID) and (follows or key.tag in self._edit.renames)
+
+    def touches(self, labels: Integers) -> bool:
+        return bool(self._is_touched[self._series[labels]].any())
+
+    def begin_file(self) -> None:
+        self._began[:] = False
+
+    def add_to(self, tally: Tally) -> None:
+        for key, seen, dropped in zip(self._keys, self._seen.tolist(), self._dropped.tolist(), strict=True):
+            if key.kind not in (BOOKKEEPING, INVALID):
+                tally.add(key, changed=seen - dropped if self._edit.changes(key) else 0, dropped=dropped)
+
+    def edit(self, block: Block, rows: NDArray[np.void], dialect: Dialect) -> Piece:
+        if rows["label"].max() >= len(self._series):
+            raise UnfitError("it changed during the edit, so a job is still writing it")
+        original = stored = block.stored(0, block.records)
+        series = self._series[rows["label"]]
+        touched = np.flatnonzero(self._is_touched[series])
+        if not len(touched):
+            return Piece(original, False)
+        values = BlockValues(block, rows, self._labels, dialect)
+        values.dropped[touched] = self._drops(series[touched], rows["step"][touched])
+        values.to_scale = self._is_scaled[series] & ~values.dropped
+        if values.scale_in_place(self._factors, self._tags):
+            stored = block.stored(0, block.records)
+        if self._cuts and dialect.metadata_field:
+            self._hand_down_metadata(values, series)
+        edited = values.edited(stored, self._is_renamed[series], self._new_tags)
+        return Piece(edited, edited != original)
+
+    def _drops(self, series: Integers, steps: Integers) -> Mask:
+        counts = np.bincount(series, minlength=len(self._keys))
+        dropped: Mask = self._is_removed[series]
+        if self._cuts:
+            order = np.argsort(series, kind="stable")
+            places = np.empty(len(series), np.int64)
+            places[order] = np.arange(len(series)) + (self._seen - (counts.cumsum() - counts))[series[order]]
+            for number, positions in groups(self._cut[series]):
+                if number >= 0:
+                    dropped[positions] = self._cuts[number](places[positions], steps[positions])
+        self._seen += counts
+        self._dropped += np.bincount(series[dropped], minlength=len(self._keys))
+        return dropped
+
+    def _hand_down_metadata(self, values: BlockValues, series: Integers) -> None:
+        """A writer may describe a tag only with its first value, and each file has a writer of its own."""
+        is_open = ~self._began
+        is_open[list(self._orphaned)] = True
+        candidates = np.flatnonzero((is_open & (self._cut >= 0))[series])
+        for number, positions in groups(series[candidates]):
+            rows = candidates[positions]
+            if not self._began[number] and values.dropped[rows[0]] and (found := values.metadata(rows[0])):
+                self._orphaned.setdefault(number, found)
+            self._began[number] = True
+            kept = rows[~values.dropped[rows]]
+            if number in self._orphaned and len(kept):
+                values.inherit[int(kept[0])] = self._orphaned.pop(number)

@@ -1,0 +1,250 @@
+"""How a table of text is laid out: its delimiter, its header and where its data starts."""
+
+from __future__ import annotations
+
+import collections
+import csv
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tbbridge.formats.tables import dates, numerals, vocabulary
+
+BLANKS = " "  # as a delimiter: any stretch of spaces and tabs
+DELIMITERS = ("\t", ";", ",", "|", BLANKS)
+SAMPLE_LINES = 200
+_MOST_LEADING_ROWS = 40
+
+#: Lines that are no rows: comments, code fences, rules, and lines that are empty but for delimiters.
+NO_ROW = re.compile(r'\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%|```)|(?:[\s,;|:+=─-]|"")*\Z')
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_BLANK_CELL = re.compile(r'"([^"]*)"(?!\S)|(\d{4}-\d\d-\d\d \d\d:\S+|\S+)')
+_UNIT = re.compile(r"[(\[].*[)\]]|%|units?|m?s|sec")
+_SIZE = re.compile(r"\d+\.\d+[kKMG]i?B?|\d+[kK]")
+
+NUMBER, DATE, WORD, GAP = "ndw-"
+
+
+class Row(NamedTuple):
+    line: int  # counted from 0
+    cells: list[str]
+    kinds: str  # a letter for each cell
+
+
+class Dialect(NamedTuple):
+    """`header` is None if there is none. `rows` are the sample's rows from the first line of data on."""
+
+    delimiter: str
+    header: list[str] | None
+    width: int
+    first_line: int
+    rows: list[Row]
+    titles: list[Row]  # the rows above the header
+
+    @property
+    def misfits(self) -> list[Row]:
+        """Rows that are neither data nor a header."""
+        numeric = _numeric_columns(self.rows, self.width)
+        return [row for row in self.rows if not _fits(row, numeric, self) and not is_header(row.cells, self.header)]
+
+
+def lines_of(text: str, most: int) -> list[str]:
+    return [found[0] for _, found in zip(range(most), _LINE.finditer(text), strict=False)]
+
+
+def records(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[tuple[int, list[str] | None]]:
+    """Each row's first line and its cells, or None for broken quoting, which costs only the line it starts in."""
+    position = start
+    while position < len(lines):
+        number, line = position, lines[position]
+        position += 1
+        if NO_ROW.match(line):
+            continue
+        if delimiter == BLANKS:
+            plain = '"' not in line and ":" not in line
+            yield number, line.split() if plain else [quoted or bare for quoted, bare in _BLANK_CELL.findall(line)]
+        elif '"' not in line:
+            yield number, line.rstrip("\r\n").split(delimiter)
+        else:
+            following = map(lines.__getitem__, range(number, len(lines)))
+            # Padding may follow a closing quote, but a cell that runs on into other lines must be flawless.
+            reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=line.count('"') % 2 == 1)
+            try:
+                cells = next(reader)
+            except csv.Error:
+                yield number, None
+            else:
+                position = number + reader.line_num
+                yield number, cells
+
+
+@functools.lru_cache(maxsize=4096)
+def _kind(cell: str) -> str:
+    if numerals.is_plain(cell):
+        return NUMBER
+    if cell.lower() in numerals.GAPS:
+        return GAP
+    if not any(map(str.isdigit, cell)) and "(" not in cell:
+        return WORD
+    if numerals.is_number(cell) or _SIZE.fullmatch(cell):
+        return NUMBER
+    return DATE if dates.is_date(cell) or dates.duration(cell) >= 0 else WORD
+
+
+def _row(line: int, cells: list[str]) -> Row:
+    cells = [cell.strip() for cell in cells]
+    return Row(line, cells, "".join(map(_kind, cells)))
+
+
+def is_header(cells: list[str], header: list[str] | None) -> bool:
+    """Whether a row amid the data names the columns anew, as where another training or table was appended."""
+    names = {cell.strip() for cell in cells} - {""}
+    if not header or not names:
+        return False
+    if names == set(header) - {""}:
+        return True
+    if any(map(numerals.is_number, names)):
+        return False
+    known = sum(vocabulary.is_known(name) and not re.search("[:=]", name) for name in names)
+    return 2 * len(names & set(header)) >= len(names) or 3 * known >= max(6, 2 * len(names))
+
+
+def uncommented(line: str, delimiter: str, header: list[str]) -> str:
+    """The line without its `#`, if it names the columns of another block, as in gnuplot's data files."""
+    bare = line.lstrip("# ")
+    for _, cells in records([bare], delimiter):
+        names = [cell.strip() for cell in cells or ()]
+        if len(names) > 1 and names[0] == header[0] and all(n in header or vocabulary.is_known(n) for n in names):
+            return bare
+    return line
+
+
+def sniff(lines: Sequence[str], delimiter: str | None = None) -> Dialect | None:
+    """The reading of a file's first lines that makes the best table of them, if any finds numbers."""
+    text = "".join(lines)
+    tried = [delimiter] if delimiter else [each for each in DELIMITERS if each in text or each == BLANKS]
+    found = [dialect for each in tried if (dialect := _read_as(lines, each))]
+    return max(found, key=_merit, default=None)
+
+
+def _merit(dialect: Dialect) -> tuple[bool, bool, float]:
+    fitting = 1 - len(dialect.misfits) / len(dialect.rows)
+    kinds = "".join(row.kinds for row in dialect.rows).replace(GAP, "")
+    # A header that another delimiter would split is not yet one: `step,loss` over `1,5`.
+    split = dialect.header is not None and (dialect.width > 1 or not set(dialect.header[0]) & set(DELIMITERS[:-1]))
+    # Nor is one that blanks leave too short, having cut a cell such as `Epoch 1` in two.
+    split &= dialect.delimiter != BLANKS or (dialect.header or [""])[-1] != ""
+    return fitting >= 0.5, split, round(fitting * (1 - kinds.count(WORD) / len(kinds)), 1)
+
+
+def _read_as(lines: Sequence[str], delimiter: str) -> Dialect | None:
+    rows = [_row(line, cells) for line, cells in records(lines, delimiter) if cells]
+    widths = collections.Counter(len(row.cells) for row in reversed(rows) if NUMBER in row.kinds)
+    if not widths:
+        return None
+    width = max(widths, key=lambda width: (widths[width], width))
+    numeric = _numeric_columns(rows, width)
+    if not numeric:
+        return None
+    leading = rows[: next((at for at, row in enumerate(rows) if _is_data(row, numeric, width)), len(rows) - 1)]
+    del leading[_MOST_LEADING_ROWS:]
+    options = [
+        (at, names) for at, row in enumerate(leading) if (names := _names(row, lines, delimiter, width, numeric))
+    ]
+    if options:
+        at, header = max(options, key=lambda option: _header_merit(option[1], width, option[0]))
+        header = _under_groups(header, rows[at - 1].cells if at else [])
+        data = rows[at + 1 :]
+        while len(data) > 1 and NUMBER not in data[0].kinds and len(data) + 3 > len(rows) - at:
+            del data[0]  # a row of units
+        header = _widened(header, data, width)
+        return Dialect(delimiter, header, len(header), data[0].line, data, rows[:at])
+    at = next(at for at, row in enumerate(rows) if len(row.cells) == width and NUMBER in row.kinds)
+    commented = _commented_header(lines[: rows[at].line], delimiter, width)
+    return Dialect(delimiter, commented, width, rows[at].line, rows[at:], rows[:at])
+
+
+def _numeric_columns(rows: list[Row], width: int) -> set[int]:
+    """Where the rows with numbers hold more numbers or dates than words. The first row may be a header."""
+    sample = [row.kinds[:width].ljust(width, GAP) for row in rows if NUMBER in row.kinds]
+    columns = ("".join(column) for column in zip(*sample[len(sample) > 1 :], strict=True))
+    return {at for at, kinds in enumerate(columns) if kinds.count(NUMBER) + kinds.count(DATE) > kinds.count(WORD)}
+
+
+def _is_data(row: Row, numeric: set[int], width: int) -> bool:
+    kinds = [row.kinds[at] for at in numeric if at < len(row.kinds)]
+    return len(row.cells) == width and WORD not in kinds and 2 * kinds.count(GAP) < len(kinds)
+
+
+def _fits(row: Row, numeric: set[int], dialect: Dialect) -> bool:
+    kinds = [row.kinds[at] for at in numeric if at < len(row.kinds)]
+    if row.kinds[dialect.width :].strip(GAP) or NUMBER not in kinds:
+        return False
+    return WORD not in kinds or (len(row.cells) == dialect.width and 2 * kinds.count(WORD) <= len(kinds))
+
+
+def _names(row: Row, lines: Sequence[str], delimiter: str, width: int, numeric: set[int]) -> list[str] | None:
+    """The names of the columns, if this row can be the header."""
+    cells = row.cells
+    if delimiter == BLANKS and len(cells) > width:
+        spaced = re.split(r"\s{2,}|\t", lines[row.line].strip())  # names of several words
+        cells = spaced if len(spaced) == width else cells
+    if delimiter == BLANKS and len(cells) != width and not any(map(vocabulary.is_known, cells)):
+        return None
+    kinds = "".join(map(_kind, cells))
+    words = sum(kind == WORD for at, kind in enumerate(kinds) if at in numeric)
+    if (DATE in kinds and len(cells) < width) or not (words or (len(cells) < width and NUMBER not in kinds)):
+        return None
+    heads_numbers = vocabulary.is_known(cells[0]) and len(cells) >= width  # `lr,0.01` above the table does not
+    if NUMBER in kinds and not heads_numbers and words <= kinds.count(NUMBER):
+        return None
+    is_enough = len(cells) >= width - 1 or (
+        delimiter != BLANKS and 2 * sum(map(vocabulary.is_known, cells)) > len(cells)
+    )
+    return cells if len(cells) >= min(2, width) and is_enough else None
+
+
+def _widened(header: list[str], data: list[Row], width: int) -> list[str]:
+    """A header that is too short. Either each row starts with its number, as from R, or the last names are missing."""
+    rows = [row.cells for row in data if len(row.cells) == width]
+    if len(header) == width - 1 and all(cells[0].isdigit() for cells in rows) and any(cells[-1] for cells in rows):
+        counts = vocabulary.rank(header[0], vocabulary.COUNTERS) is not None
+        if not counts or all(cells[1].removesuffix(".0").isdigit() for cells in rows):
+            return ["", *header]
+    return header + [""] * (width - len(header))
+
+
+def _header_merit(names: list[str], width: int, position: int) -> tuple[int, ...]:
+    telling = sum(_kind(name) == WORD and not _UNIT.fullmatch(name) for name in names)
+    known = sum(map(vocabulary.is_known, names[:100]))
+    return abs(len(names) - width) <= 1, telling, known, position
+
+
+def _under_groups(header: list[str], above: list[str]) -> list[str]:
+    """`loss` twice, under `train` and `val`, is `train/loss` and `val/loss`."""
+    counts = collections.Counter(header)
+    if len(above) != len(header) or len(counts) == len(header):
+        return header
+    names, group = [], ""
+    for name, heading in zip(header, above, strict=True):
+        group = heading or group
+        names.append(f"{group}/{name}" if group and name and counts[name] > 1 else name or heading)
+    return names
+
+
+def _commented_header(lines: Sequence[str], delimiter: str, width: int) -> list[str] | None:
+    """The `# step loss` that numpy.savetxt and gnuplot users write."""
+    for line in reversed(lines):
+        if not line.lstrip().startswith(("#", "%")):
+            continue
+        for separator in dict.fromkeys((delimiter, *DELIMITERS)):
+            for _, cells in records([line.lstrip("#% ")], separator):
+                row = _row(0, cells or [])
+                if len(row.cells) != width or NUMBER in row.kinds:
+                    continue
+                axes = vocabulary.ROW_NUMBERS + vocabulary.AXES + vocabulary.ELAPSED
+                is_telling = any(vocabulary.is_known(cell) or vocabulary.key(cell) in axes for cell in row.cells)
+                if is_telling or (separator == delimiter != BLANKS):
+                    return row.cells
+    return None

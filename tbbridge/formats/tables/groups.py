@@ -1,0 +1,123 @@
+"""Columns that say which run or which curve a row belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.tables.behaviour import is_constant, named, whole
+from tbbridge.formats.tables.table import Column, Table
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_PHASE_WORDS = {"train", "training", "val", "valid", "validation", "eval", "evaluation", "test", "dev"}
+
+
+class Grouping(NamedTuple):
+    """The labels in `runs` make up a row's run name. Those in `tags` go in front of its tags."""
+
+    runs: list[Column]
+    tags: list[Column]
+
+
+def find_grouping(table: Table, candidates: list[Column], steps: Column | None) -> Grouping:
+    filled = [column for column in candidates if len(column.values)]
+    texts = [column for column in filled if column.labels is not None]
+    numeric = [column for column in filled if column.is_numeric]
+    runs = [column for column in named(filled, vocabulary.RUNS) if vocabulary.key(column.name) in vocabulary.RUNS][:1]
+    tags = [column for column in texts if _is_phase(column)]
+    if named(numeric, vocabulary.VALUES):
+        tags += named(texts, vocabulary.TAGS)[:1]
+    elif not any(column.name for column in table.columns):
+        tags += texts[:1]
+    else:
+        tags += [column for column in named(texts, ("tag", "metric", "metricname")) if _recurs(column)][:1]
+
+    # Any other column takes part only if it tells apart rows that would share a step.
+    repeats = [column for column in named(numeric, vocabulary.REPEATS) if whole(column.values).all()]
+    variants = named(texts, vocabulary.VARIANTS + vocabulary.REPEATS) + repeats
+    for column in dict.fromkeys(variants + texts):
+        if column in runs or column in tags or not _recurs(column):
+            continue
+        if steps is None:
+            helps = column in variants
+        else:
+            before = _shared_steps(table, runs + tags, steps)
+            after = _shared_steps(table, [*runs, *tags, column], steps) if before else 0
+            helps = after < before if column in variants else after == 0 < before
+        if helps:
+            names_curves = column.labels is not None and all(map(vocabulary.is_metric, column.labels))
+            (tags if names_curves else runs).append(column)
+    return Grouping(runs, list(dict.fromkeys(tags)))
+
+
+def _is_phase(column: Column) -> bool:
+    labels = {label.casefold() for label in column.labels or ()} - {""}
+    if len(labels) < 2:
+        return False
+    return labels <= _PHASE_WORDS or (vocabulary.key(column.name) in vocabulary.PHASES and _recurs(column))
+
+
+def _recurs(column: Column) -> bool:
+    """Whether a column has several values, each in several rows."""
+    return not is_constant(column.values) and 2 * len(np.unique(column.values)) <= len(column.values)
+
+
+def _shared_steps(table: Table, columns: list[Column], steps: Column) -> int:
+    """How many rows have the step of an earlier row of their group."""
+    groups = group_numbers(table.size, [*columns, steps])[steps.rows]
+    return len(groups) - len(np.unique(groups))
+
+
+def group_numbers(size: int, columns: list[Column]) -> NDArray[np.int64]:
+    """For each row a number, which rows share if they agree in all of `columns`."""
+    numbers, count = np.zeros(size, np.int64), 1
+    for column in columns:
+        if column.labels is None:
+            distinct, codes = np.unique(column.values, return_inverse=True)
+            choices = len(distinct) + 1
+        else:
+            codes, choices = column.values, len(column.labels) + 1
+        if count * choices >= 2**62:
+            numbers, count = np.unique(numbers, return_inverse=True)[1].astype(np.int64), size
+        numbers *= choices
+        numbers += Column("", codes, column.rows).spread(size, choices - 1)
+        count *= choices
+    return numbers
+
+
+def split(groups: NDArray[np.int64]) -> Iterator[NDArray[np.intp] | slice]:
+    """The positions of each group's members, the groups in order of appearance."""
+    if not len(groups):
+        return
+    starts = np.flatnonzero(groups[1:] != groups[:-1]) + 1
+    if len(np.unique(groups[np.append(0, starts)])) == len(starts) + 1:
+        bounds = [0, *starts.tolist(), len(groups)]
+        yield from map(slice, bounds, bounds[1:])
+        return
+    order = np.argsort(groups, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    yield from sorted(members, key=lambda positions: int(positions[0]))
+
+
+def cell(column: Column, row: int) -> Any:
+    """The text or number in a row, or None."""
+    position = int(np.searchsorted(column.rows, row))
+    if position == len(column.rows) or column.rows[position] != row:
+        return None
+    value = column.values[position].item()
+    return value if column.labels is None else column.labels[value]
+
+
+def path_at(columns: list[Column], row: int) -> str:
+    """The labels of a row, joined by slashes. A number takes its column's name along, as in `seed3`."""
+    parts = []
+    for column in columns:
+        label = cell(column, row)
+        if label is not None and label != "":
+            parts.append(label if isinstance(label, str) else f"{column.name}{label:.17g}")
+    return "/".join(parts)

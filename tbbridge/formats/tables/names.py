@@ -1,0 +1,39 @@
+"""The layouts we write, and names of runs and tags as they stand in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+LONG_HEADER = ("run", "tag", "step", "wall_time", "value")
+WIDE_HEADER = ("run", "step", "wall_time")  # and a column per tag
+
+# Apostrophes that a name already has count too, or reading could not tell them from ours.
+_FORMULA = re.compile(r"['\t\r]*[=+\-@]")
+_RESERVED = re.compile(r"'*(?:run|tag|step|wall_time|)\Z")
+
+
+def is_long(header: Sequence[str]) -> bool:
+    return tuple(header) == LONG_HEADER
+
+
+def is_wide(header: Sequence[str]) -> bool:
+    return tuple(header[:3]) == WIDE_HEADER and "tag" not in header
+
+
+def guarded(name: str) -> str:
+    """`name` behind an apostrophe, if a spreadsheet would run it as a formula."""
+    return "'" + name if _FORMULA.match(name) else name
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def wide_name(tag: str) -> str:
+    """The name of a tag's column: behind an apostrophe, if it is empty or a column of the layout has it."""
+    return "'" + tag if _RESERVED.match(tag) else tag
+
+
+def wide_tag(name: str) -> str:
+    return name[1:] if name.startswith("'") and _RESERVED.match(name) else name

@@ -1,0 +1,110 @@
+"""Telling a table from a text log, and a training history from a data set."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+
+from tbbridge.formats.base import HEAD_SIZE, Match, Probe
+from tbbridge.formats.tables import dialect, numerals, vocabulary
+from tbbridge.formats.tables.decoding import head_text
+from tbbridge.formats.tables.dialect import BLANKS, NUMBER, WORD, Dialect
+
+_OUR_HEADER = re.compile(
+    r"run([,\t])(?:tag\1step\1wall_time\1value\r?$|step\1wall_time(?=\1|\r?$)(?!.*\1tag(?:\1|\r?$)))", re.MULTILINE
+)
+_PRINTED_NAME = re.compile(r"[^\d\s][=:]\s*(?:[-\d.]|\Z)")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_HISTORY = re.compile(r"log|hist|train|curve|progress|result|stats|monitor", re.IGNORECASE)
+_NAME_AND_NUMBER = re.compile(r"""[A-Za-z]["']?(?:: ?|=| = )[-\d\[]|^\s*[{\[]""")
+_MOST_TITLES = 12
+
+
+def our_delimiter(start: str) -> str | None:
+    """The delimiter, if the text starts with the very header that we write."""
+    found = _OUR_HEADER.match(start)
+    return found[1] if found else None
+
+
+def recognise_table(probe: Probe) -> tuple[Match, str]:
+    """How surely the file is a table of text, and its delimiter."""
+    return _judge(probe.head, probe.name.lower(), probe.named)
+
+
+@functools.lru_cache(maxsize=1)
+def _judge(head: bytes, name: str, is_named: bool) -> tuple[Match, str]:
+    text = head_text(head)
+    if not text:
+        return Match.NO, ""
+    if delimiter := our_delimiter(text):
+        return Match.OURS, delimiter
+    lines = dialect.lines_of(text, dialect.SAMPLE_LINES + 1)
+    if len(head) == HEAD_SIZE or len(lines) > dialect.SAMPLE_LINES:
+        lines.pop()
+    by_name = name.endswith(_TABLE_SUFFIXES)
+    found = dialect.sniff(lines) if by_name or not _is_prose(lines) else None
+    if found and _is_table(found, by_name) and (is_named or _is_history(found, name, text)):
+        return Match.LIKELY, found.delimiter
+    # A header alone, or one too long for the head: reading it gives the better message, or the curves.
+    if by_name and len(lines) < 2 and (is_named or not lines) and not re.search("[=:]", text):
+        return Match.BY_NAME, "\t" if name.endswith(".tsv") else ","
+    return Match.NO, ""
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """A quick look that spares most text logs and JSON the search for a layout."""
+    rows = [line for line in lines if not dialect.NO_ROW.match(line)]
+    return 2 * sum(_NAME_AND_NUMBER.search(line, 0, 300) is not None for line in rows) > len(rows) + 4
+
+
+def _is_table(found: Dialect, by_name: bool) -> bool:
+    """Whether all that the file has to say is in the table. If not, it is a log with a table in it."""
+    rows = [row for row in found.rows if len(row.cells) == found.width and NUMBER in row.kinds]
+    wordy = [at for at in range(found.width) if 2 * sum(row.kinds[at] == WORD for row in rows) > len(rows)]
+    if found.header is None and wordy:
+        # `loss,1,0.5` is a long table, but `epoch,1,loss,0.5` is a log line.
+        is_long = wordy == [0] and len(rows) > 1 and not any(re.search("[=: ]", row.cells[0]) for row in rows)
+        return by_name and is_long
+    if by_name:
+        return len(found.misfits) <= max(len(found.rows) > 1, len(found.rows) // 3)
+    # Prose is cut at blanks and bars as readily as a table is, so those need more proof.
+    is_loose = found.delimiter in (BLANKS, "|")
+    if _has_remarks(found, is_loose):
+        return False
+    if not wordy or found.header is None:
+        return True
+    if len(rows) > 1 and any(rows[0].cells[at] in found.header for at in wordy):
+        return False
+    known = sum(map(vocabulary.is_known, found.header))
+    return known > 2 or known >= 1 + is_loose * (1 + (2 * len(wordy) >= found.width))
+
+
+def _has_remarks(found: Dialect, is_loose: bool) -> bool:
+    """Whether lines above or between the rows say more than a title or a slip would."""
+    misfits = found.misfits
+    if len(misfits) > max(len(found.rows) > 2, len(found.rows) // 10) or len(found.titles) > _MOST_TITLES:
+        return True
+    remarks = [row for row in misfits + found.titles if WORD in row.kinds and re.search(r"\d", "".join(row.cells))]
+    printing = sum(any(map(_PRINTED_NAME.search, row.cells)) for row in found.rows if WORD in row.kinds)
+    if is_loose:
+        return bool(printing) or len(remarks) > 2 or any(len(r.cells) != found.width for r in misfits if r in remarks)
+    return 2 * printing > len(found.rows) or len(remarks) > 5
+
+
+def _is_history(found: Dialect, name: str, text: str) -> bool:
+    """For a file that a folder search turned up, among vocabularies, labels and data sets."""
+    if found.header is not None:
+        keys = {vocabulary.key(column) for column in found.header}
+        is_long = keys & set(vocabulary.TAGS) and keys & set(vocabulary.VALUES) and keys & set(vocabulary.CLOCKS)
+        return bool(vocabulary.speak_of_training(found.header) or is_long or "t_start" in text[:200])
+    if vocabulary.is_metric(name):
+        return True
+    firsts = [row.cells[0] for row in found.rows]
+    if found.width < 2 or not all(map(numerals.is_plain, firsts)):
+        return False
+    if found.width == 3 and re.fullmatch(r"1\d{9}(\d{3}|\.\d+)", firsts[0]):
+        return True
+    counts_up = len(firsts) > 2 and all(float(a) < float(b) for a, b in itertools.pairwise(firsts))
+    has_fractions = any("." in cell for row in found.rows for cell in row.cells[1:])
+    return counts_up and has_fractions and (found.width <= 3 or _HISTORY.search(name) is not None)

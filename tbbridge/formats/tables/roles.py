@@ -1,0 +1,192 @@
+"""What each column of a table is: step, time, label, setting or curve."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tbbridge.formats.base import Context
+from tbbridge.formats.tables import names, vocabulary
+from tbbridge.formats.tables.behaviour import is_constant, rises
+from tbbridge.formats.tables.clocks import Clock, find_clock
+from tbbridge.formats.tables.counters import Counter, as_steps, chosen_counter, find_counter
+from tbbridge.formats.tables.groups import Grouping, find_grouping, group_numbers, split
+from tbbridge.formats.tables.table import Column, Table
+from tbbridge.storage import File, filenames
+from tbbridge.wording import listed
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_DOWNLOAD = re.compile(r"(?:run[-_].*?[-,])tag[-_](.+?)(?: ?\(\d+\))?")  # browsers number a second download
+_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,6}\Z")
+
+
+class Curve(NamedTuple):
+    """A column of values. `run` and `tag` go behind what the labels of a row say; either may be empty."""
+
+    column: Column
+    tag: str
+    run: str = ""
+
+
+class Roles(NamedTuple):
+    counter: Counter
+    clock: Clock
+    grouping: Grouping
+    curves: list[Curve]
+    settings: list[Column]
+    account: str = ""  # what was inferred, for the user
+
+
+def find_roles(table: Table, file: File, context: Context) -> Roles:
+    return _our_roles(table, file, context) or _inferred_roles(table, file, context)
+
+
+def _our_roles(table: Table, file: File, context: Context) -> Roles | None:
+    """In the layouts we write nothing is inferred, so that a tag called `epoch` or `time` comes back as a curve."""
+    header = [column.name for column in table.columns]
+    if names.is_long(header):
+        run, tag, step, time, value = table.columns
+        grouping, curves = Grouping([run], [tag]), [Curve(value, "")]
+    elif names.is_wide(header) and not {"step", "time"} & context.options.keys():
+        run, step, time, *values = table.columns
+        grouping, curves = Grouping([run], []), [Curve(column, names.wide_tag(column.name)) for column in values]
+    else:
+        return None
+    if not step.is_numeric or not all(curve.column.is_numeric for curve in curves):
+        return None
+    if time.is_numeric:
+        clock = Clock(time.spread(table.size, np.nan).astype(np.float64, copy=False), [time])
+    else:
+        clock = find_clock(table, [time], file.label, context)
+    return Roles(Counter(as_steps(step), [step]), clock, grouping, curves, [])
+
+
+def _inferred_roles(table: Table, file: File, context: Context) -> Roles:
+    free = [column for column in table.columns if len(column.values)]
+    counter = chosen_counter(table, file.label, context)
+    clock = _unknown_times(table) or find_clock(table, _without(free, counter), file.label, context)
+    free = _without(free, clock)
+    counter = counter or find_counter(table, free, next(iter(clock.columns), None))
+    # An epoch stays a curve, for --step-from; other counters only repeat the step.
+    free = [
+        column
+        for column in free
+        if column not in counter.columns[:1] and (column not in counter.columns or _is_epoch(column))
+    ]
+    configuration, free = _leading_configuration(free, counter)
+    grouping = find_grouping(table, free, counter.steps)
+    free = [column for column in free if column not in grouping.runs + grouping.tags]
+    runs = group_numbers(table.size, grouping.runs)
+    settings = [column for column in free if _is_setting(column, runs[column.rows])]
+    taken = set(settings)
+    values = [column for column in free if column.is_numeric and column not in taken]
+    curves = _chart_export(values) or _named_curves(table, values, grouping, file)
+    roles = Roles(counter, clock, grouping, curves, configuration + settings)
+    unread = [column for column in free if not column.is_numeric and column not in taken]
+    return roles._replace(account=_account(table, roles, unread)) if curves else roles
+
+
+def _without(columns: list[Column], axis: Counter | Clock | None) -> list[Column]:
+    return columns if axis is None else [column for column in columns if column not in axis.columns]
+
+
+def _is_epoch(column: Column) -> bool:
+    return vocabulary.rank(column.name, ("epoch",)) is not None
+
+
+def _unknown_times(table: Table) -> Clock | None:
+    """The middle of `step wall_time value` without a header, where no time was known."""
+    if len(table.columns) != 3 or any(column.name for column in table.columns):
+        return None
+    middle = table.columns[1]
+    return Clock(np.full(table.size, np.nan), [middle]) if middle.is_numeric and np.isnan(middle.values).all() else None
+
+
+def _leading_configuration(columns: list[Column], counter: Counter) -> tuple[list[Column], list[Column]]:
+    """Splits off a first record that has keys of its own and no step, which is how JSON logs state their settings."""
+    start = int(counter.steps.rows[0]) if counter.steps else 0
+    if not 0 < start <= 2 or not all(column.name for column in columns) or all(c.rows[-1] >= start for c in columns):
+        return [], columns
+    if any(rises(other.values[other.rows < start]) for other in counter.columns[1:]):
+        return [], columns  # these records count by another column
+    above = [column.take(column.rows < start) for column in columns if column.rows[0] < start]
+    below = [column.take(column.rows >= start) for column in columns if column.rows[-1] >= start]
+    return [column for column in above if column.is_numeric or column.labels], below
+
+
+def _is_setting(column: Column, runs: NDArray[np.int64]) -> bool:
+    """Whether a column has one value in each run, and is no metric that merely stands still."""
+    if not column.name or not (column.labels or (column.is_numeric and vocabulary.is_setting(column.name))):
+        return False
+    return all(is_constant(column.values[members]) for members in split(runs))
+
+
+def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: File) -> list[Curve]:
+    numbers = {column: number for number, column in enumerate(table.columns, 1)}
+    curves = []
+    for column in values:
+        is_plain = vocabulary.key(column.name) in vocabulary.VALUES or not column.name
+        is_plain |= column.name == "y" and bool(table.name)
+        if grouping.tags and is_plain and (column.name or len(values) == 1):
+            tag = "" if not table.name or column.name else table.name
+        elif is_plain and len(values) == 1:
+            tag = table.name or _tag_in_name(file)
+        else:
+            tag = "/".join(filter(None, (table.name, column.name or f"column{numbers[column]}")))
+        curves.append(Curve(column, tag))
+    return curves
+
+
+def _tag_in_name(file: File) -> str:
+    """`loss.txt` holds `loss`, and so does TensorBoard's download `run-train-tag-loss.csv`."""
+    stem = _SUFFIX.sub("", file.name)
+    download = _DOWNLOAD.fullmatch(stem)
+    return "value" if file.label == "stdin" or not stem else download[1] if download else filenames.tag_name(stem)
+
+
+def _chart_export(values: list[Column]) -> list[Curve]:
+    """W&B names a column `RUN - TAG`, and adds twins for the least and the greatest value behind each point."""
+    by_name = {column.name: column for column in values}
+    if not any(" - " in name and name + "__MIN" in by_name for name in by_name):
+        return []
+    curves = []
+    for name, column in by_name.items():
+        stem, _, twin = name.rpartition("__")
+        if twin in ("MIN", "MAX") and stem in by_name:
+            if np.array_equal(column.values, by_name[stem].values, equal_nan=True):
+                continue
+            name = f"{stem}/{twin.lower()}"
+        run, _, tag = name.rpartition(" - ")
+        if not (tag.partition("/")[0].lower() == "_step" and rises(column.values)):
+            curves.append(Curve(column, tag, run))
+    return curves
+
+
+def _account(table: Table, roles: Roles, unread: list[Column]) -> str:
+    """Which columns were taken for what, in one line."""
+
+    def called(columns: list[Column]) -> str:
+        if all(column.name for column in columns):
+            return listed(column.name for column in columns)
+        return ", ".join(f"column {table.columns.index(column) + 1}" for column in columns[:3])
+
+    def source(axis: Counter | Clock) -> str:
+        return called(axis.columns[:1]) + (f", {axis.remark}" if axis.remark else "")
+
+    counter, clock = roles.counter, roles.clock
+    parts = [f"steps from {source(counter)}" if counter.steps else "steps are row numbers"]
+    parts.append(f"times from {source(clock)}" if clock.columns else "no times")
+    spare = [column for column in counter.columns[1:] if not _is_epoch(column)] + clock.columns[1:]
+    for role, columns in (
+        ("runs from", roles.grouping.runs),
+        ("tags from", roles.grouping.tags),
+        ("settings:", roles.settings),
+        ("not curves:", spare + unread),
+    ):
+        if columns:
+            parts.append(f"{role} {called(columns)}")
+    return "; ".join(parts) + " (--step and --time name other columns)"

@@ -1,0 +1,43 @@
+"""Columns of numbers as lines of text: by the compiled printer where it can, else by Arrow, which gives the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tbbridge.native import compiled
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+PRINTER = compiled("_digits")
+_BATCH_BYTES = 1 << 20
+_NUMBERS_SIZE = 60
+
+
+def number_rows(
+    columns: Sequence[NDArray[Any]], separator: str, prefix: str = "", *, time_column: int | None = None
+) -> Iterator[bytes | memoryview]:
+    """A line for each row, behind `prefix`. NaN is left empty in `time_column`, which must not be the last."""
+    start_of_row = prefix.encode("utf-8", "backslashreplace")
+    kinds = "".join(
+        "t" if index == time_column else "q" if column.dtype.kind == "i" else column.dtype.char
+        for index, column in enumerate(columns)
+    )
+    stride = max(1, _BATCH_BYTES // (len(start_of_row) + _NUMBERS_SIZE))
+    for start in range(0, len(columns[0]), stride):
+        batch = [column[start : start + stride] for column in columns]
+        text = PRINTER and PRINTER.print_rows(
+            start_of_row, kinds, tuple(column.tobytes() for column in batch), len(batch[0]), separator.encode()
+        )
+        yield text or by_arrow(batch, separator, prefix, time_column)
+
+
+def by_arrow(columns: Sequence[NDArray[Any]], separator: str, prefix: str, time_column: int | None) -> memoryview:
+    from tbbridge.formats.tables import printing
+
+    cells = [
+        printing.time_digits(column) if index == time_column else printing.digits(column)
+        for index, column in enumerate(columns)
+    ]
+    return printing.lines([printing.behind(prefix, cells[0]), *cells[1:]], separator)
