@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -100,6 +100,25 @@ class Content(NamedTuple):
     kind: str
     records: int
     size: int
+
+
+class Attachment(NamedTuple):
+    """A medium, or a part of one, as the content of an ordinary file."""
+
+    suffix: str
+    data: bytes
+
+
+class Medium(NamedTuple):
+    """One stored image, sound, text or other value that is no scalar.
+
+    `attachments` decodes it, and must be called before the next medium is taken.
+    """
+
+    tag: str
+    kind: str
+    step: int
+    attachments: Callable[[], list[Attachment]]
 
 
 @dataclass

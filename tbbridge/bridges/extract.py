@@ -13,7 +13,7 @@ from tbbridge.bridges.sources.request import PathLike, Request, Sources, locatio
 from tbbridge.bridges.sources.search import OUTPUT_MARKER
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.base import Context
-from tbbridge.formats.records.media import Attachment, Medium
+from tbbridge.model import Attachment, Medium
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import Pattern, StepRange, nothing_matches
 from tbbridge.storage import Output, Staging, filenames

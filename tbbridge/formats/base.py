@@ -11,13 +11,12 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.errors import UsageError
-from tbbridge.model import HParam, Run, Series
+from tbbridge.model import HParam, Medium, Run, Series
 from tbbridge.notices import Reporter
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
 
 if TYPE_CHECKING:
-    from tbbridge.formats.records.media import Medium
     from tbbridge.formats.rewriting import Rewriter
     from tbbridge.formats.sinks import Sink
 

@@ -13,6 +13,7 @@ from tbbridge.formats.records.collecting import scanned_blocks
 from tbbridge.formats.records.damage import DamageReport
 from tbbridge.formats.records.framing import Block
 from tbbridge.formats.records.values import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Scanner
+from tbbridge.model import Attachment, Medium
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
@@ -27,22 +28,6 @@ _SUFFIXES = {
     rb"OggS": ".ogg",
     rb"ID3|\xff[\xfb\xf3\xf2]": ".mp3",
 }
-
-
-class Attachment(NamedTuple):
-    """The content of one file."""
-
-    suffix: str
-    data: bytes
-
-
-class Medium(NamedTuple):
-    """One stored value. `attachments` decodes it, and must be called before the next value is taken."""
-
-    tag: str
-    kind: str
-    step: int
-    attachments: Callable[[], list[Attachment]]
 
 
 class Unpacker(NamedTuple):

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 from tbbridge.formats.base import Context, Input, Precision
 from tbbridge.formats.records.record_format import RecordFormat
 from tbbridge.formats.tfevents import names
-from tbbridge.model import HParam, Run
+from tbbridge.model import HParam, Medium, Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import File, Output
 from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
-    from tbbridge.formats.records.media import Medium
     from tbbridge.formats.rewriting import Rewriter
     from tbbridge.formats.sinks import Sink
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.records.media import Attachment, Unpacker, encoded, histogram
+from tbbridge.formats.records.media import Unpacker, encoded, histogram
 from tbbridge.formats.tfevents.messages import Event, Histogram
 from tbbridge.formats.tfevents.tensors import numbers_in
+from tbbridge.model import Attachment
 
 
 def _values(payload: bytes) -> Any | None:

@@ -10,13 +10,12 @@ from tbbridge.formats.base import Context, Input
 from tbbridge.formats.records.record_format import RecordFormat
 from tbbridge.formats.visualdl import names
 from tbbridge.formats.visualdl.timestamps import PRECISION
-from tbbridge.model import HParam, Run
+from tbbridge.model import HParam, Medium, Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import File, Output
 from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
-    from tbbridge.formats.records.media import Medium
     from tbbridge.formats.rewriting import Rewriter
     from tbbridge.formats.sinks import Sink
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.formats.records.media import Attachment, Unpacker, encoded, histogram
+from tbbridge.formats.records.media import Unpacker, encoded, histogram
 from tbbridge.formats.visualdl.messages import Record
+from tbbridge.model import Attachment
 
 
 def _values(payload: bytes) -> Any | None:
