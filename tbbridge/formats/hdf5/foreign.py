@@ -10,16 +10,16 @@ import h5py
 
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context, Input
+from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.hdf5 import pandas_frames
 from tbbridge.formats.hdf5.tree import FAULTS, Group, Tree, text
-from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.tables import headings
 from tbbridge.formats.tables.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
 
-_COUNTERS = vocabulary.STEPS + vocabulary.EPOCHS
 # Where neon notes the batch that ends each epoch.
 _BOOKKEEPING = "time_markers"
 
@@ -39,7 +39,7 @@ def read_columns(opened: Any, source: Input, context: Context) -> list[Run]:
     tree = Tree(opened, file.label, (pandas_frames.MARK,))
     try:
         survey = _survey(tree)
-        speaks = vocabulary.speak_of_training(survey.names)
+        speaks = headings.speak_of_training(survey.names)
         if survey.is_mostly_arrays and not (speaks and source.named):
             raise NoCurvesError(f"{file.label}: holds arrays such as weights or a data set, and no training curves")
         if not (speaks or source.named):
@@ -109,7 +109,7 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _is_value(name: str) -> bool:
-    return vocabulary.key(name).removesuffix("s") in vocabulary.VALUES
+    return headings.key(name).removesuffix("s") in headings.VALUES
 
 
 def _tables(tree: Tree, survey: _Survey) -> Iterator[Table]:
@@ -137,11 +137,11 @@ def _tables(tree: Tree, survey: _Survey) -> Iterator[Table]:
 
 
 def _is_counter(column: Column) -> bool:
-    return vocabulary.key(column.name) in _COUNTERS
+    return headings.is_counter(column.name)
 
 
 def _is_axis(column: Column) -> bool:
-    return _is_counter(column) or vocabulary.key(column.name) in vocabulary.CLOCKS
+    return _is_counter(column) or headings.key(column.name) in CLOCKS
 
 
 def _table(columns: list[Column], length: int, group: Group) -> Table:

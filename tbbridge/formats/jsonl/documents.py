@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tbbridge.formats.jsonl.records import DEEPEST
-from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.tables import headings
 from tbbridge.model import HParam
 
 _NUMBERED = re.compile(r"(?:([A-Za-z]+)[ _-]?)?(\d{1,18})")
@@ -47,14 +47,14 @@ def settings_in(document: Any, tables: list[Found]) -> dict[str, HParam]:
     if not isinstance(document, dict) or any(records[:1] == [document] for _, records in tables):
         return {}
     settings = {key: value for key, value in document.items() if isinstance(value, str | float | int)}
-    for key in vocabulary.CONFIGURATIONS:
+    for key in headings.CONFIGURATIONS:
         if isinstance(document.get(key), dict):
             settings |= settings_in(document[key], [])
     return {key: value for key, value in settings.items() if not _NUMBERED.fullmatch(key)}
 
 
 def _has_step(document: Any) -> bool:
-    return isinstance(document, dict) and any(vocabulary.rank(key, vocabulary.COUNTERS) is not None for key in document)
+    return isinstance(document, dict) and any(headings.is_counter(key) for key in document)
 
 
 def _search(value: Any, name: str, depth: int) -> Iterator[Found]:
@@ -82,18 +82,18 @@ def _is_history(item: Any) -> bool:
         return False
     numbers = [key for key, value in item.items() if isinstance(value, int | float)]
     lists = [key for key, value in item.items() if isinstance(value, list) and len(value) > 1]
-    if any(vocabulary.rank(key, vocabulary.COUNTERS) is not None for key in numbers):
+    if any(headings.is_counter(key) for key in numbers):
         return False
     if _has_step(dict.fromkeys(lists)) or {"x", "y"} <= set(lists) or isinstance(item.get("history"), list | dict):
         return True
-    return any(map(vocabulary.is_metric, lists)) and not any(map(vocabulary.is_metric, numbers))
+    return any(map(headings.is_metric, lists)) and not any(map(headings.is_metric, numbers))
 
 
 def _label(item: dict[str, Any]) -> str:
     """`loss` for `{"name": "loss"}`, and `fold2` for `{"fold": 2}`."""
-    names = vocabulary.RUNS + vocabulary.TAGS + vocabulary.VARIANTS + vocabulary.REPEATS
+    names = headings.RUNS + headings.TAGS + headings.VARIANTS + headings.REPEATS
     for key, value in item.items():
-        if vocabulary.key(key) in names and isinstance(value, str | int):
+        if headings.key(key) in names and isinstance(value, str | int):
             return value if isinstance(value, str) else f"{key}{value}"
     return ""
 
@@ -102,14 +102,14 @@ def _members(members: dict[str, Any], name: str, depth: int) -> Iterator[Found]:
     """Lists of numbers that are equally long are columns of one table. The other members are searched in turn."""
     columns: dict[Any, dict[str, Any]] = {}
     for key, value in members.items():
-        if vocabulary.key(key) in vocabulary.CONFIGURATIONS:
+        if headings.key(key) in headings.CONFIGURATIONS:
             continue
         if isinstance(value, list) and value and not any(isinstance(cell, list | dict) for cell in value):
             columns.setdefault(len(value), {})[key] = value
         elif isinstance(value, dict) and value and all(map(str.isdigit, value)) and _is_flat(value):
             columns.setdefault(tuple(value), {})[key] = value.values()  # pandas' `columns`
         else:
-            inner = name if vocabulary.key(key) in _CONTAINERS else f"{name}/{key}" if name else key
+            inner = name if headings.key(key) in _CONTAINERS else f"{name}/{key}" if name else key
             yield from _search(value, inner, depth + 1)
     for index, table in columns.items():
         if isinstance(index, tuple) and not _has_step(table):

@@ -6,7 +6,7 @@ import json
 import re
 
 from tbbridge.formats.base import HEAD_SIZE, Match, Probe
-from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.tables import headings
 from tbbridge.formats.tables.decoding import head_text
 
 #: Comments and code fences.
@@ -66,15 +66,15 @@ def _is_history(text: str, name: str, is_single: bool) -> bool:
     """For a file that a folder search turned up. One object holds a history only in lists, or under step numbers."""
     keys = _KEY.findall(text)
     if not keys:
-        return vocabulary.is_metric(name) or re.match(r"\[\s*\[\s*1\d{9}\.\d+,", text) is not None
+        return headings.is_metric(name) or re.match(r"\[\s*\[\s*1\d{9}\.\d+,", text) is not None
     numeric = [key for key, _, start in keys if start]
     if not is_single or name.endswith((".jsonl", ".ndjson")):
-        return vocabulary.speak_of_training(dict.fromkeys(numeric))
+        return headings.speak_of_training(dict.fromkeys(numeric))
     series = [key for key, bracket, start in keys if bracket and start]
-    counters = [key for key in numeric if vocabulary.rank(key, vocabulary.COUNTERS) is not None]
-    metrics = [key for key in numeric if vocabulary.is_metric(key) and vocabulary.key(key) != "lr"]
+    counters = [key for key in numeric if headings.is_counter(key)]
+    metrics = [key for key in numeric if headings.is_metric(key) and headings.key(key) != "lr"]
     if "config" in name.lower() or "vocab" in name.lower():
         return False
     recurs = len(set(metrics)) < len(metrics) / 2 or (len(set(counters)) < len(counters) and bool(metrics))
-    is_summary = vocabulary.key(name).startswith(("scalars", "metrics")) and bool(counters)
+    is_summary = headings.key(name).startswith(("scalars", "metrics")) and bool(counters)
     return recurs or is_summary or "log_history" in series or any(key in metrics for key in series)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, mentions_metric, phase_named
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.formats.log.pieces import PIECE, changes, falls, merged, pieces, preceding, stretches
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints, Mask
@@ -147,7 +147,7 @@ def classify(family: Family, training: TrainingSpan) -> None:
     for column in columns:
         if column.role is Role.METRIC and _is_best_so_far(column):
             column.role = Role.BEST_SO_FAR
-        if len(family) > 1 and vocabulary.is_best_of_population(column.field.name, counter):
+        if len(family) > 1 and phrases.is_best_of_population(column.field.name, counter):
             column.role = Role.METRIC
         if column.role is Role.BEST_SO_FAR:
             column.verdict = BEST
@@ -163,7 +163,7 @@ def classify(family: Family, training: TrainingSpan) -> None:
 
 
 def _is_best_so_far(column: FieldColumn) -> bool:
-    if not vocabulary.is_extreme(column.field.name) or len(column.values) < 3:
+    if not phrases.is_extreme(column.field.name) or len(column.values) < 3:
         return False
     later, earlier = column.values[1:], column.values[:-1]
     return bool(((later >= earlier).all() or (later <= earlier).all()) and (later == earlier).any())
@@ -202,7 +202,7 @@ class _Judge:
     def _is_result(self, column: FieldColumn) -> bool:
         """Whether a metric's name, on a line with no moving counter, stands before a result and not a setting."""
         field, family = column.field, self._family
-        if self._is_early and not column.varies and vocabulary.phase_named(field.name):
+        if self._is_early and not column.varies and phase_named(field.name):
             return False  # a share of the data, as in `test: 0.2`
         if not field.is_marked:
             is_code = column.is_whole and not column.varies and field.unit != "%" and not family.step
@@ -291,7 +291,7 @@ def last_resort(families: list[Family]) -> None:
     best = [
         column
         for family, column in candidates
-        if column.role is Role.BEST_SO_FAR and (advances(family) or vocabulary.mentions_metric(column.field.name))
+        if column.role is Role.BEST_SO_FAR and (advances(family) or mentions_metric(column.field.name))
     ]
     for column in best or [column for family, column in candidates if _is_nameless_value(family, column)]:
         column.verdict = CURVE

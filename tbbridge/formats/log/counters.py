@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, counts_whole_run, mentions_metric, words_of
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.pieces import changes, falls, rises
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Floats
@@ -30,7 +30,7 @@ def find_counters(family: Family, known: Collection[str] = (), chosen: str | Non
     steps = [c for c in columns if c.role is Role.STEP and _counts(c, outer, family)] or cycles
     if outer is None and len(steps) > 1 and _encloses(steps[0], steps[1]):
         outer = steps.pop(0)
-    steps.sort(key=lambda c: (falls(c.values).any(), not vocabulary.counts_whole_run(c.field.name)))
+    steps.sort(key=lambda c: (falls(c.values).any(), not counts_whole_run(c.field.name)))
     step = steps[0] if steps else None
     for column in _leading(columns):
         if step is not None:
@@ -54,7 +54,7 @@ def find_counters(family: Family, known: Collection[str] = (), chosen: str | Non
             elif column in steps or np.mean(column.values[1:] >= column.values[:-1]) > 0.9:
                 column.verdict = "another count"
             else:
-                column.role = Role.METRIC if vocabulary.mentions_metric(column.field.name) else Role.OTHER
+                column.role = Role.METRIC if mentions_metric(column.field.name) else Role.OTHER
 
 
 def is_called(column: FieldColumn, name: str) -> bool:
@@ -96,7 +96,7 @@ def _counts(column: FieldColumn, outer: FieldColumn | None, family: Family) -> b
     if outer is not None and outer.varies and changes(outer.values).mean() > 0.9:
         # One line an episode: `steps` is its length, unless it adds up.
         return bool(rises(values).mean() >= 0.9) and not (
-            outer.role is Role.CYCLE and len(values) < 4 and not vocabulary.counts_whole_run(column.field.name)
+            outer.role is Role.CYCLE and len(values) < 4 and not counts_whole_run(column.field.name)
         )
     return _goes_up(values) or _has_ranks(family) or (outer is not None and _rises_within(column, outer))
 
@@ -121,9 +121,9 @@ def _leading(columns: list[FieldColumn]) -> list[FieldColumn]:
 
 def _is_serial(column: FieldColumn) -> bool:
     return (
-        len(vocabulary.words_of(column.field.name)) == 1
+        len(words_of(column.field.name)) == 1
         and bool(rises(column.values).all())
-        and not vocabulary.names_process(column.field.name)
+        and not phrases.names_process(column.field.name)
     )
 
 

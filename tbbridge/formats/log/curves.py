@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import Role, phase_named, phase_within
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.classify import CURVE
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.phases import phase_of
 from tbbridge.formats.log.pieces import preceding
 from tbbridge.formats.log.review import REPEAT
 from tbbridge.formats.log.steps import Timeline
-from tbbridge.formats.log.vocabulary import Role
 from tbbridge.formats.log.wall_times import Calendar
 from tbbridge.model import Series
 
@@ -59,7 +59,7 @@ def tag_columns(timeline: Timeline) -> dict[str, list[Claim]]:
 def _printed_tag(family: Family, column: FieldColumn) -> str:
     field = column.field
     tag = field.tag if field.name else "value"
-    has_phase = field.phase or vocabulary.phase_within(field.name)
+    has_phase = field.phase or phase_within(field.name)
     return f"{family.phase}/{tag}" if family.phase and not has_phase else tag
 
 
@@ -89,7 +89,7 @@ def _without_copies(rivals: list[Claim]) -> list[Claim]:
 def _reads_same_clock(claim: Claim, usual: Claim) -> bool:
     """Whether it is the time since the start, which an occasional line prints as the usual ones do."""
     ours, theirs = claim.column.values, usual.column.values
-    if not vocabulary.is_timing(claim.column.field.name) or 2 * len(ours) > len(theirs):
+    if not phrases.is_timing(claim.column.field.name) or 2 * len(ours) > len(theirs):
         return False
     above = preceding(usual.family.lines_of(usual.column), claim.family.lines_of(claim.column))
     bounds = np.concatenate([[-np.inf], theirs, [np.inf]])
@@ -105,10 +105,10 @@ def _are_peers(first: Claim, second: Claim) -> bool:
 def _qualifier(claim: Claim, namesake: Claim) -> str:
     """The words on its line that set a curve apart."""
     field = claim.column.field
-    if vocabulary.phase_named(field.hint) and not field.phase and field.hint != namesake.column.field.hint:
+    if phase_named(field.hint) and not field.phase and field.hint != namesake.column.field.hint:
         return field.hint
     words = [word for word in claim.family.context if word not in namesake.family.context and not phase_of(word)]
-    return " ".join([word for word in words if word.lower() not in vocabulary.STOP_WORDS][:3])
+    return " ".join([word for word in words if word.lower() not in phrases.STOP_WORDS][:3])
 
 
 def _place_in_log(family: Family, namesake: Family, timeline: Timeline) -> str:

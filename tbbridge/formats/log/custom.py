@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tbbridge.errors import SourceError, UsageError
+from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.classify import CURVE
 from tbbridge.formats.log.counters import LARGEST_STEP
 from tbbridge.formats.log.family import Family
@@ -22,7 +23,6 @@ from tbbridge.formats.log.parsing import ParsedLine
 from tbbridge.formats.log.pieces import changes
 from tbbridge.formats.log.shapes import MOST_KINDS
 from tbbridge.formats.log.stamps import Stamp, find_stamp
-from tbbridge.formats.log.vocabulary import Role
 
 EPOCH, NAME, VALUE, PHASE = "epoch", "name", "value", "phase"
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")

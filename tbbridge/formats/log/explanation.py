@@ -11,6 +11,7 @@ import numpy as np
 
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
+from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.classify import BEST, SETTING
 from tbbridge.formats.log.cleaning import BAR
 from tbbridge.formats.log.family import Family
@@ -19,7 +20,6 @@ from tbbridge.formats.log.interpret import Interpretation
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.formats.log.line import Line, find_numbers
 from tbbridge.formats.log.steps import FOLLOWED
-from tbbridge.formats.log.vocabulary import Role
 from tbbridge.wording import counted
 
 _BY_ROLE = {

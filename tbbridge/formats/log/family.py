@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named, phase_within
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.kinds import Kind, KindBatch, missing_extra
 from tbbridge.formats.log.pieces import chosen, index_type, pieces
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -123,10 +122,8 @@ class Family:
     @cached_property
     def is_evaluation(self) -> bool:
         columns = [column for column in self.columns.values() if column.role is Role.METRIC] or self.columns.values()
-        phases = [
-            self.phase or c.field.phase or vocabulary.phase_within(f"{c.field.name} {c.field.hint}") for c in columns
-        ]
-        return bool(phases) and all(vocabulary.phase_named(phase) not in ("", "train") for phase in phases)
+        phases = [self.phase or c.field.phase or phase_within(f"{c.field.name} {c.field.hint}") for c in columns]
+        return bool(phases) and all(phase_named(phase) not in ("", "train") for phase in phases)
 
     def counter_keys(self) -> tuple[str, ...]:
         """The columns that by name or place may count: those named so, and nameless ones before any value."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from tbbridge.formats.log.vocabulary import Role
+from tbbridge.formats.conventions.words import Role
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.joining import join
 from tbbridge.formats.log.pieces import preceding
@@ -56,7 +56,7 @@ def _carries_on(cluster: list[Family], family: Family) -> bool:
     if not leader.counter_keys():
         if leader.is_bar or family.is_bar:
             return leader.is_bar and family.is_bar and leader.context[:1] == family.context[:1]
-        if ours == theirs and all(vocabulary.tells_of_saving(" ".join(each.context)) for each in (leader, family)):
+        if ours == theirs and all(phrases.tells_of_saving(" ".join(each.context)) for each in (leader, family)):
             return True
         # Lines that each say something new besides their numbers, such as the name of a sample.
         if ours == theirs and len(leader) == 1 and len(ours) > 0 and not same_words:
@@ -68,7 +68,7 @@ def _carries_on(cluster: list[Family], family: Family) -> bool:
 
 
 def _tells_of_loading(family: Family) -> bool:
-    return vocabulary.tells_of_loading(" ".join(family.context))
+    return phrases.tells_of_loading(" ".join(family.context))
 
 
 def _collide(leader: Family, family: Family, shared: frozenset[str]) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tbbridge.formats.conventions.words import COUNTERS
 from tbbridge.formats.log import classify, echoes, grouping, redraws, repeats
 from tbbridge.formats.log.counters import find_counters
 from tbbridge.formats.log.curves import Claim, make_curves, tag_columns
@@ -16,7 +17,6 @@ from tbbridge.formats.log.options import Choices
 from tbbridge.formats.log.review import review
 from tbbridge.formats.log.settings import collect_settings
 from tbbridge.formats.log.steps import Axis, Timeline
-from tbbridge.formats.log.vocabulary import COUNTERS
 from tbbridge.formats.log.wall_times import Calendar
 from tbbridge.model import Run
 

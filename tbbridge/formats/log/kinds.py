@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.packing import WORTH_PACKING, PackedColumn
 from tbbridge.formats.log.parsing import ParsedLine
 from tbbridge.formats.log.pieces import changes, index_type, rises
 from tbbridge.formats.log.prefixes import Bar
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 from tbbridge.native import text as native
 
 if TYPE_CHECKING:

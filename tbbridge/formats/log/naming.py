@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from tbbridge.formats.log import values, vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, is_metric_word, mentions_metric, phase_named, words_of
+from tbbridge.formats.log import phrases, values
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.line import CUT, LETTER, Line, pattern
 from tbbridge.formats.log.non_values import SOFT
-from tbbridge.formats.log.vocabulary import COUNTERS, STOP_WORDS, Role
+from tbbridge.formats.log.phrases import STOP_WORDS
 
 #: More words than these before a number are a sentence, with and without a mark such as `:` between.
 _MOST_WORDS = {True: 12, False: 4}
@@ -23,25 +24,25 @@ _DELIMITER = re.compile(
 )
 # What may stand between a name and its number.
 _LINK = re.compile(
-    rf"(?:(?P<mark>[:=：]+>?|-+>|→|\.{{3,}}|≈|(?<![A-Za-z])(?:{vocabulary.COPULAS})(?: ?[:=：])?)"
+    rf"(?:(?P<mark>[:=：]+>?|-+>|→|\.{{3,}}|≈|(?<![A-Za-z])(?:{phrases.COPULAS})(?: ?[:=：])?)"
     rf"|(?<= )-(?= )|(?<=\w)-|\.)?[{_BLANKS}]*(?:[\[(#$~][ {SOFT}]*){{0,2}}$"
 )
 _WORD = re.compile(r"[^\W\d](?:[\w@/-]|\.(?=\w))*")
 _QUOTES = re.compile("[\"“”`]|(?<!\\w)'|'(?!s )")
-_CLAUSE = re.compile(rf"(?i).*\b(?:with|and|con|avec|mit|(?:{vocabulary.SAVING_PHRASE})(?=(?: \w+){{1,2}}$)) ")
+_CLAUSE = re.compile(rf"(?i).*\b(?:with|and|con|avec|mit|(?:{phrases.SAVING_PHRASE})(?=(?: \w+){{1,2}}$)) ")
 _LEAD_IN = re.compile(r"[^\w@%]*(?:(?:[Tt]he|an?|and|with|of|for|None|True|False) +(?=\S)[^\w@%]*)*")
 _DECORATION = f" {SOFT}*#>-+~_.'\\/&!"
 _UNIT = re.compile(rf"[ {SOFT}]?(%|[^\W\d][\w/.]*(?<!\.)|(?:/[a-z]+)+)")
 _TRAILING_COUNTER = re.compile(
-    rf" ?({vocabulary.TRAILING_COUNTERS})|(?:-?(?:st|nd|rd|th)|번째)? ?个? ?(?i:(?:{vocabulary.COUNTER_ADJECTIVES}) )?"
+    rf" ?({phrases.TRAILING_COUNTERS})|(?:-?(?:st|nd|rd|th)|번째)? ?个? ?(?i:(?:{phrases.COUNTER_ADJECTIVES}) )?"
     r"((?i:epoch|batch|step|iter)[a-z]*)(?![a-z_/])"
 )
-_WORK_DONE = re.compile(rf"(?i) ({vocabulary.UNITS_OF_WORK})\b")
+_WORK_DONE = re.compile(rf"(?i) ({phrases.UNITS_OF_WORK})\b")
 _ALTERNATING = pattern(r"(?: [^\W\d][\w/@]* <N>){1,20} ([^\W\d][\w/@]*) *(?:$|[,;|])")
 _NAMED_IN_BRACKETS = pattern(r"\(<N>(?: [^\W\d]{3,}){2,3}\)")
 _CALL = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*\((?=[\w'\x04]+=|\x01\x02*,)|[()]")
 _KEY_AND_VALUE = re.compile(
-    rf"""\b(?:{vocabulary.NAME_KEYS})["']? ?[:=] ?["']?([^"',]{{1,100}})["']?, ?["']?value["']? ?[:=] ?["']?$"""
+    rf"""\b(?:{phrases.NAME_KEYS})["']? ?[:=] ?["']?([^"',]{{1,100}})["']?, ?["']?value["']? ?[:=] ?["']?$"""
 )
 _NEW_RATE = re.compile(r"(?i)\b(learning[ _]rate|lr)\b.{0,30} to$")
 
@@ -94,17 +95,17 @@ class _Namer:
             if part := values.continuation(self.fields[-1], field, gap, after):
                 self.fields.append(part)
                 return
-        if self._waiting_name and vocabulary.is_unit(field.name) and not field.is_marked:
+        if self._waiting_name and phrases.is_unit(field.name) and not field.is_marked:
             field.name, field.unit = "", field.name
         if not field.name and self._waiting_name and (field.is_marked or field.unit or not field.is_whole):
             field.name, field.is_marked = self._waiting_name, True
-        elif self._waiting_name and vocabulary.mentions_metric(self._waiting_name):
+        elif self._waiting_name and mentions_metric(self._waiting_name):
             field.context = f"{self._waiting_name} {field.context}".strip()
         self._waiting_name = ""
-        field.role = vocabulary.role_of(field.name)
+        field.role = phrases.role_of(field.name)
         if field.role in COUNTERS:
             self._shorten_counter(field)
-        elif vocabulary.phase_named(field.name) and not field.is_whole:
+        elif phase_named(field.name) and not field.is_whole:
             field.role = Role.METRIC
         self.fields += values.spread_out(self._line, field, value)
 
@@ -162,9 +163,7 @@ class _Namer:
         """A name's stretch without decoration, and without the start of a sentence that leads up to it."""
         masked = self._masked
         clause = _CLAUSE.match(masked, first, end)
-        if clause and not (
-            vocabulary.mentions_metric(clause[0]) or vocabulary.tells_best_so_far(clause[0], apart_from_saving=True)
-        ):
+        if clause and not (mentions_metric(clause[0]) or phrases.tells_best_so_far(clause[0], apart_from_saving=True)):
             first = clause.end()
         lead_in = _LEAD_IN.match(masked, first, end)
         first = lead_in.end() if lead_in else first
@@ -172,12 +171,12 @@ class _Namer:
 
     def _shorten_counter(self, field: Field) -> None:
         """Only the end of `Average loss at step` names the counter. The rest may name the next number."""
-        counter = vocabulary.counter_in(field.name)
+        counter = phrases.counter_in(field.name)
         lead = field.name[: counter[1]].split() if counter else []
         if not counter or not lead:
             return
         has_preposition = lead[-1].lower() in STOP_WORDS
-        is_metric = vocabulary.mentions_metric(" ".join(lead))
+        is_metric = mentions_metric(" ".join(lead))
         if is_metric and not field.is_whole and not (has_preposition and field.role is Role.EPOCH):
             field.role = Role.METRIC
             return
@@ -204,11 +203,11 @@ class _Namer:
     def _take_counter_after(self, field: Field, sequel: _Sequel) -> bool:
         """`after 5 epochs`, `3epoch`, `第3轮`."""
         counter = _TRAILING_COUNTER.match(sequel.text)
-        if not counter and vocabulary.words_of(field.name)[-1:] == ("after",):
+        if not counter and words_of(field.name)[-1:] == ("after",):
             counter = _WORK_DONE.match(sequel.text)
         if not counter or not field.is_whole:
             return False
-        if vocabulary.phase_named(field.name) and sequel.text[0] != " ":
+        if phase_named(field.name) and sequel.text[0] != " ":
             field.name, field.context = "", field.name
         if field.name and (field.is_marked or not field.is_prose) and not field.name.endswith("第"):
             return False
@@ -226,7 +225,7 @@ class _Namer:
             return False
         if not self.fields or _DELIMITER.search(gap):
             clause = _ALTERNATING.match(self._masked, self.position)
-            self._names_follow = not sequel.leads_on or (clause is not None and not vocabulary.is_unit(clause[1]))
+            self._names_follow = not sequel.leads_on or (clause is not None and not phrases.is_unit(clause[1]))
         if sequel.leads_on and not self._names_follow:
             return self._take_metric_that_opens_sentence(field, sequel)
         first, end = self._trimmed(self.position + sequel.text.startswith("% "), sequel.end)
@@ -243,7 +242,7 @@ class _Namer:
     def _take_metric_that_opens_sentence(self, field: Field, sequel: _Sequel) -> bool:
         """`224.7 perplexity on a held-out set of 300 documents`."""
         words = sequel.text.split()
-        if field.name or field.is_whole or len(words) <= _MOST_WORDS[False] or not vocabulary.is_metric_word(words[0]):
+        if field.name or field.is_whole or len(words) <= _MOST_WORDS[False] or not is_metric_word(words[0]):
             return False
         field.name = words[0]
         self.position = sequel.end
@@ -251,7 +250,7 @@ class _Namer:
 
     def _take_unit(self, field: Field, sequel: _Sequel) -> None:
         word = _UNIT.match(sequel.text)
-        if not word or not vocabulary.is_unit(word[1]):
+        if not word or not phrases.is_unit(word[1]):
             return
         is_glued = word.start(1) == 0 or word[1] == "%"
         is_next_name = sequel.leads_on and not sequel.text[word.end() :].strip(_BLANKS)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import mentions_metric
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.line import LETTER, Line, pattern
 
 #: In masked text, a quotation mark or wrapping: it is skipped like a space, but never ends a name.
 SOFT = "\x04"
 
 _WRAPPED = pattern(
-    rf"(?<![\w.])((?:{vocabulary.WRAPPERS})\()(\[*[\x01\x02, ]*[\x01\x02]\.?\]*)((?:[^()]|\(,?\)){{0,120}}\))"
+    rf"(?<![\w.])((?:{phrases.WRAPPERS})\()(\[*[\x01\x02, ]*[\x01\x02]\.?\]*)((?:[^()]|\(,?\)){{0,120}}\))"
 )
 # Tensors that describe themselves before they give their value.
 _DESCRIBED = pattern(
@@ -48,7 +49,7 @@ _NAME_IN_TUPLE = re.compile(
     r"(?:\(|(?<=[\x01\x02])'?, )u?['\"][^'\"()]{1,60}?(?P<mark>[:=] ?)?['\"](?P<comma>,)(?= ?'?[\x01\x04])"
 )
 _NAME_IN_ROW = pattern(r"(?:^|(?<=[\x01\x02]), ?)[^\W\d][\w/@]{0,40}(,)(?= ?<N>(?:,|$))")
-_ABBREVIATED = re.compile(rf"(?i)\b(?:{vocabulary.ABBREVIATIONS})(\.)(?= [^\W\d])")
+_ABBREVIATED = re.compile(rf"(?i)\b(?:{phrases.ABBREVIATIONS})(\.)(?= [^\W\d])")
 _LISTED_NAME = r"[^\W\d][\w@\x01\x02-]{0,30}"
 _NAMES_THEN_VALUES = pattern(
     rf"(?<![\w\x01\x02])[(\[]?(?P<names>(?:{_LISTED_NAME}, ?){{1,9}}{_LISTED_NAME})[)\]]?"
@@ -65,8 +66,8 @@ _GLUED = pattern(r"(?:(?<=[A-Za-z_@^Α-ω])|(?<=[A-Za-z@][-./])|(?<=@ ))<N>(?:[-
 _STARTS_WORD = pattern(r"(?<![\w\x01\x02:=])(?<![:=] )<N>(?=([-_]?[A-Za-z][A-Za-z/]*))")
 _ORDINAL_OF_COUNTER = re.compile(r"(?i)-?(?:st|nd|rd|th) (?:epoch|batch|step|iter)")
 _INDEXED = pattern(
-    rf"(?i)(?:(?<![^\W_])(?:{vocabulary.INDEX_WORDS}) #?(<N>)(?= ?[:=] *\x01| [^\W\d]+(?: [^\W\d]+)? ?[:=]? *\x01)"
-    rf"|\b(?:{vocabulary.PHRASE_WORDS}) (<N>)(?=(?:[ -][^\W\d]+){{1,3}}\)?(?: ?[:=|]| is) *\x01))"
+    rf"(?i)(?:(?<![^\W_])(?:{phrases.INDEX_WORDS}) #?(<N>)(?= ?[:=] *\x01| [^\W\d]+(?: [^\W\d]+)? ?[:=]? *\x01)"
+    rf"|\b(?:{phrases.PHRASE_WORDS}) (<N>)(?=(?:[ -][^\W\d]+){{1,3}}\)?(?: ?[:=|]| is) *\x01))"
 )
 _NUMBERED_METRIC = pattern(r"(?<![^\W\d])([^\W\d]+) ?(<N>)(?= ?[:=：] *\x01)")
 _LAST_WORD = re.compile(r"[^\W\d_]+(?=[-_]?$)")
@@ -105,7 +106,7 @@ def _pair_lists(line: Line) -> None:
     masked = line.masked
     for found in _NAMES_THEN_VALUES.finditer(masked):
         names = line.text[slice(*found.span("names"))].split(",")
-        is_list = found[0][0] in "([" or all(len(n.strip()) == 1 or vocabulary.mentions_metric(n) for n in names)
+        is_list = found[0][0] in "([" or all(len(n.strip()) == 1 or mentions_metric(n) for n in names)
         if is_list and len(names) == found["values"].count(",") + 1:
             for place in range(*found.span()):
                 if masked[place] in "([]),":
@@ -117,7 +118,7 @@ def _mend_names(line: Line) -> None:
     """Punctuation that would cut a name short, or part it from its value."""
     masked = line.masked
     for found in _METRIC_WITH_REMARK.finditer(masked):
-        if vocabulary.mentions_metric(line.text[found.start() : found.start(2)]):
+        if mentions_metric(line.text[found.start() : found.start(2)]):
             line.cover(*found.span(2), LETTER)
     for found in _NORM.finditer(masked):
         line.cover(*found.span(1), LETTER)
@@ -138,10 +139,10 @@ def _mend_names(line: Line) -> None:
 def _extends_name(line: Line, group: re.Match[str]) -> bool:
     """`time (ms): 3` and `AP @[ IoU=0.5 ] = 0.3` are names; `Epoch [3]: 0.5` and `loss (step 3): 0.5` are not."""
     before = re.search(r"([^\W\d]\w*)(@?[\x01\x02]*)$", line.masked[max(0, group.start() - 40) : group.start()])
-    if not before or (vocabulary.counter_in(before[1]) and "\x01" in group[0] + before[2]):
+    if not before or (phrases.counter_in(before[1]) and "\x01" in group[0] + before[2]):
         return False
     return "\x01" not in group[0] or not any(
-        vocabulary.counter_in(word) for word in re.findall(r"([^\W\d]+)[ :=]*\x01", group[0])
+        phrases.counter_in(word) for word in re.findall(r"([^\W\d]+)[ :=]*\x01", group[0])
     )
 
 
@@ -156,21 +157,19 @@ def _join_digits_to_names(line: Line) -> None:
     for found in _STARTS_WORD.finditer(line.masked):
         word = found[1]
         is_ordinal = _ORDINAL_OF_COUNTER.match(line.masked, found.end())
-        is_value = vocabulary.is_unit(word) or vocabulary.counter_in(word) or is_ordinal
+        is_value = phrases.is_unit(word) or phrases.counter_in(word) or is_ordinal
         if not is_value and line.is_whole(line.slot_around(found.start())):
             line.cover(*found.span(), LETTER)
     for found in _INDEXED.finditer(line.masked):
         start, end = found.span(found.lastindex or 0)
         following = re.match(r" ([^\W\d]+)", line.text[end : end + 30])
         counts = (
-            following
-            and vocabulary.counter_in(following[1])
-            and found[0].split()[0].lower() in ("at", "of", "on", "the")
+            following and phrases.counter_in(following[1]) and found[0].split()[0].lower() in ("at", "of", "on", "the")
         )
         if line.is_whole(line.slot_around(start)) and not counts:
             line.cover(start, end, LETTER)
     for found in _NUMBERED_METRIC.finditer(line.masked):
-        if vocabulary.mentions_metric(found[1]) and line.is_whole(line.slot_around(found.start(2))):
+        if mentions_metric(found[1]) and line.is_whole(line.slot_around(found.start(2))):
             line.cover(*found.span(2), LETTER)
 
 
@@ -180,7 +179,7 @@ def _is_glued_value(line: Line, masked: str, number: re.Match[str]) -> bool:
     word = _LAST_WORD.search(masked[max(0, start - 30) : start])
     if word is None:
         return False
-    if vocabulary.counter_in(word[0]):
+    if phrases.counter_in(word[0]):
         return not re.match(r"[A-Za-z_]", masked[end : end + 1])
     slot = line.slot_around(start)
     is_fraction = not line.is_whole(slot) and line.spans[slot][1] == end and masked[start - 1] != "_"

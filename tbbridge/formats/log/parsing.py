@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from tbbridge.formats.log import tables, vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, NEVER_CURVES, Role
+from tbbridge.formats.log import phrases, tables
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.line import Line
 from tbbridge.formats.log.naming import name_numbers, words_in
@@ -13,7 +14,6 @@ from tbbridge.formats.log.non_values import mask_non_values
 from tbbridge.formats.log.phases import assign_phases, phase_of
 from tbbridge.formats.log.prefixes import Bar, cover_bar, cover_prefix
 from tbbridge.formats.log.stamps import Stamp, unix_stamp
-from tbbridge.formats.log.vocabulary import NEVER_CURVES, Role
 
 # A layer in a printed model, as in `(conv1): Conv2d(3, 64, kernel_size=(3, 3))`, or a command that a shell traces.
 _NO_MESSAGE = re.compile(
@@ -67,7 +67,7 @@ def read_line(text: str) -> ParsedLine:
     reading.box = box = tables.find_box(line)
     if box:
         if box.slot is not None:
-            named = Field(box.name, box.slot, vocabulary.role_of(box.name), 0, is_marked=True, labels=box.labels)
+            named = Field(box.name, box.slot, phrases.role_of(box.name), 0, is_marked=True, labels=box.labels)
             reading.fields = [named]
             assign_phases(reading.fields, "")
         return reading
@@ -77,10 +77,10 @@ def read_line(text: str) -> ParsedLine:
     reading.fields, rest = name_numbers(line)
     assign_phases(reading.fields, reading.message)
     for each in reading.fields:
-        if vocabulary.is_unix_time(each.name, line.number(each.slot)):
+        if phrases.is_unix_time(each.name, line.number(each.slot)):
             each.role = Role.CLOCK
             reading.stamp = unix_stamp(each.slot)
-        elif each.role is Role.ID and vocabulary.names_process(each.name):
+        elif each.role is Role.ID and phrases.names_process(each.name):
             reading.has_rank = True
         elif bar and each.place > bar.start and not each.is_marked and each.role is not Role.METRIC:
             # A bar's own rate and timing.
@@ -88,12 +88,12 @@ def read_line(text: str) -> ParsedLine:
     if bar:
         reading.description = words_in(line, frame.start, bar.start)
     words = " ".join([*(each.context for each in reading.fields), rest])
-    if all(each.role in vocabulary.COUNTERS for each in reading.fields) and len(words.split()) <= 6:
+    if all(each.role in COUNTERS for each in reading.fields) and len(words.split()) <= 6:
         reading.heading = phase_of(words)
     elif line.text.rstrip().endswith(":") and len(rest.split()) <= 4 and not bar:
         # `Epoch 3, took 2 s. Test results:`
         reading.heading = phase_of(rest)
-        values = [each for each in reading.fields if each.role not in vocabulary.COUNTERS]
+        values = [each for each in reading.fields if each.role not in COUNTERS]
         # A metric on the line is of the phase that has just ended, and so are its neighbours.
         if reading.heading and not any(each.role in (Role.METRIC, Role.RATE) for each in values):
             for each in values:

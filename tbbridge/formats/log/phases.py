@@ -6,10 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named, phase_within, words_of
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.values import may_count
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 _LEADING_WORD = re.compile(r"(\w+)(?:'s|\.)?(?: (?i:set|data))? (?:- )?(?=\S)")
 _STATED_LATE = re.compile(r"""[\[(](\w+)[\])]\W*$|\b(?:mode|phase|split|stage|subset)["']? ?[:=] ?["']?(\w+)""")
@@ -17,10 +17,10 @@ _STATED_LATE = re.compile(r"""[\[(](\w+)[\])]\W*$|\b(?:mode|phase|split|stage|su
 
 def phase_of(words: str) -> str:
     """The last phase among words that name no number."""
-    for phrase, phase in vocabulary.PHASE_PHRASES.items():
+    for phrase, phase in phrases.PHASE_PHRASES.items():
         if phrase in words:
             return phase
-    found = [(vocabulary.phase_named if word.isascii() else vocabulary.phase_within)(word) for word in words.split()]
+    found = [(phase_named if word.isascii() else phase_within)(word) for word in words.split()]
     # `dev evaluation` says which data, and that tells more.
     return max(reversed(found), key=lambda phase: (bool(phase), not phase.startswith("eval")), default="")
 
@@ -28,21 +28,21 @@ def phase_of(words: str) -> str:
 def assign_phases(fields: Sequence[Field], text: str) -> None:
     """A phase word that stands alone covers the rest of the line. One in a name covers the metrics after it."""
     stated = _STATED_LATE.search(text, max(0, len(text) - 1000))
-    standing = vocabulary.phase_named(stated[1] or stated[2]) if stated else ""
+    standing = phase_named(stated[1] or stated[2]) if stated else ""
     carried = hint = scope = ""
     for field in fields:
         if phase := phase_of(field.context):
             standing, carried, hint = phase, "", phase
-        scope = next((word for word in reversed(field.context.split()) if word not in vocabulary.STOP_WORDS), scope)
+        scope = next((word for word in reversed(field.context.split()) if word not in phrases.STOP_WORDS), scope)
         if field.name and may_count(field):
-            field.hint = standing = vocabulary.phase_within(field.name) or standing
+            field.hint = standing = phase_within(field.name) or standing
             field.role = field.role if field.role in COUNTERS else Role.UNNAMED
             continue
         leading = _LEADING_WORD.match(field.name)
-        if leading and (phase := vocabulary.phase_named(leading[1])) and _is_name(field, leading.end()):
+        if leading and (phase := phase_named(leading[1])) and _is_name(field, leading.end()):
             field.name, field.phase = field.name[leading.end() :], phase
             carried = hint = phase
-        elif phase := vocabulary.phase_within(field.name):
+        elif phase := phase_within(field.name):
             carried, hint = "", phase
         else:
             field.phase = (carried if field.role is Role.METRIC else "") or standing
@@ -53,7 +53,7 @@ def assign_phases(fields: Sequence[Field], text: str) -> None:
 
 def _is_name(field: Field, start: int) -> bool:
     """Whether what follows a phase word is a name by itself."""
-    return field.role is not Role.SETTING and field.name[start:].split()[0] not in vocabulary.STOP_WORDS - {"a"}
+    return field.role is not Role.SETTING and field.name[start:].split()[0] not in phrases.STOP_WORDS - {"a"}
 
 
 def _mark_best_so_far(fields: Sequence[Field]) -> None:
@@ -62,10 +62,10 @@ def _mark_best_so_far(fields: Sequence[Field]) -> None:
     counted: set[Role] = set()
     for field in fields:
         words = field.context
-        if vocabulary.tells_best_so_far(words) and not any(phrase in words for phrase in vocabulary.PHASE_PHRASES):
+        if phrases.tells_best_so_far(words) and not any(phrase in words for phrase in phrases.PHASE_PHRASES):
             # In `loss 0.3 (new best) lr 0.1` the remark is about what came before it.
             tells_best_so_far = not (has_metric and field.role is Role.RATE)
-        elif phase_of(words) or not vocabulary.PRESENT_WORDS.isdisjoint(vocabulary.words_of(f"{words} {field.name}")):
+        elif phase_of(words) or not phrases.PRESENT_WORDS.isdisjoint(words_of(f"{words} {field.name}")):
             tells_best_so_far = False
         has_metric |= field.role is Role.METRIC
         if tells_best_so_far and (field.role not in COUNTERS or field.role in counted):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.cleaning import BAR
 from tbbridge.formats.log.line import Line, pattern
 from tbbridge.formats.log.stamps import Stamp, find_stamp
@@ -79,7 +80,7 @@ def cover_prefix(line: Line) -> Frame:
     # Loggers are often named after the phase.
     position = 0
     for word in _BRACKETED_WORD.finditer(text, 0, end):
-        if vocabulary.phase_named(word[1]):
+        if phase_named(word[1]):
             line.cover(position, word.start())
             position = word.end()
     line.cover(position, end)
@@ -90,9 +91,9 @@ def _is_message(text: str) -> bool:
     """Whether text before a time, a level or a file name is already part of what the program says."""
     if len(text) > 80 or "{" in text or BAR in text or len(re.findall(r"[^\W\d]{2,} ", text)) > 2:
         return True
-    telling = vocabulary.COUNTERS | {vocabulary.Role.METRIC}
+    telling = COUNTERS | {Role.METRIC}
     return bool(re.search(r"\d/\d+\]", text)) or any(
-        vocabulary.role_of(name) in telling for name in _NAMED_NUMBER.findall(text)
+        phrases.role_of(name) in telling for name in _NAMED_NUMBER.findall(text)
     )
 
 

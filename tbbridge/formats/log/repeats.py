@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.formats.conventions.words import Role, phase_within
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.formats.log.pieces import changes, preceding, rises
-from tbbridge.formats.log.vocabulary import Role, phase_within
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints, Mask

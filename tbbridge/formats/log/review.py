@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import Role, mentions_metric, phase_named, phase_within, words_of
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.classify import BEST, CURVE, SETTING, TrainingSpan, advances, classify
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.pieces import pieces, preceding
-from tbbridge.formats.log.vocabulary import Role
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Floats
@@ -47,11 +47,11 @@ def _overrule(family: Family, verdict: str = "") -> None:
 
 def _bare_name(column: FieldColumn) -> str:
     """Its name without phase, case and punctuation."""
-    return "".join(word for word in vocabulary.words_of(column.field.name) if not vocabulary.phase_named(word))
+    return "".join(word for word in words_of(column.field.name) if not phase_named(word))
 
 
 def _phase(family: Family, column: FieldColumn) -> str:
-    return column.field.phase or vocabulary.phase_within(column.field.name) or family.phase
+    return column.field.phase or phase_within(column.field.name) or family.phase
 
 
 def _drop_class_tables(families: list[Family]) -> None:
@@ -60,7 +60,7 @@ def _drop_class_tables(families: list[Family]) -> None:
         f for f in families if len(f) == 1 and f.kinds[0].header and any(c.field.suffix for c in f.columns.values())
     ]
     if len(rows) <= _MOST_SINGLE_ROWS:
-        rows = [f for f in rows if vocabulary.CLASS_COLUMN in f.kinds[0].header.split()]
+        rows = [f for f in rows if phrases.CLASS_COLUMN in f.kinds[0].header.split()]
     listings = [family for family in families if _lists_classes(family)]
     if any(len(family) > 1 and _curves(family) and not _lists_classes(family) for family in families):
         for family in (*rows, *listings):
@@ -69,7 +69,7 @@ def _drop_class_tables(families: list[Family]) -> None:
 
 def _lists_classes(family: Family) -> bool:
     first = next(iter(family.columns.values()), None)
-    return first is not None and vocabulary.numbers_class(first.field.name) and first.varies and first.is_whole
+    return first is not None and phrases.numbers_class(first.field.name) and first.varies and first.is_whole
 
 
 def _drop_side_jobs(families: list[Family]) -> None:
@@ -80,11 +80,11 @@ def _drop_side_jobs(families: list[Family]) -> None:
     for family in families:
         columns = list(family.columns.values())
         is_side_bar = family.is_bar and len(family) < most_lines and not advances(family)
-        if is_side_bar and all(vocabulary.is_timing(column.field.name) for column in _curves(family)):
+        if is_side_bar and all(phrases.is_timing(column.field.name) for column in _curves(family)):
             _overrule(family)
         if len(columns) < 2 or columns[0].totals is None or columns[0].role is not Role.OTHER:
             continue
-        if all("/" in c.field.unit and not vocabulary.mentions_metric(c.field.name) for c in columns[1:]):
+        if all("/" in c.field.unit and not mentions_metric(c.field.name) for c in columns[1:]):
             _overrule(family)
 
 
@@ -106,7 +106,7 @@ def _drop_preamble(families: list[Family], training: TrainingSpan) -> None:
                 _overrule(family, SETTING)
             continue
         is_result = family.step or family.outer or family.is_evaluation or family.is_bar or family.kinds[0].header
-        if vocabulary.tells_of_loading(family.kinds[0].reading.message):
+        if phrases.tells_of_loading(family.kinds[0].reading.message):
             _overrule(family, BEST)
         elif not is_result and not any(
             c.varies or c.field.suffix or _bare_name(c) in measured for c in _curves(family)
@@ -127,17 +127,17 @@ def _only_here(family: Family, others: Sequence[Family], training: TrainingSpan)
     columns = [
         c
         for c in family.columns.values()
-        if c.verdict == BEST and vocabulary.role_of(c.field.name) is not Role.BEST_SO_FAR
+        if c.verdict == BEST and phrases.role_of(c.field.name) is not Role.BEST_SO_FAR
     ]
     if not columns or training.starts_after(family.lines):
         return []
     words = " ".join(family.context)
     known = [(_phase(other, curve), _bare_name(curve)) for other in others for curve in _curves(other)]
-    if not vocabulary.tells_of_saving(words):
+    if not phrases.tells_of_saving(words):
         # The best model's result on the test data is news, unless the log has been testing all along.
         is_news = all(phase != "test" for phase, _ in known)
         columns = [column for column in columns if is_news and _phase(family, column) == "test"]
-    elif vocabulary.tells_best_so_far(words, apart_from_saving=True):
+    elif phrases.tells_best_so_far(words, apart_from_saving=True):
         # The best of a curve may be from any earlier step.
         names = {name for phase, name in known if phase != "train"}
         columns = [column for column in columns if column.varies and _bare_name(column) not in names]
@@ -145,7 +145,7 @@ def _only_here(family: Family, others: Sequence[Family], training: TrainingSpan)
 
 
 def _restore(family: Family, columns: list[FieldColumn], training: TrainingSpan) -> None:
-    roles = [vocabulary.role_of(column.field.name) for column in columns]
+    roles = [phrases.role_of(column.field.name) for column in columns]
     if Role.METRIC in roles:
         for column, role in zip(columns, roles, strict=True):
             column.role, column.verdict = role, ""

@@ -6,7 +6,8 @@ import re
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import Role
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.classify import CURVE, SETTING, TrainingSpan, advances
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
@@ -64,5 +65,5 @@ def _text_pairs(message: str) -> list[tuple[str, HParam]]:
     return [
         (name.strip(), _SWITCHES.get(text.lower(), text.strip("'\"")))
         for name, text in (pairs if alone or len(pairs) > 2 else ())
-        if not _NUMBER.fullmatch(text) and vocabulary.role_of(name) is not vocabulary.Role.ESTIMATE
+        if not _NUMBER.fullmatch(text) and phrases.role_of(name) is not Role.ESTIMATE
     ]

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.log import tables, vocabulary
+from tbbridge.formats.conventions.words import is_metric_word
+from tbbridge.formats.log import tables
 from tbbridge.formats.log.cleaning import mended, with_plain_bars
 from tbbridge.formats.log.echoes import without_plain_echoes
 from tbbridge.formats.log.headers import Headers
@@ -144,7 +145,7 @@ class ShapeIndex:
 
 def _names_metric(shape: bytes) -> bool:
     names = _NAMED_NUMBER.findall(shape)
-    return any(vocabulary.is_metric_word(name.decode(errors="replace").lower()) for name in names)
+    return any(is_metric_word(name.decode(errors="replace").lower()) for name in names)
 
 
 def _rows_by_id(ids: NDArray[np.integer], count: int) -> Iterator[Ints]:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, counts_whole_run, words_of
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.classify import CURVE
 from tbbridge.formats.log.counters import LARGEST_STEP, is_called
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.formats.log.pieces import falls, index_type, pieces, preceding, rises, stretches
 from tbbridge.formats.log.progress import Progress
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -80,7 +80,7 @@ def _notes_some_epochs(family: Family) -> bool:
     if family.epoch is None or any(column.verdict == CURVE for column in family.columns.values()):
         return False
     words_before = family.kinds[0].reading.example[: family.epoch.field.place]
-    return vocabulary.tells_best_so_far(words_before) and bool((np.diff(family.epoch.values) > 1).any())
+    return phrases.tells_best_so_far(words_before) and bool((np.diff(family.epoch.values) > 1).any())
 
 
 class Timeline:
@@ -173,7 +173,7 @@ class Timeline:
                 else _axis(counter.values, _name(counter))
             )
             moves = stretches(self._taken(axis.steps, self._nearest(source, family), before_any=axis.steps[0]))
-            is_total = vocabulary.counts_whole_run(counter.field.name)
+            is_total = counts_whole_run(counter.field.name)
             # Of several counters in a dump the finest is the step; of several in prose, the plainest.
             size = axis.steps[-1] if is_total or source.is_boxed else -axis.steps[-1]
             rank = (round(moves / len(family), 1), not source.is_evaluation, is_total, counter.role in COUNTERS, size)
@@ -252,7 +252,7 @@ class Timeline:
     def _looks_cyclic(step: FieldColumn, back: NDArray[np.bool_]) -> bool:
         """Whether a count that goes back starts a new epoch there, and not a new training."""
         peaks = step.values[:-1][back]
-        is_batch = not step.field.name or vocabulary.BATCH_WORDS.search(step.field.name.lower())
+        is_batch = not step.field.name or phrases.BATCH_WORDS.search(step.field.name.lower())
         return bool(
             (peaks == peaks[0]).all()
             and (is_batch or (len(peaks) > 3 and step.totals is not None))
@@ -266,7 +266,7 @@ class Timeline:
         step, ours = family.step, self._source.step
         if step is None or ours is None or self._counts_lines:
             return None
-        is_namesake = vocabulary.words_of(step.field.name)[-1:] == vocabulary.words_of(ours.field.name)[-1:]
+        is_namesake = words_of(step.field.name)[-1:] == words_of(ours.field.name)[-1:]
         if not family.value_keys() and not (is_namesake and self._is_source(family, step)):
             return None
         offers = [_axis(step.values, _name(step))]
@@ -324,7 +324,7 @@ class Timeline:
         if step.totals is not None and step.role is not Role.STEP:
             return False
         is_interleaved = self._progress.spread(family.lines) > 0.5 * len(family)
-        counts_batches = self._scale is not None or vocabulary.BATCH_WORDS.search(step.field.name.lower())
+        counts_batches = self._scale is not None or phrases.BATCH_WORDS.search(step.field.name.lower())
         return (
             step.role is Role.STEP
             and not counts_batches

@@ -7,10 +7,10 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.line import CUT, LETTER, Line, pattern
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 # From the surest way of separating cells to the loosest.
 _CELLS = [re.compile(cell) for cell in (r"[^|│┃║]+", r"[^\t]+", r"[^,;]+", r"\S+(?: \S+)*", r"\S+")]
@@ -91,10 +91,10 @@ def find_header(line: Line, start: int, end: int) -> HeaderRow | None:
         ):
             continue
         for reading in (cells, _with_phases_joined(cells)):
-            telling = sum(vocabulary.role_of(cell) in _TELLING for cell in reading)
-            if len(cells) > 1 and all(map(vocabulary.phase_named, reading)):
+            telling = sum(phrases.role_of(cell) in _TELLING for cell in reading)
+            if len(cells) > 1 and all(map(phase_named, reading)):
                 telling = len(reading)
-            is_prose = any(cell in vocabulary.STOP_WORDS - {"it"} for cell in reading)
+            is_prose = any(cell in phrases.STOP_WORDS - {"it"} for cell in reading)
             if telling and not is_prose:
                 names.setdefault(len(reading), tuple(reading))
                 is_sure = is_sure or (len(reading) > 1 and (telling > 1 or spans[1][0] - spans[0][1] > 1))
@@ -125,7 +125,7 @@ def _with_phases_joined(cells: list[str]) -> list[str]:
     """`Train Loss Test Loss` has two columns."""
     joined: list[str] = []
     for cell in cells:
-        if joined and vocabulary.phase_named(joined[-1]):
+        if joined and phase_named(joined[-1]):
             joined[-1] += " " + cell
         else:
             joined.append(cell)
@@ -169,31 +169,29 @@ def find_row(line: Line, start: int, end: int) -> NumberRow | None:
 def fields_under(header: HeaderRow, row: NumberRow) -> list[Field] | None:
     """The fields of `row` if it fits `header`."""
     for label, cells in row.cuts:
-        if label and (len(cells) < 2 or vocabulary.counter_in(label)):
+        if label and (len(cells) < 2 or phrases.counter_in(label)):
             continue
         names = header.names.get(len(cells) + bool(label)) or (header.names.get(len(cells)) if label else None)
-        if names and label and all(map(vocabulary.phase_named, names)):
+        if names and label and all(map(phase_named, names)):
             return _row_of_phases(label, names, cells)
         if names is None and len(cells) > 2 and len(cells) - 1 in header.names:
             # The first column has no heading, as in a data frame.
             names = ("", *header.names[len(cells) - 1])
-            if vocabulary.CLASS_COLUMN in names:
+            if phrases.CLASS_COLUMN in names:
                 return None
-        if names is None or (
-            label and not any(vocabulary.role_of(name) is Role.METRIC for name in names[-len(cells) :])
-        ):
+        if names is None or (label and not any(phrases.role_of(name) is Role.METRIC for name in names[-len(cells) :])):
             continue
         fields = []
         for name, cell in zip(names[-len(cells) :], cells, strict=True):
             if cell.slot is not None:
-                role = Role.STEP if name == "#" else vocabulary.role_of(cell.name or name)
+                role = Role.STEP if name == "#" else phrases.role_of(cell.name or name)
                 field = Field(cell.name or name, cell.slot, role, cell.slot, total=cell.total, unit=cell.unit)
                 field.is_marked = True
-                if vocabulary.phase_named(name):
+                if phase_named(name):
                     field.role = Role.METRIC
                 parts = [replace(field, slot=cell.slot + index, suffix=f"/{index}") for index in range(cell.size)]
                 fields += parts if cell.size > 1 else [field]
-        if vocabulary.phase_named(label):
+        if phase_named(label):
             fields[0].context = label
         elif label.lower() not in ("", "all"):
             for field in fields:
@@ -218,7 +216,7 @@ def _aligned_columns(header: str) -> list[tuple[int, int, str]]:
 
 def _row_of_phases(label: str, phases: tuple[str, ...], cells: tuple[Cell, ...]) -> list[Field]:
     """In a table that is turned on its side, the row has the name."""
-    role = vocabulary.role_of(label)
+    role = phrases.role_of(label)
     return [
         Field(label, cell.slot, role, cell.slot, is_marked=True, context=phase)
         for phase, cell in zip(phases[-len(cells) :], cells, strict=True)

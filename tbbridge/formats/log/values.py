@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from tbbridge.formats.log import vocabulary
+from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named
+from tbbridge.formats.log import phrases
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.line import Line, pattern
-from tbbridge.formats.log.vocabulary import COUNTERS, Role
 
 LONGEST_LIST = 100
 
@@ -29,7 +29,7 @@ _SPREAD = re.compile(r" ?%? ?(?:±|\+/?-) ?")
 
 def may_count(field: Field) -> bool:
     """Named as a counter, not at all, or only by a phase, as in `Train: 3`."""
-    is_phase = field.role is not Role.METRIC and bool(vocabulary.phase_named(field.name))
+    is_phase = field.role is not Role.METRIC and bool(phase_named(field.name))
     return field.role in COUNTERS or not field.name or is_phase
 
 
@@ -65,7 +65,7 @@ def _slashed_parts(line: Line, named: Field, numbers: list[range]) -> list[Field
     if named.unit != named.name and (names := _names_of_parts(named.name, len(numbers))):
         parts = [named.part(number[0], "") for number in numbers]
         for part, name in zip(parts, names, strict=True):
-            part.name, part.role = name, vocabulary.role_of(name)
+            part.name, part.role = name, phrases.role_of(name)
         return parts
     is_fraction = "/" not in named.unit and all(line.is_whole(slot) for number in numbers for slot in number)
     if may_count(named) or is_fraction:

@@ -12,7 +12,7 @@ from pyarrow import types
 
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context, Input
-from tbbridge.formats.tables import archives, vocabulary
+from tbbridge.formats.tables import archives, headings
 from tbbridge.formats.tables.arrow import to_numpy
 from tbbridge.formats.tables.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
@@ -67,8 +67,8 @@ def _is_text(kind: Any) -> bool:
 
 def _is_history(columns: dict[str, Any]) -> bool:
     """A score beside a text, such as a perplexity, is a data set's; beside a step it is a training's."""
-    has_steps = any(vocabulary.rank(name, vocabulary.STEPS + vocabulary.EPOCHS) is not None for name in columns)
-    return has_steps or (vocabulary.speak_of_training(columns) and not any(map(_is_text, columns.values())))
+    has_steps = any(headings.is_counter(name) for name in columns)
+    return has_steps or (headings.speak_of_training(columns) and not any(map(_is_text, columns.values())))
 
 
 def _range_index(schema: Any, size: int) -> list[Column]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 
-from tbbridge.formats.tables import dates, vocabulary
+from tbbridge.formats.tables import dates, headings
 
 _UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ][A-Za-z/]{0,7}\Z")
 _PREFIX = re.compile(r"[^\W\d_]{1,20}[ _-]?(?=\d)")
@@ -16,10 +16,10 @@ _POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "G": 9}
 
 def remover(name: str, sample: list[str]) -> Callable[[str], str]:
     """A function that leaves the bare number of a cell, judging by the column's name and some of its cells."""
-    if vocabulary.is_count(name) and any(map(_MULTIPLE.fullmatch, sample)):
+    if headings.is_count(name) and any(map(_MULTIPLE.fullmatch, sample)):
         return _multiplied
     prefix, unit = _common(_PREFIX.match, sample), _common(_UNIT.search, sample)
-    if vocabulary.key(prefix) not in vocabulary.COUNTERS + vocabulary.CHECKPOINTS:
+    if not headings.is_counter(prefix) and headings.key(prefix) not in headings.CHECKPOINTS:
         prefix = ""  # `resnet18` is a name
     return lambda cell: cell.removeprefix(prefix).removesuffix(unit)
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tbbridge.errors import SourceError
+from tbbridge.formats.tables.headings import key, rank
 from tbbridge.formats.tables.table import Column, Table
-from tbbridge.formats.tables.vocabulary import key, rank
 from tbbridge.options import Option
 from tbbridge.wording import listed
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tbbridge.formats.base import Context
-from tbbridge.formats.tables import affixes, arrow, numerals, vocabulary
+from tbbridge.formats.tables import affixes, arrow, headings, numerals
 from tbbridge.formats.tables.arrow import Array
 from tbbridge.formats.tables.decimals import DecimalMarks, holds
 from tbbridge.formats.tables.table import Column, Table
@@ -60,7 +60,7 @@ def _merged(pieces: list[Cells]) -> Cells:
 def fill(table: Table, gatherer: Gatherer, label: str, context: Context, *, exact: bool, decimal: str | None) -> None:
     """Give `table` its columns. Names in cells are trimmed unless `exact`; `decimal` is the mark to presume."""
     gathered = gatherer.drain()
-    labels = vocabulary.label_columns([name for name, _ in gathered])
+    labels = headings.label_columns([name for name, _ in gathered])
     texts = [cells for name, (_, cells) in gathered if name not in labels and not isinstance(cells, np.ndarray)]
     marks = DecimalMarks(table, texts, decimal, label, context)
     typist = _Typist(marks)
@@ -139,7 +139,7 @@ class _Typist:
         """The column as numbers, if half of its cells are numbers in some spelling. For a metric, a few will do."""
         sample = cells.take(arrow.from_numpy(np.arange(0, len(cells), len(cells) // _SAMPLE + 1))).to_pylist()
         bare = affixes.remover(name, sample)
-        share = 0 if vocabulary.is_measure(name) else 0.5
+        share = 0 if headings.is_measure(name) else 0.5
         if 2 * sum(numerals.is_number(bare(cell)) for cell in sample) < max(share * len(sample), bool(sample)):
             return None
         odd = ~arrow.to_flags(pc.match_substring_regex(cells, rf"^-?(?:{numerals.UNSIGNED})$"))

@@ -12,7 +12,8 @@ from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.options import TIME
 from tbbridge.formats.conventions.timezones import parse_timezone
-from tbbridge.formats.tables import dates, vocabulary
+from tbbridge.formats.conventions.words import CLOCKS, ELAPSED
+from tbbridge.formats.tables import dates, headings
 from tbbridge.formats.tables.behaviour import chosen, named, rises, whole
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
@@ -44,12 +45,12 @@ def find_clock(table: Table, candidates: list[Column], label: str, context: Cont
         if clock is None:
             raise SourceError(f"{label}: column {column.name!r} holds neither dates nor seconds; name another --time")
         return clock
-    by_name = named(candidates, vocabulary.CLOCKS)
-    labels = vocabulary.label_columns([column.name for column in candidates])  # a run may be named by its date
+    by_name = named(candidates, CLOCKS)
+    labels = headings.label_columns([column.name for column in candidates])  # a run may be named by its date
     by_behaviour = [each for each in candidates if each not in by_name and each.name not in labels and _ticks(each)]
     stopwatches = [
         clock
-        for column in named(candidates, vocabulary.ELAPSED) or _unnamed_stopwatch(candidates)
+        for column in named(candidates, ELAPSED) or _unnamed_stopwatch(candidates)
         if (clock := reader.elapsed(column)) and _runs_on(column, clock, table)
     ]
     for column in by_name + by_behaviour:
@@ -79,7 +80,7 @@ def _ticks(column: Column) -> bool:
         return True
     if not values[0] >= _EARLIEST or not ticks_per_second(values):
         return False
-    if vocabulary.is_metric(column.name) or vocabulary.is_count(column.name):
+    if headings.is_metric(column.name) or headings.is_count(column.name):
         return False
     # Counts under other names get as large, but they grow by more than a few per cent, or are round.
     narrow = float(np.nanmax(values)) < 1.02 * float(np.nanmin(values))
@@ -96,10 +97,10 @@ def _unnamed_stopwatch(columns: list[Column]) -> list[Column]:
 
 def _runs_on(column: Column, clock: Clock, table: Table) -> bool:
     """Whether these are seconds since the start, and not the seconds that each step took."""
-    if table.start_time is not None or vocabulary.key(column.name) == "walltime":
+    if table.start_time is not None or headings.key(column.name) == "walltime":
         return True
     times = clock.times[column.rows]
-    if vocabulary.key(column.name) == "t" and whole(times).all():
+    if headings.key(column.name) == "t" and whole(times).all():
         return False  # a step
     downs = int((times[1:] < times[:-1]).sum())
     return len(times) > 2 and rises(times) and 10 * downs < len(times) and times.max() >= 2 * times.min() >= 0
@@ -168,7 +169,7 @@ class _Reader(NamedTuple):
 
     def _time_of_day(self, days: Column) -> tuple[Column, Sequence[str]] | None:
         """The column that has the hours to a column of days, and its labels."""
-        for column in named(self.table.columns, vocabulary.CLOCKS):
+        for column in named(self.table.columns, CLOCKS):
             if column.labels and ":" in column.labels[0][:3] and np.array_equal(column.rows, days.rows):
                 return column, column.labels
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.options import STEP
-from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.tables import headings
 from tbbridge.formats.tables.behaviour import chosen, is_constant, named, rises, whole
 from tbbridge.formats.tables.table import Column, Table
 
@@ -57,28 +57,28 @@ def chosen_counter(table: Table, label: str, context: Context) -> Counter | None
 
 def find_counter(table: Table, candidates: list[Column], clock: Column | None) -> Counter:
     numeric = [column for column in candidates if column.is_numeric and len(column.values)]
-    if len(numeric) < 2 and not any(vocabulary.key(column.name) in _SURE for column in numeric):
+    if len(numeric) < 2 and not any(headings.key(column.name) in _SURE for column in numeric):
         return Counter(None, [])
     if not any(column.name for column in numeric):
         return _taken(_by_position(table, numeric, clock))
-    by_name = [column for column in named(numeric, vocabulary.COUNTERS) if _can_count(column)]
-    for step in named(by_name, vocabulary.STEPS)[:1]:
+    by_name = [column for column in named(numeric, headings.COUNTERS) if _can_count(column)]
+    for step in named(by_name, headings.STEPS)[:1]:
         if (mended := _without_evaluation_lengths(table, step)) is not None:
             found = find_counter(table, [mended if column is step else column for column in candidates], clock)
             remark = ", ".join(filter(None, (found.remark, "an evaluation at the step before it")))
             return Counter(found.steps, [step if column is mended else column for column in found.columns], remark)
     rising = [column for column in by_name if rises(column.values)]
-    sure = [column for column in by_name if vocabulary.key(column.name) in _SURE]
+    sure = [column for column in by_name if headings.key(column.name) in _SURE]
     moving = [column for column in sure if not is_constant(column.values)]
-    row_numbers = _rising_among(numeric, vocabulary.ROW_NUMBERS)
+    row_numbers = _rising_among(numeric, headings.ROW_NUMBERS)
     if not numeric[0].name and _can_count(numeric[0]) and (table.size == 1 or rises(numeric[0].values)):
         row_numbers.append(numeric[0])  # the index that pandas and R write
 
     if nested := _through_epochs(by_name, rising, table.size):
         return nested._replace(columns=list(dict.fromkeys(nested.columns + rising + row_numbers)))
     best = (
-        [column for column in moving if vocabulary.key(column.name) == "step"] + (rising or moving)
-        or _rising_among(numeric, vocabulary.AXES)
+        [column for column in moving if headings.key(column.name) == "step"] + (rising or moving)
+        or _rising_among(numeric, headings.AXES)
         or (by_name if table.size == 1 else [])
         or row_numbers
         or sure
@@ -91,7 +91,7 @@ def find_counter(table: Table, candidates: list[Column], clock: Column | None) -
 
 def _without_evaluation_lengths(table: Table, step: Column) -> Column | None:
     """Where every evaluation row has the same step, that is its number of batches. It gets the training's step."""
-    for phase in named(table.columns, vocabulary.PHASES):
+    for phase in named(table.columns, headings.PHASES):
         trains = np.array([label.casefold().startswith("train") for label in phase.labels or ()], bool)
         if not trains.any():
             continue
@@ -111,13 +111,13 @@ def _rising_among(columns: list[Column], names: tuple[str, ...]) -> list[Column]
     return [
         column
         for column in columns
-        if vocabulary.key(column.name) in names and _can_count(column) and rises(column.values)
+        if headings.key(column.name) in names and _can_count(column) and rises(column.values)
     ]
 
 
 def _through_epochs(by_name: list[Column], rising: list[Column], size: int) -> Counter | None:
     """Where the step starts anew in each epoch: another step that does not, or else one made of the two."""
-    steps, epochs = named(by_name, vocabulary.STEPS), named(rising, vocabulary.EPOCHS)
+    steps, epochs = named(by_name, headings.STEPS), named(rising, headings.EPOCHS)
     nested = _nested(as_steps(steps[0]), as_steps(epochs[0]), size) if steps and epochs else None
     if nested is None:
         return None
@@ -133,7 +133,7 @@ def _by_behaviour(table: Table, numeric: list[Column]) -> list[Column]:
     """A column under a name we do not know: one that rises evenly, or a first column that rises."""
     for column in numeric:
         values = column.values
-        is_result = vocabulary.is_metric(column.name) or vocabulary.key(column.name) in vocabulary.EPISODE_RESULTS
+        is_result = headings.is_metric(column.name) or headings.key(column.name) in headings.EPISODE_RESULTS
         if is_result or len(values) < max(2, table.size // 2) or not whole(values).all():
             continue
         strides = np.diff(values)

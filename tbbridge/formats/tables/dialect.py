@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tbbridge.formats.tables import dates, numerals, vocabulary
+from tbbridge.formats.conventions.words import ELAPSED
+from tbbridge.formats.tables import dates, headings, numerals
 
 BLANKS = " "  # as a delimiter: any stretch of spaces and tabs
 DELIMITERS = ("\t", ";", ",", "|", BLANKS)
@@ -106,7 +107,7 @@ def is_header(cells: list[str], header: list[str] | None) -> bool:
         return True
     if any(map(numerals.is_number, names)):
         return False
-    known = sum(vocabulary.is_known(name) and not re.search("[:=]", name) for name in names)
+    known = sum(headings.is_known(name) and not re.search("[:=]", name) for name in names)
     return 2 * len(names & set(header)) >= len(names) or 3 * known >= max(6, 2 * len(names))
 
 
@@ -115,7 +116,7 @@ def uncommented(line: str, delimiter: str, header: list[str]) -> str:
     bare = line.lstrip("# ")
     for _, cells in records([bare], delimiter):
         names = [cell.strip() for cell in cells or ()]
-        if len(names) > 1 and names[0] == header[0] and all(n in header or vocabulary.is_known(n) for n in names):
+        if len(names) > 1 and names[0] == header[0] and all(n in header or headings.is_known(n) for n in names):
             return bare
     return line
 
@@ -190,18 +191,16 @@ def _names(row: Row, lines: Sequence[str], delimiter: str, width: int, numeric: 
     if delimiter == BLANKS and len(cells) > width:
         spaced = re.split(r"\s{2,}|\t", lines[row.line].strip())  # names of several words
         cells = spaced if len(spaced) == width else cells
-    if delimiter == BLANKS and len(cells) != width and not any(map(vocabulary.is_known, cells)):
+    if delimiter == BLANKS and len(cells) != width and not any(map(headings.is_known, cells)):
         return None
     kinds = "".join(map(_kind, cells))
     words = sum(kind == WORD for at, kind in enumerate(kinds) if at in numeric)
     if (DATE in kinds and len(cells) < width) or not (words or (len(cells) < width and NUMBER not in kinds)):
         return None
-    heads_numbers = vocabulary.is_known(cells[0]) and len(cells) >= width  # `lr,0.01` above the table does not
+    heads_numbers = headings.is_known(cells[0]) and len(cells) >= width  # `lr,0.01` above the table does not
     if NUMBER in kinds and not heads_numbers and words <= kinds.count(NUMBER):
         return None
-    is_enough = len(cells) >= width - 1 or (
-        delimiter != BLANKS and 2 * sum(map(vocabulary.is_known, cells)) > len(cells)
-    )
+    is_enough = len(cells) >= width - 1 or (delimiter != BLANKS and 2 * sum(map(headings.is_known, cells)) > len(cells))
     return cells if len(cells) >= min(2, width) and is_enough else None
 
 
@@ -209,7 +208,7 @@ def _widened(header: list[str], data: list[Row], width: int) -> list[str]:
     """A header that is too short. Either each row starts with its number, as from R, or the last names are missing."""
     rows = [row.cells for row in data if len(row.cells) == width]
     if len(header) == width - 1 and all(cells[0].isdigit() for cells in rows) and any(cells[-1] for cells in rows):
-        counts = vocabulary.rank(header[0], vocabulary.COUNTERS) is not None
+        counts = headings.is_counter(header[0])
         if not counts or all(cells[1].removesuffix(".0").isdigit() for cells in rows):
             return ["", *header]
     return header + [""] * (width - len(header))
@@ -217,7 +216,7 @@ def _widened(header: list[str], data: list[Row], width: int) -> list[str]:
 
 def _header_merit(names: list[str], width: int, position: int) -> tuple[int, ...]:
     telling = sum(_kind(name) == WORD and not _UNIT.fullmatch(name) for name in names)
-    known = sum(map(vocabulary.is_known, names[:100]))
+    known = sum(map(headings.is_known, names[:100]))
     return abs(len(names) - width) <= 1, telling, known, position
 
 
@@ -243,8 +242,8 @@ def _commented_header(lines: Sequence[str], delimiter: str, width: int) -> list[
                 row = _row(0, cells or [])
                 if len(row.cells) != width or NUMBER in row.kinds:
                     continue
-                axes = vocabulary.ROW_NUMBERS + vocabulary.AXES + vocabulary.ELAPSED
-                is_telling = any(vocabulary.is_known(cell) or vocabulary.key(cell) in axes for cell in row.cells)
+                axes = headings.ROW_NUMBERS + headings.AXES + ELAPSED
+                is_telling = any(headings.is_known(cell) or headings.key(cell) in axes for cell in row.cells)
                 if is_telling or (separator == delimiter != BLANKS):
                     return row.cells
     return None

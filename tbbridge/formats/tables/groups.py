@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.tables import headings
 from tbbridge.formats.tables.behaviour import is_constant, named, whole
 from tbbridge.formats.tables.table import Column, Table
 
@@ -28,18 +28,18 @@ def find_grouping(table: Table, candidates: list[Column], steps: Column | None) 
     filled = [column for column in candidates if len(column.values)]
     texts = [column for column in filled if column.labels is not None]
     numeric = [column for column in filled if column.is_numeric]
-    runs = [column for column in named(filled, vocabulary.RUNS) if vocabulary.key(column.name) in vocabulary.RUNS][:1]
+    runs = [column for column in named(filled, headings.RUNS) if headings.key(column.name) in headings.RUNS][:1]
     tags = [column for column in texts if _is_phase(column)]
-    if named(numeric, vocabulary.VALUES):
-        tags += named(texts, vocabulary.TAGS)[:1]
+    if named(numeric, headings.VALUES):
+        tags += named(texts, headings.TAGS)[:1]
     elif not any(column.name for column in table.columns):
         tags += texts[:1]
     else:
         tags += [column for column in named(texts, ("tag", "metric", "metricname")) if _recurs(column)][:1]
 
     # Any other column takes part only if it tells apart rows that would share a step.
-    repeats = [column for column in named(numeric, vocabulary.REPEATS) if whole(column.values).all()]
-    variants = named(texts, vocabulary.VARIANTS + vocabulary.REPEATS) + repeats
+    repeats = [column for column in named(numeric, headings.REPEATS) if whole(column.values).all()]
+    variants = named(texts, headings.VARIANTS + headings.REPEATS) + repeats
     for column in dict.fromkeys(variants + texts):
         if column in runs or column in tags or not _recurs(column):
             continue
@@ -50,7 +50,7 @@ def find_grouping(table: Table, candidates: list[Column], steps: Column | None) 
             after = _shared_steps(table, [*runs, *tags, column], steps) if before else 0
             helps = after < before if column in variants else after == 0 < before
         if helps:
-            names_curves = column.labels is not None and all(map(vocabulary.is_metric, column.labels))
+            names_curves = column.labels is not None and all(map(headings.is_metric, column.labels))
             (tags if names_curves else runs).append(column)
     return Grouping(runs, list(dict.fromkeys(tags)))
 
@@ -59,7 +59,7 @@ def _is_phase(column: Column) -> bool:
     labels = {label.casefold() for label in column.labels or ()} - {""}
     if len(labels) < 2:
         return False
-    return labels <= _PHASE_WORDS or (vocabulary.key(column.name) in vocabulary.PHASES and _recurs(column))
+    return labels <= _PHASE_WORDS or (headings.key(column.name) in headings.PHASES and _recurs(column))
 
 
 def _recurs(column: Column) -> bool:

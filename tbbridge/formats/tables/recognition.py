@@ -7,7 +7,8 @@ import itertools
 import re
 
 from tbbridge.formats.base import HEAD_SIZE, Match, Probe
-from tbbridge.formats.tables import dialect, numerals, vocabulary
+from tbbridge.formats.conventions.words import CLOCKS
+from tbbridge.formats.tables import dialect, headings, numerals
 from tbbridge.formats.tables.decoding import head_text
 from tbbridge.formats.tables.dialect import BLANKS, NUMBER, WORD, Dialect
 
@@ -76,7 +77,7 @@ def _is_table(found: Dialect, by_name: bool) -> bool:
         return True
     if len(rows) > 1 and any(rows[0].cells[at] in found.header for at in wordy):
         return False
-    known = sum(map(vocabulary.is_known, found.header))
+    known = sum(map(headings.is_known, found.header))
     return known > 2 or known >= 1 + is_loose * (1 + (2 * len(wordy) >= found.width))
 
 
@@ -95,10 +96,10 @@ def _has_remarks(found: Dialect, is_loose: bool) -> bool:
 def _is_history(found: Dialect, name: str, text: str) -> bool:
     """For a file that a folder search turned up, among vocabularies, labels and data sets."""
     if found.header is not None:
-        keys = {vocabulary.key(column) for column in found.header}
-        is_long = keys & set(vocabulary.TAGS) and keys & set(vocabulary.VALUES) and keys & set(vocabulary.CLOCKS)
-        return bool(vocabulary.speak_of_training(found.header) or is_long or "t_start" in text[:200])
-    if vocabulary.is_metric(name):
+        keys = {headings.key(column) for column in found.header}
+        is_long = keys & set(headings.TAGS) and keys & set(headings.VALUES) and keys & set(CLOCKS)
+        return bool(headings.speak_of_training(found.header) or is_long or "t_start" in text[:200])
+    if headings.is_metric(name):
         return True
     firsts = [row.cells[0] for row in found.rows]
     if found.width < 2 or not all(map(numerals.is_plain, firsts)):

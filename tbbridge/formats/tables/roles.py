@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tbbridge.formats.base import Context
-from tbbridge.formats.tables import names, vocabulary
+from tbbridge.formats.tables import headings, names
 from tbbridge.formats.tables.behaviour import is_constant, rises
 from tbbridge.formats.tables.clocks import Clock, find_clock
 from tbbridge.formats.tables.counters import Counter, as_steps, chosen_counter, find_counter
@@ -95,7 +95,7 @@ def _without(columns: list[Column], axis: Counter | Clock | None) -> list[Column
 
 
 def _is_epoch(column: Column) -> bool:
-    return vocabulary.rank(column.name, ("epoch",)) is not None
+    return headings.rank(column.name, ("epoch",)) is not None
 
 
 def _unknown_times(table: Table) -> Clock | None:
@@ -120,7 +120,7 @@ def _leading_configuration(columns: list[Column], counter: Counter) -> tuple[lis
 
 def _is_setting(column: Column, runs: NDArray[np.int64]) -> bool:
     """Whether a column has one value in each run, and is no metric that merely stands still."""
-    if not column.name or not (column.labels or (column.is_numeric and vocabulary.is_setting(column.name))):
+    if not column.name or not (column.labels or (column.is_numeric and headings.is_setting(column.name))):
         return False
     return all(is_constant(column.values[members]) for members in split(runs))
 
@@ -129,7 +129,7 @@ def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: 
     numbers = {column: number for number, column in enumerate(table.columns, 1)}
     curves = []
     for column in values:
-        is_plain = vocabulary.key(column.name) in vocabulary.VALUES or not column.name
+        is_plain = headings.key(column.name) in headings.VALUES or not column.name
         is_plain |= column.name == "y" and bool(table.name)
         if grouping.tags and is_plain and (column.name or len(values) == 1):
             tag = "" if not table.name or column.name else table.name

@@ -7,7 +7,8 @@ import itertools
 
 import numpy as np
 
-from tbbridge.formats.tables import vocabulary
+from tbbridge.formats.conventions.words import CLOCKS
+from tbbridge.formats.tables import headings
 from tbbridge.formats.tables.table import Column, Table
 
 # With fewer numbers, a row is more likely one record than one curve.
@@ -17,7 +18,7 @@ _SHORTEST_NAMED, _SHORTEST_NAMELESS = 3, 8
 def side_by_side(table: Table) -> list[Table]:
     """The tables in `epoch,loss,,epoch,val_loss`: each starts with the same axis, and has its own steps."""
     first = table.columns[0].name if table.columns else ""
-    if vocabulary.rank(first, vocabulary.COUNTERS + vocabulary.CLOCKS) is None:
+    if not headings.is_counter(first) and headings.rank(first, CLOCKS) is None:
         return [table]
     starts = [at for at, column in enumerate(table.columns) if column.name == first]
     parts = [table.columns[start:end] for start, end in itertools.pairwise([*starts, len(table.columns)])]

@@ -6,7 +6,7 @@ import re
 
 from tbbridge.errors import NoCurvesError, UsageError
 from tbbridge.formats.base import Context
-from tbbridge.formats.tables import cells, dialect, names, vocabulary
+from tbbridge.formats.tables import cells, dialect, headings, names
 from tbbridge.formats.tables.dialect import BLANKS, Dialect
 from tbbridge.formats.tables.recognition import our_delimiter
 from tbbridge.formats.tables.runs import runs_of
@@ -47,7 +47,7 @@ def read_text_table(data: bytes, file: File, context: Context) -> list[Run]:
         context.reporter.notify(NoticeKind.CUT_TAIL, message, path=file.label)
     presumed = "," if layout.delimiter == ";" else None
     cells.fill(table, splitter.gatherer, file.label, context, exact=ours is not None, decimal=presumed)
-    named = vocabulary.label_columns([column.name for column in table.columns])
+    named = headings.label_columns([column.name for column in table.columns])
     for column in table.columns:
         if column.labels and column.name in named:
             column.labels = [names.unguarded(label) for label in column.labels]

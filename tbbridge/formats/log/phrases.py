@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 import re
 
-
-class Role(enum.Enum):
-    """What a name suggests. How the numbers behave has the last word."""
-
-    STEP = enum.auto()
-    EPOCH = enum.auto()
-    CYCLE = enum.auto()  # an episode or round: a step, unless steps are counted within it
-    UNNAMED = enum.auto()
-    METRIC = enum.auto()
-    RATE = enum.auto()  # the learning rate, which is a curve or a setting depending on where it stands
-    SETTING = enum.auto()
-    OTHER = enum.auto()
-    CLOCK = enum.auto()  # a Unix time
-    ID = enum.auto()
-    ESTIMATE = enum.auto()
-    BEST_SO_FAR = enum.auto()
-
-
-COUNTERS = frozenset({Role.STEP, Role.EPOCH, Role.CYCLE})
-NEVER_CURVES = frozenset({Role.CLOCK, Role.ID, Role.ESTIMATE, Role.BEST_SO_FAR})
+from tbbridge.formats.conventions.words import (
+    _NUMBERED_METRIC,
+    _PHASE_OF,
+    _WHOLE_RUN,
+    NAMES_OF_SPECIAL_ROLE,
+    Role,
+    is_metric_word,
+    mentions_metric,
+    phase_named,
+    words_of,
+)
 
 
 def _set(words: str) -> frozenset[str]:
@@ -63,7 +53,6 @@ COUNTER_ADJECTIVES = r"train|training|global|gradient|total"
 UNITS_OF_WORK = r"examples|samples|tokens|words|sentences|images|frames"
 _GENERATION = _any(r"gen generations? поколение 代 世代")
 _COUNTER_TRIMMINGS = _set("id idx index num no nr n number count cur current curr 当前")
-_WHOLE_RUN = _set("global total overall cumulative num")
 _NOT_COUNTING = _set(
     "per max maximum min each every warmup skipped skip nan best avg average mean last save log accumulation decay"
     " checkpoint time sec ms s"
@@ -75,23 +64,6 @@ BATCH_WORDS = _any(r"batch lote батч 批 バッチ 배치")
 
 # ---- Values ----
 
-_METRIC = _any(
-    r"\w*loss(?:es)? cost acc accs accu\w* \w*accuracy err errors? ppl perplexity precision prec recall rec fscore"
-    r" auc auroc auprc aupr map ap ar mar [mw]?iou [ma]acc dice dsc bleu rouge\w* meteor cider wer cer psnr ssim lpips"
-    r" r?mse r?msle mae mape nll kl kld elbo entropy xent ce bce rewards? rew returns? ret scores? ndcg mrr hr hits?"
-    r" fid bpc bpb hmean kappa objective obj fitness likelihood loglik deviance residual mcc em pearson spearman\w*"
-    r" sensitivity specificity metric eer merror regret"
-    r" p[eé]rdida perda perte perdita verlust fehler genauigkeit exactitud\w* pr[eé]cisi[oó]n precisão acurácia erro"
-    r" erreur recompensa coste? custo coût strata dokładność kayıp doğruluk akurasi"
-    r" потер[ия] ошибка точность лосс награда"
-)
-_NUMBERED_METRIC = re.compile(
-    r"(?i)(?<![a-z])(?:f-?[12]|top[-_ ]?\d+|rank-\d+|r(?:\^?2|²)|l[12](?![a-z_]))(?![\da-z])|[a-z]@\d"
-    r"|(?:mean|median|avg|average|reciprocal)[_ ]rank"
-)
-_METRIC_IDEOGRAPHS = _any(
-    "损失 損失 准确 準確 正确率 精度 精确 召回 误差 誤差 错误率 奖励 報酬 得分 困惑度 正解率 손실 정확도 오차 보상"
-)
 _RATE = _any(r"lrs? lrate learningrate lernrate 学习率 學習率 学習率 학습률 tasadeaprendizaje скоростьобучения")
 _SETTING = _set(
     "weight weights decay momentum coef coeff coefficient factor thresh threshold thr num n number size seed dim ratio"
@@ -148,28 +120,6 @@ UNIT_SIZES = (
     {"B": 1.0, "KB": 1e3, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30},
 )
 
-# ---- Phases ----
-
-_PHASES = {
-    "train": "train training trainset traindata train_inner trn entrenamiento treino entraînement обучение",
-    "val": "val valset",
-    "valid": "valid validset",
-    "vali": "vali",
-    "validation": "validation validating validate validación validação validierung валидация",
-    "eval": "eval evaluate evaluating evaluated",
-    "evaluation": "evaluation",
-    "test": "test testset testdata prueba teste тест",
-    "testing": "testing",
-    "dev": "dev devset",
-}
-_PHASE_OF = {word: phase for phase, words in _PHASES.items() for word in words.split()}
-_PHASE_IDEOGRAPHS = {
-    "train": _any("训练 訓練 学習(?!率) 훈련"),
-    "validation": _any("验证 驗證 検証 검증"),
-    "test": _any("测试 測試 テスト 테스트"),
-    "eval": _any("评估 評価 평가"),
-}
-
 # ---- Frameworks ----
 
 #: Phrases that stand for a phase.
@@ -180,39 +130,6 @@ NAME_KEYS = r"key|name|metric|metric_name|tag"
 WRAPPERS = r"(?:tf\.)?[Tt]ensor|(?:Device)?[Aa]rray|(?:np|numpy)\.(?:float|int)[\w\x01\x02]*|[Vv]ariable|Some|Decimal"
 #: A table with this column has a row for each class, as in scikit-learn's report.
 CLASS_COLUMN = "support"
-#: Names whose role cannot be told from their words.
-NAMES_OF_SPECIAL_ROLE = {
-    "totalenvinteracts": Role.STEP,  # Spinning Up
-    "timestepssofar": Role.STEP,  # OpenAI Baselines
-    "numenvstepssampled": Role.STEP,  # RLlib
-    "examplecounter": Role.STEP,  # Vowpal Wabbit
-    "totalt": Role.STEP,  # TD3
-    "learn": Role.METRIC,  # CatBoost
-    "trainingiteration": Role.STEP,  # Ray
-}
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?![^\W\d_a-zA-Z])|[A-Za-zÀ-ɏ]+|[^\W\d_A-Za-z]+")
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def words_of(name: str) -> tuple[str, ...]:
-    """In lower case and without digits: `valLoss_top5` has `val`, `loss` and `top`."""
-    return tuple(word.lower() for word in _WORD.findall(name))
-
-
-def phase_named(word: str) -> str:
-    """The phase that is the whole of `word`, or nothing."""
-    return _PHASE_OF.get(word.lower(), "")
-
-
-def phase_within(name: str) -> str:
-    """The phase that some part of `name` speaks of, or nothing."""
-    for word in words_of(name):
-        if phase := _PHASE_OF.get(word.removesuffix("batch")):
-            return phase
-    if name.isascii():
-        return ""
-    return next((phase for phase, pattern in _PHASE_IDEOGRAPHS.items() if pattern.search(name)), "")
 
 
 def _counter_role(word: str) -> Role | None:
@@ -244,20 +161,6 @@ def counter_in(name: str) -> tuple[Role, int] | None:
     if (before and len(last) < 3 and last.isascii() and last.lower() != "ep") or (before == "of" and last[-1] == "s"):
         return None
     return role, parts[-2 if before in _WHOLE_RUN or before in _COUNTER_TRIMMINGS else -1].start()
-
-
-def counts_whole_run(name: str) -> bool:
-    return not _WHOLE_RUN.isdisjoint(words_of(name)) or "".join(words_of(name)) in NAMES_OF_SPECIAL_ROLE
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def is_metric_word(word: str) -> bool:
-    return bool(_METRIC.fullmatch(word) or (not word.isascii() and _METRIC_IDEOGRAPHS.search(word)))
-
-
-def mentions_metric(text: str) -> bool:
-    words = (*words_of(text), *text.lower().split())
-    return any(map(is_metric_word, words)) or _NUMBERED_METRIC.search(text) is not None
 
 
 def tells_best_so_far(text: str, *, apart_from_saving: bool = False) -> bool:

@@ -6,6 +6,7 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 
+from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.tables.names import is_wide
 
 _UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]\s*$")
@@ -33,14 +34,6 @@ COUNTERS = STEPS + EPOCHS
 CHECKPOINTS = _names("checkpoint ckpt")
 #: The reward and the length of an episode, which rise as an agent learns.
 EPISODE_RESULTS = _names("r l")
-
-CLOCKS = _names(
-    "walltime timestamp datetime unixtime timems timestampms ts createdat loggedat date time 时间 日期 zeit datum fecha"
-)
-ELAPSED = _names(
-    "t time elapsed elapsedtime timeelapsed elapsedseconds elapseds elapsedsec relativetime relative runtime seconds"
-    " wallclock wallclocktime passedtime timetotals walltime timestamp"
-)
 
 RUNS = _names("run runname runid runuuid dirname")
 TAGS = _names("tag metric metricname key variable series scalar measure name")
@@ -79,6 +72,10 @@ def rank(name: str, among: tuple[str, ...]) -> int | None:
         if key(spelling) in among:
             return 2 * among.index(key(spelling)) + nested
     return None
+
+
+def is_counter(name: str) -> bool:
+    return rank(name, COUNTERS) is not None
 
 
 def is_metric(name: str) -> bool:
