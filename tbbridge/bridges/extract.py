@@ -17,9 +17,7 @@ from tbbridge.model import Attachment, Medium
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import Pattern, StepRange, nothing_matches
 from tbbridge.storage import Output, Staging, filenames
-from tbbridge.storage.backend import backend_for
 from tbbridge.storage.locations import identity
-from tbbridge.storage.staging import writing
 from tbbridge.wording import listed
 
 KINDS = ("image", "audio", "text", "histogram")
@@ -184,10 +182,7 @@ class _Tree:
 
     def _names_in(self, folder: str) -> set[str]:
         if folder not in self._present:
-            with writing(folder):
-                self._present[folder] = {
-                    storage.base_name(entry.location) for entry in backend_for(folder).list(folder)
-                }
+            self._present[folder] = set(storage.names_in(folder))
         return self._present[folder]
 
     def commit(self) -> None:

@@ -10,7 +10,6 @@ from tbbridge.errors import OutputError, UsageError
 from tbbridge.formats.base import Context
 from tbbridge.model import Run
 from tbbridge.storage import File, Output, StagedFile, Staging, filenames
-from tbbridge.storage.backend import backend_for
 from tbbridge.storage.staging import stage_in, writing
 
 #: Turns a run into its files, as (name, chunks). It must be a module-level function, so that workers can run it.
@@ -136,10 +135,9 @@ class FolderSink(Sink):
         folder = self.output.location
         for name in filenames.run_folders(run):
             if folder not in self._namespaces:
-                with writing(folder):
-                    entries = () if folder in self._new_folders else backend_for(folder).list(folder)
-                self._present.update(storage.join(folder, storage.base_name(entry.location)) for entry in entries)
-                self._namespaces[folder] = filenames.Namespace(storage.base_name(entry.location) for entry in entries)
+                present = [] if folder in self._new_folders else storage.names_in(folder)
+                self._present.update(storage.join(folder, each) for each in present)
+                self._namespaces[folder] = filenames.Namespace(present)
             folder = storage.join(folder, self._namespaces[folder].claim(name))
             if folder not in self._planned_folders:
                 self._check_kind(folder, is_folder=True)

@@ -208,6 +208,12 @@ def stat(location: str) -> Entry | None:
         return backend_for(location).stat(location)
 
 
+def file_at(location: str) -> File | None:
+    """The file at `location`. None if there is nothing, or a folder, a pipe or a device."""
+    found = stat(location)
+    return _file(found) if found and not found.is_folder and found.size >= 0 else None
+
+
 def list_files(folder: str) -> list[File]:
     """The files directly in `folder`, by name; none if it does not exist."""
     with reading(redact(folder)):

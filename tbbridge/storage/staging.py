@@ -122,6 +122,12 @@ class Staging:
         _discard(self.folder, [self.folder], self._made)
 
 
+def names_in(folder: str) -> list[str]:
+    """The names of the files and folders directly in an output folder; none if it does not exist."""
+    with writing(folder):
+        return [base_name(found.location) for found in backend_for(folder).list(folder)]
+
+
 def stage_in(staging_folder: str, chunks: Iterable[bytes | memoryview]) -> str:
     """Write a new file into a staging folder, from any process that can reach it."""
     staged = join(staging_folder, random_name())
@@ -169,6 +175,12 @@ class StagedFile:
                 clear_leftovers(parent(self._location))
                 self.stream = backend_for(location).create(self._staged)
 
+    def __enter__(self) -> StagedFile:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.abort()
+
     def commit(self) -> None:
         import shutil
 
@@ -198,6 +210,12 @@ class StagedFile:
             with contextlib.suppress(OSError):
                 backend_for(self._staged).remove(self._staged)
             _discard(self._staged, [], self._made)
+
+
+def write_file(output: Output, content: bytes) -> None:
+    with StagedFile(output) as staged, writing(output.location):
+        staged.stream.write(content)
+        staged.commit()
 
 
 def _discard(root: str, trees: Sequence[str], made: Sequence[str]) -> None:

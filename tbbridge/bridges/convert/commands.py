@@ -10,7 +10,7 @@ from tbbridge import storage
 from tbbridge.bridges.output import destination
 from tbbridge.bridges.output.report import Report, RunReport, is_report
 from tbbridge.bridges.output.verify import verify_output
-from tbbridge.bridges.output.writer import Delivery, write_file
+from tbbridge.bridges.output.writer import Delivery
 from tbbridge.bridges.sources.pipeline import Pipeline, Result, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.bridges.sources.search import OUTPUT_MARKER
@@ -18,7 +18,7 @@ from tbbridge.errors import NoCurvesError, OutputError, UsageError, reason
 from tbbridge.formats.base import Context, Format
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Relay, Reporter
-from tbbridge.storage import File, Output
+from tbbridge.storage import File, Output, write_file
 from tbbridge.storage.locations import identity
 
 if TYPE_CHECKING:

@@ -8,9 +8,8 @@ from typing import Any
 
 from tbbridge import storage
 from tbbridge.bridges.output.report import RunReport
-from tbbridge.bridges.output.writer import write_file
 from tbbridge.notices import Notice, NoticeKind, Reporter
-from tbbridge.storage import File, Output
+from tbbridge.storage import File, Output, write_file
 
 _VERSION = 1
 

@@ -15,7 +15,7 @@ from tbbridge.bridges.sources.jobs import absolute
 from tbbridge.formats.base import Context, Format
 from tbbridge.formats.sinks import FileSink, FolderSink, Sink, StagedRun, Stager
 from tbbridge.model import Content, Run
-from tbbridge.storage import Output, StagedFile
+from tbbridge.storage import Output
 from tbbridge.storage.staging import writing
 
 
@@ -57,17 +57,6 @@ def count_media(contents: Iterable[Content]) -> dict[str, int]:
         if content.kind != "scalar":
             counts[content.kind] += content.records
     return dict(counts)
-
-
-def write_file(output: Output, content: bytes) -> None:
-    staged = StagedFile(output)
-    try:
-        with writing(output.location):
-            staged.stream.write(content)
-        staged.commit()
-    except BaseException:
-        staged.abort()
-        raise
 
 
 class Delivery:
