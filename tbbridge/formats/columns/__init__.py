@@ -9,7 +9,7 @@ from tbbridge import storage
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
 from tbbridge.formats.columns import header
-from tbbridge.formats.tables.options import DELIMITER, TEXT_OPTIONS
+from tbbridge.formats.conventions.options import DELIMITER, TEXT_TABLE_OPTIONS
 from tbbridge.model import Run
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
@@ -22,7 +22,7 @@ class Columns(Format):
     name = "columns"
     description = "a text file per curve, for gnuplot, pgfplots and numpy.loadtxt"
     reads_folders = True
-    read_options = (*TEXT_OPTIONS, DELIMITER)
+    read_options = (*TEXT_TABLE_OPTIONS, DELIMITER)
     write_options = (
         Option("columns", f"The columns to write, from {', '.join(header.FIELDS)}.", metavar="NAME,..."),
         Option("no_header", "Leave the # lines out of columns files.", type=bool),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.tables.options import DELIMITER, TEXT_OPTIONS, WIDE
+from tbbridge.formats.conventions.options import DELIMITER, TEXT_TABLE_OPTIONS, WIDE
 from tbbridge.model import Run
 from tbbridge.storage import Output
 from tbbridge.wording import utf8_safe
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Delimited(Format):
-    read_options = (*TEXT_OPTIONS, DELIMITER)
+    read_options = (*TEXT_TABLE_OPTIONS, DELIMITER)
     write_options = (WIDE,)
 
     def __init__(self, name: str, delimiters: tuple[str, ...], description: str) -> None:

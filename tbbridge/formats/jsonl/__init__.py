@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.tables.options import TEXT_OPTIONS, WIDE
+from tbbridge.formats.conventions.options import TEXT_TABLE_OPTIONS, WIDE
 from tbbridge.model import Run
 from tbbridge.storage import Output
 from tbbridge.wording import utf8_safe
@@ -19,7 +19,7 @@ class JsonLines(Format):
     name = "jsonl"
     description = "a JSON object per line, long or wide; reads whole-file JSON histories too"
     suffixes = (".jsonl", ".ndjson")
-    read_options = TEXT_OPTIONS
+    read_options = TEXT_TABLE_OPTIONS
     write_options = (WIDE,)
 
     def recognise(self, probe: Probe) -> Match:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
 from tbbridge.formats.conventions.encoding import text_of
-from tbbridge.formats.log.options import OPTIONS
+from tbbridge.formats.conventions.options import LOG_OPTIONS
 from tbbridge.model import Run
 from tbbridge.storage import File
 
@@ -31,7 +31,7 @@ class LogFormat(Format):
     name = "log"
     description = "any plain-text training or benchmark log"
     holds_hparams = True
-    read_options = OPTIONS
+    read_options = LOG_OPTIONS
 
     def recognise(self, probe: Probe) -> Match:
         if not probe.named and (not _LOG_NAME.fullmatch(probe.name) or _OTHER_NAME.fullmatch(probe.name)):

@@ -18,7 +18,7 @@ from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.joining import join
 from tbbridge.formats.log.kinds import Kind, KindBatch, LineBlock
 from tbbridge.formats.log.line import Line
-from tbbridge.formats.log.options import Choices
+from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.parsing import ParsedLine
 from tbbridge.formats.log.pieces import changes
 from tbbridge.formats.log.shapes import MOST_KINDS
@@ -33,7 +33,7 @@ Record = dict[str, float]
 class PatternIndex:
     """Takes cleaned blocks. `not_numbers` counts, for each group, the matches that are no numbers."""
 
-    def __init__(self, label: str, choices: Choices) -> None:
+    def __init__(self, label: str, choices: LogOptions) -> None:
         self.kinds: list[Kind] = []
         self.line_count = 0
         self.not_numbers: Counter[str] = Counter()

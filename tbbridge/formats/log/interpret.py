@@ -13,7 +13,7 @@ from tbbridge.formats.log.counters import find_counters
 from tbbridge.formats.log.curves import Claim, make_curves, tag_columns
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.kinds import Kind
-from tbbridge.formats.log.options import Choices
+from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.review import review
 from tbbridge.formats.log.settings import collect_settings
 from tbbridge.formats.log.steps import Axis, Timeline
@@ -30,7 +30,7 @@ class Interpretation(NamedTuple):
     sources: Collection[Family] = ()
 
 
-def interpret(kinds: list[Kind], choices: Choices, calendar: Calendar, *, is_live: bool) -> Interpretation:
+def interpret(kinds: list[Kind], choices: LogOptions, calendar: Calendar, *, is_live: bool) -> Interpretation:
     """`is_live` says that more lines may come."""
     with np.errstate(invalid="ignore", over="ignore"):
         families = _families(kinds, choices, is_live)
@@ -69,7 +69,7 @@ def interpret_pinned(families: list[Family], step: str, calendar: Calendar) -> I
     )
 
 
-def _families(kinds: list[Kind], choices: Choices, is_live: bool) -> list[Family]:
+def _families(kinds: list[Kind], choices: LogOptions, is_live: bool) -> list[Family]:
     with_numbers = (kind for kind in kinds if kind.values or kind.reading.bar)
     families = grouping.alike(Family.of(kind, kind.everything(release=not is_live)) for kind in with_numbers)
     if sum(kind.count for kind in kinds if not kind.reading.is_redrawn) <= 1:

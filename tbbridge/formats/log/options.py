@@ -7,25 +7,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tbbridge.errors import UsageError
-from tbbridge.formats.conventions.options import ENCODING, STEP, TIMEZONE
+from tbbridge.formats.conventions.options import DATE, ENCODING, EVERY_REDRAW, IGNORE, PATTERN, STEP, TIMEZONE
 from tbbridge.options import Option
 
 if TYPE_CHECKING:
     import datetime
 
-PATTERN = Option(
-    "pattern",
-    "Read text logs with this regular expression alone. Each named group is a curve; step and epoch count.",
-    metavar="REGEX",
-    repeatable=True,
-)
-IGNORE = Option("ignore", "Leave out the lines of text logs that match.", metavar="REGEX", repeatable=True)
-DATE = Option("date", "The day or year a text log starts, where its times leave that out.", metavar="YYYY-MM-DD")
-EVERY_REDRAW = Option("every_redraw", "Read each state of a progress bar, not only its last.", bool)
-OPTIONS = (PATTERN, IGNORE, STEP, EVERY_REDRAW, DATE, TIMEZONE, ENCODING)
 
-
-class Choices(NamedTuple):
+class LogOptions(NamedTuple):
     """The options, checked."""
 
     patterns: tuple[re.Pattern[str], ...]
@@ -37,7 +26,7 @@ class Choices(NamedTuple):
     encoding: str | None
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Choices:
+    def of(cls, options: Mapping[str, Any]) -> LogOptions:
         from tbbridge.formats.conventions.timezones import parse_timezone
         from tbbridge.formats.log.stamps import parse_date
 

@@ -12,7 +12,7 @@ from tbbridge.formats.log.counters import is_called
 from tbbridge.formats.log.custom import PatternIndex
 from tbbridge.formats.log.explanation import explain, no_curves
 from tbbridge.formats.log.interpret import Interpretation, interpret, interpret_pinned
-from tbbridge.formats.log.options import Choices
+from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.shapes import CROWDED, ShapeIndex
 from tbbridge.formats.log.wall_times import Calendar
 from tbbridge.model import Run
@@ -28,7 +28,7 @@ _SAMPLE_SIZE = 1 << 18
 class LogReader:
     def __init__(self, label: str, context: Context) -> None:
         self._label = label
-        self._choices = choices = Choices.of(context.options)
+        self._choices = choices = LogOptions.of(context.options)
         self._cleaner = Cleaner(choices.encoding, choices.ignore)
         self._shapes = ShapeIndex(label, every_redraw=choices.every_redraw)
         self._pinned = PatternIndex(label, choices) if choices.patterns else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.tables.options import AXIS_OPTIONS
+from tbbridge.formats.conventions.options import TABLE_OPTIONS
 from tbbridge.model import Run
 from tbbridge.storage import Output
 from tbbridge.wording import utf8_safe
@@ -24,7 +24,7 @@ class Parquet(Format):
     suffixes = (".parquet", ".pq")
     is_binary = True
     holds_hparams = True
-    read_options = AXIS_OPTIONS
+    read_options = TABLE_OPTIONS
 
     def recognise(self, probe: Probe) -> Match:
         if not probe.head.startswith(_START):
