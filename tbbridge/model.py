@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
 HParam = str | float | int | bool
+#: A run as a format stores it: each file as its path below the run's folder, and its content in chunks.
+RunFiles = Iterable[tuple[str, Iterable[bytes | memoryview]]]
 
 
 class Series:
@@ -121,12 +123,22 @@ class Medium(NamedTuple):
     attachments: Callable[[], list[Attachment]]
 
 
+class Originals(NamedTuple):
+    """The records that a run was read from, as the options leave them, to be copied in place of encoding its curves.
+
+    `files` takes the run as it is to be stored. `count_media` counts by kind what they hold besides scalars.
+    """
+
+    files: Callable[[Run], RunFiles]
+    count_media: Callable[[], dict[str, int]]
+
+
 @dataclass
 class Run:
     """The curves and settings of one training.
 
-    The remaining fields describe the source and are never written: `contents` is its stock list, media
-    included; `host` and `start_time` come from the name of its first event file.
+    The remaining fields describe the source. `contents` lists what it stores under each tag, media included. `host`
+    and `start_time` come from the name of its first event file. `originals` is set for a copy to the same format.
     """
 
     name: str
@@ -135,6 +147,7 @@ class Run:
     contents: list[Content] = field(default_factory=list, kw_only=True, compare=False, repr=False)
     host: str | None = field(default=None, kw_only=True, compare=False, repr=False)
     start_time: float | None = field(default=None, kw_only=True, compare=False, repr=False)
+    originals: Originals | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     @property
     def points(self) -> int:

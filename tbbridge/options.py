@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from tbbridge.errors import UsageError
 
 
 class Option(NamedTuple):
@@ -28,3 +31,40 @@ class Option(NamedTuple):
     @property
     def arity(self) -> int:
         return len(self.metavar.split()) if self.metavar else 1
+
+
+def take_options(given: dict[str, Any], options: Iterable[Option]) -> dict[str, Any]:
+    """Remove the values of `options` from `given`, and return them checked and in the form that `Option` describes."""
+    return {option.name: _normal_form(option, given.pop(option.name)) for option in options if option.name in given}
+
+
+def refusal(option: Option, value: object, expected: str) -> UsageError:
+    return UsageError(f"{option.spelling} takes {expected}, not {value!r}")
+
+
+def _normal_form(option: Option, value: Any) -> Any:
+    """A repeatable option as a tuple of occurrences, however loosely Python gave it."""
+    if not option.repeatable:
+        return _checked(option, value)
+    occurrences: list[Any]
+    if isinstance(value, Mapping):
+        occurrences = [(key, *rest) if option.arity > 2 else (key, rest) for key, rest in value.items()]
+    elif isinstance(value, str) or not isinstance(value, Iterable):
+        occurrences = [value]
+    else:
+        occurrences = list(value)
+        if option.arity > 1 and occurrences and not isinstance(occurrences[0], tuple | list):
+            occurrences = [tuple(occurrences)]
+    if not occurrences and option.name in ("tags", "runs"):
+        raise UsageError(f"{option.name} is empty, so nothing would be selected")
+    return tuple(_checked(option, occurrence) for occurrence in occurrences)
+
+
+def _checked(option: Option, value: Any) -> Any:
+    if option.arity > 1:
+        if not isinstance(value, tuple | list) or len(value) != option.arity:
+            raise refusal(option, value, str(option.metavar))
+        return tuple(value)
+    if option.choices and value not in option.choices:
+        raise refusal(option, value, f"one of {', '.join(option.choices)}")
+    return value

@@ -20,7 +20,6 @@ class _Glob:
     """`*` crosses `/`, `?` is one character, `\\` escapes, and brackets are literal."""
 
     def __init__(self, tokens: list[str]) -> None:
-        self.literal = "".join(token[-1] for token in tokens)
         self.is_literal = "*" not in tokens and "?" not in tokens
         self.text = "".join(tokens)
         stretches: list[list[str]] = [[]]
@@ -50,31 +49,33 @@ class _Glob:
 class Pattern:
     """One argument that names tags or runs: an exact name, else globs separated by `;`, or a regular expression.
 
-    A regular expression must match the whole name.
+    A regular expression must match the whole name. `spelled` holds the items between the `;`, without their escapes.
     """
 
     def __init__(self, text: str, *, regex: bool = False) -> None:
         self.text = text
-        self._regex: re.Pattern[str] | None = None
-        self._globs: list[_Glob] = []
-        if regex:
-            try:
-                self._regex = re.compile(text, re.DOTALL)
-            except (re.error, OverflowError, RecursionError) as error:
-                raise UsageError(f"{text!r} is not a regular expression: {error}") from error
-            return
-        parts: list[list[str]] = [[]]
+        items: list[list[str]] = [[]]
         for token in _GLOB_TOKEN.findall(text):
             if token == ";":
-                parts.append([])
+                items.append([])
             else:
-                parts[-1].append(token)
-        self._globs = [_Glob(tokens) for tokens in parts if tokens]
+                items[-1].append(token)
+        self.spelled = list(dict.fromkeys("".join(token[-1] for token in tokens) for tokens in items if tokens))
+        self._globs = [] if regex else [_Glob(tokens) for tokens in items if tokens]
+        try:
+            self._regex = re.compile(text, re.DOTALL) if regex else None
+        except (re.error, OverflowError, RecursionError) as error:
+            raise UsageError(f"{text!r} is not a regular expression: {error}") from error
 
     @property
     def is_explicit_list(self) -> bool:
         """Whether it spells out several names, as `a;b` does."""
         return len(self._globs) > 1 and all(glob.is_literal for glob in self._globs)
+
+    def absent_from(self, names: Collection[str]) -> list[str]:
+        """The names that an explicit list spells out and `names` lacks."""
+        is_list = self.is_explicit_list and self.text not in names
+        return [name for name in self.spelled if name not in names] if is_list else []
 
     def matches(self, name: str) -> bool:
         """Whether `name` can be meant. Where all the names are known, `select` is more exact."""

@@ -12,6 +12,7 @@ import numpy as np
 from tbbridge import formats
 from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.verify import as_set, same_setting
+from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline, unchanged
 from tbbridge.bridges.sources.request import Request, Sources
 from tbbridge.errors import UsageError
@@ -66,7 +67,7 @@ def diff(
     if options.get("named") or options.get("as_"):
         raise UsageError("diff takes no --as; pair differently named runs with --rename-run")
     comparison = Comparison(notices=relay.notices)
-    with Pipeline(requests[0], relay) as left, Pipeline(requests[1], relay) as right:
+    with Pipeline(requests[0], relay, is_alone=False) as left, Pipeline(requests[1], relay, is_alone=False) as right:
         unmatched: list[NoMatchError] = []
         for one, other in _pairs(_sides(left, unmatched), _sides(right, unmatched)):
             if one and other:
@@ -86,9 +87,8 @@ def diff(
 def _sides(pipeline: Pipeline, unmatched: list[NoMatchError]) -> Iterator[_Side]:
     try:
         for job, _, run in pipeline.finished(unchanged):
-            names = dict.fromkeys(part.format for each in ([job] if job else pipeline.jobs) for part in each.parts)
             if run.points:
-                yield _Side(run, [formats.get(name) for name in names])
+                yield _Side(run, list(map(formats.get, formats_of([job] if job else pipeline.jobs))))
     except NoMatchError as error:
         unmatched.append(error)
 

@@ -22,10 +22,10 @@ def events(path: PathLike, *, strict: bool = False, reporter: Reporter | None = 
     Iterating over the result again gives the events that were appended since. Damage is skipped with a warning,
     or raises under `strict`.
     """
-    return _Events(location_of(path), Relay(reporter, strict=strict))
+    return _EventIterator(location_of(path), Relay(reporter, strict=strict))
 
 
-class _Events:
+class _EventIterator:
     """An iterator that, unlike a generator, can go on after it has stopped."""
 
     def __init__(self, location: str, reporter: Reporter) -> None:
@@ -38,7 +38,7 @@ class _Events:
         self._said: set[Notice] = set()
         self._pass: Iterator[Any] | None = None
 
-    def __iter__(self) -> _Events:
+    def __iter__(self) -> _EventIterator:
         return self
 
     def __next__(self) -> Any:
@@ -66,8 +66,8 @@ class _Events:
                 self._said.add(notice)
                 self._reporter.add(notice)
         readable = [(owner, source) for name, source in found if (owner := formats.get(name)).has_events]
-        # Text beside it does not rule out that a folder's first event file is still to come.
-        if not readable and (other := next((each for each in found if _is_wrong(each)), None)):
+        # A folder with only text logs is no error, since its first event file may be still to come.
+        if not readable and (other := next((each for each in found if _is_no_event_file(each)), None)):
             raise SourceError(
                 f"{storage.redact(self._location)}: holds {other.format}, not TensorBoard events; "
                 "tbbridge.read gives its curves"
@@ -84,5 +84,5 @@ class _Events:
         return 0
 
 
-def _is_wrong(found: Found) -> bool:
+def _is_no_event_file(found: Found) -> bool:
     return found.input.named or formats.get(found.format).is_event_log

@@ -8,12 +8,11 @@ from typing import Any
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import recognise
 from tbbridge.bridges.sources.request import PathLike, Request, location_of
+from tbbridge.bridges.sources.search import open_source
 from tbbridge.errors import SourceError
 from tbbridge.formats.abilities import Explainable, Explanation
 from tbbridge.formats.base import Context, Format, Match, Probe
 from tbbridge.notices import NoticeKind, Relay, Reporter
-from tbbridge.storage import File
-from tbbridge.storage.files import spool
 
 
 def explaining_format(reporter: Reporter) -> Format:
@@ -27,7 +26,9 @@ def explain(source: PathLike, *, reporter: Reporter | None = None, **options: An
     explainer = explaining_format(relay)
     assert isinstance(explainer, Explainable)
     with contextlib.ExitStack() as cleanup:
-        file = _file_at(location_of(source), cleanup)
+        file = open_source(location_of(source), cleanup)
+        if file is None:
+            raise SourceError(f"{storage.redact(location_of(source))}: is a folder; name one text log in it")
         probe = Probe(file, named=True)
         chosen, _ = recognise(probe, (each for each in formats.each(relay) if each.can_read), relay)
         if file.size and explainer.recognise(probe) is Match.NO:
@@ -39,15 +40,3 @@ def explain(source: PathLike, *, reporter: Reporter | None = None, **options: An
         relay.begin("reading", file.size)
         cleanup.callback(relay.end)
         return explainer.explain(file, context)
-
-
-def _file_at(location: str, cleanup: contextlib.ExitStack) -> File:
-    label = storage.redact(location)
-    entry = None if location == storage.STANDARD_STREAM else storage.stat(location)
-    if entry is None and location != storage.STANDARD_STREAM:
-        raise SourceError(f"{label}: no such file")
-    if entry and entry.is_folder:
-        raise SourceError(f"{label}: is a folder; name one text log in it")
-    if entry and entry.size >= 0:
-        return File(location, entry.size, label, entry.version)
-    return cleanup.enter_context(spool(location))

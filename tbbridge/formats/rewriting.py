@@ -1,20 +1,23 @@
 """Editing logs record by record: what a format must offer, and what it is asked to do.
 
-A log is surveyed first. From the surveys a bridge works out an `Edit` for each run, and the log then says what
-becomes of each of its files. Formats never write: the same steps serve an edit in place and a copy.
+A `Log` is surveyed first. From the surveys a bridge works out an `Edit` for each run, and the log answers with a `Step`
+for each of its files. Formats write nothing themselves, so the same code serves an edit in place and a copy.
 """
 
 from __future__ import annotations
 
 import collections
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from tbbridge.arrays import HIGHEST_STEP, Integers, Mask
 from tbbridge.errors import TbbridgeError
-from tbbridge.model import Run
+from tbbridge.model import Run, RunFiles
 from tbbridge.notices import Notice, Reporter
+from tbbridge.patterns import StepRange
 from tbbridge.storage import File
 
 if TYPE_CHECKING:
@@ -23,9 +26,8 @@ if TYPE_CHECKING:
 
     from tbbridge.formats.base import Input
 
-    Integers = NDArray[np.int64]
     #: Which values of one series to drop, given their places in it (from 0, across the run's files) and their steps.
-    Cut = Callable[[Integers, Integers], NDArray[np.bool_]]
+    Cut = Callable[[Integers, Integers], Mask]
     #: Sees the steps and wall times of a series, a stretch at a time, in stored order.
     Watcher = Callable[["Survey", "Key", Integers, NDArray[np.float64]], None]
 
@@ -47,10 +49,32 @@ class Key(NamedTuple):
     tag: str
     kind: str
 
+    @property
+    def has_tag(self) -> bool:
+        """A graph has no tag, while a scalar may have the empty one."""
+        return bool(self.tag) or self.kind == SCALAR
 
-def drop_all(places: Integers, steps: Integers) -> NDArray[np.bool_]:
+
+def drop_all(places: Integers, steps: Integers) -> Mask:
     """The `Cut` that removes a series altogether."""
     return places >= 0
+
+
+@dataclass(frozen=True)
+class StepCut:
+    """The `Cut` of the values inside a range of steps, or outside it. Values from the place `spared` on stay."""
+
+    steps: StepRange
+    outside: bool = False
+    spared: int = HIGHEST_STEP
+
+    def __call__(self, places: Integers, steps: Integers) -> Mask:
+        chosen: Mask = ((steps >= self.steps.first) & (steps <= self.steps.last)) != self.outside
+        return chosen & (places < self.spared)
+
+
+def _either(first: Cut, second: Cut, places: Integers, steps: Integers) -> Mask:
+    return first(places, steps) | second(places, steps)
 
 
 @dataclass(eq=False)
@@ -64,7 +88,7 @@ class Survey:
 
 @dataclass
 class Condition:
-    """The state of one file. `damaged` counts bytes, and `first_damage` is where the first of them are."""
+    """How sound one file is. `damaged` counts bytes, and `first_damage` is the byte range of the first fault."""
 
     last_time: float | None = None
     has_records: bool = False
@@ -102,6 +126,26 @@ class Edit:
     repair: bool = False
     join: bool = False
 
+    def then(self, later: Edit) -> Edit:
+        """This edit and then `later` as one. `later` knows the tags by the names that this edit leaves them."""
+        origins: dict[str, list[str]] = {}
+        for old, new in self.renames.items():
+            origins.setdefault(new, []).append(old)
+
+        def stored(tag: str) -> list[str]:
+            return origins.get(tag, []) + ([] if tag in self.renames else [tag])
+
+        renames = {**self.renames, **{old: new for tag, new in later.renames.items() for old in stored(tag)}}
+        factors = {old: self.factors.get(old, 1.0) * by for tag, by in later.factors.items() for old in stored(tag)}
+        cuts = {Key(old, key.kind): cut for key, cut in later.cuts.items() for old in stored(key.tag)}
+        both = {key: partial(_either, self.cuts[key], cuts[key]) for key in cuts.keys() & self.cuts.keys()}
+        return replace(
+            self,
+            renames={old: new for old, new in renames.items() if old != new},
+            factors={**self.factors, **factors},
+            cuts={**self.cuts, **cuts, **both},
+        )
+
     def scales(self, key: Key) -> bool:
         return key.kind == SCALAR and key.tag in self.factors
 
@@ -126,7 +170,7 @@ class Tally:
 
 
 class Piece(NamedTuple):
-    """The next bytes of a file. Up to the first that is `changed`, the pieces are the file's own bytes."""
+    """The next bytes of a rewritten file. The pieces before the first `changed` one equal the start of the old file."""
 
     data: bytes | memoryview
     changed: bool = True
@@ -155,16 +199,6 @@ class Remove(NamedTuple):
 
 Step = Keep | Replace | Create | Remove
 
-#: Given the run as it is to be stored: its files, as (path below the run's folder, chunks).
-Copier = Callable[[Run], Iterator[tuple[str, Iterable[bytes | memoryview]]]]
-
-
-@dataclass
-class Copy(Run):
-    """A run together with the files that it was read from, for a sink of that format which is no `FolderSink`."""
-
-    copier: Copier = field(kw_only=True, compare=False, repr=False)
-
 
 class Log:
     """The files of one input. `files` lists every file that a rewrite may change or that a copy needs."""
@@ -180,14 +214,17 @@ class Log:
         raise NotImplementedError
 
     def rewrite(self, edits: Sequence[Edit], tally: Tally, reporter: Reporter) -> Iterator[Step]:
-        """With an edit for each survey: the steps, in an order that loses nothing if only the first few are taken.
+        """The steps that carry out an edit for each survey, in an order that loses nothing if they are cut short.
 
-        The caller is through with the pieces of one step before it asks for the next.
+        The caller must consume the pieces of one step before it asks for the next.
         """
         raise NotImplementedError
 
-    def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Copier:
-        """What writes one surveyed run elsewhere. For a `Copy`, it must pickle and `tally` be filled at once."""
+    def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Callable[[Run], RunFiles]:
+        """What turns one surveyed run into the files of a copy.
+
+        If the format's sink stages nothing in workers, the result must pickle, and `tally` be filled at once.
+        """
         raise NotImplementedError
 
 
@@ -210,7 +247,7 @@ class _Unpacking(Reporter):
 
 
 def open_log(file: File, reporter: Reporter, condition: Condition | None = None) -> io.BufferedReader:
-    """As `File.open`, but broken compression goes into `condition`, so that it is told once."""
+    """As `File.open`, but broken compression goes into `condition`, so that the caller reports it once."""
     return file.open(_Unpacking(reporter, condition or Condition()))
 
 

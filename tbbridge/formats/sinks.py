@@ -3,21 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import BinaryIO, NamedTuple
 
 from tbbridge import storage
 from tbbridge.errors import OutputError, UsageError
 from tbbridge.formats.base import Context
-from tbbridge.model import Run
+from tbbridge.model import Run, RunFiles
 from tbbridge.storage import File, Output, StagedFile, Staging, filenames
+from tbbridge.storage.locations import absolute
 from tbbridge.storage.staging import stage_in, writing
 
-#: Turns a run into its files, as (name, chunks). It must be a module-level function, so that workers can run it.
-Encoder = Callable[[Run, Context], Iterable[tuple[str, Iterable[bytes | memoryview]]]]
+#: Turns a run into its files. It must be a module-level function, so that workers can run it.
+Encoder = Callable[[Run, Context], RunFiles]
+
+
+class StagedRun(NamedTuple):
+    """A run on its way from a worker to a sink: as files in the staging folder, or else as it is."""
+
+    name: str
+    files: list[tuple[str, str]]  # (file name, staged location)
+    unwritten: Run | None = None
+
+
+class Stager(NamedTuple):
+    """The part of writing a run that a worker in another process, or on another machine, can do."""
+
+    staging_folder: str = ""
+    encode: Encoder | None = None
+
+    def __call__(self, run: Run, context: Context) -> StagedRun:
+        if self.encode is None:
+            return StagedRun(run.name, [], run)
+        files = run.originals.files(run) if run.originals else self.encode(run, context)
+        return StagedRun(run.name, [(name, stage_in(self.staging_folder, chunks)) for name, chunks in files])
 
 
 class Sink:
-    """Takes runs one at a time. Nothing shows before `commit`, and `abort` leaves nothing behind."""
+    """Takes runs one at a time. Nothing shows before `commit`, and `abort` leaves nothing behind.
+
+    Every run arrives in two steps: `stager` in the worker that holds the run, then `place` in the calling process.
+    By default the two come down to `add`, which is all that a subclass needs.
+    """
+
+    stager = Stager()
+    #: The commit replaces all that the output held, rather than only the runs that were added.
+    replaces_output = False
 
     def add(self, run: Run) -> None:
         raise NotImplementedError
@@ -27,6 +58,19 @@ class Sink:
 
     def abort(self) -> None:
         raise NotImplementedError
+
+    def replaced_by(self, run: StagedRun) -> list[File]:
+        """The present files that `run` would replace."""
+        return []
+
+    def place(self, run: StagedRun, *, keep_present: bool = False) -> list[str]:
+        """Take a run from `stager`. Returns the locations of the files that the run has to itself.
+
+        With `keep_present`, the files there are known to be the same, and stay untouched.
+        """
+        assert run.unwritten is not None
+        self.add(replace(run.unwritten, name=run.name))
+        return []
 
     def held_already(self, run: str) -> bool:
         """Whether the run just added was there as it is, so that nothing had to be written."""
@@ -42,6 +86,7 @@ class FileSink(Sink):
 
     #: Set by formats that seek in, or read back, what they wrote.
     seekable = False
+    replaces_output = True
 
     def __init__(self, output: Output, context: Context) -> None:
         self.context = context
@@ -61,22 +106,6 @@ class FileSink(Sink):
         self._file.abort()
 
 
-class StagedRun(NamedTuple):
-    name: str
-    files: list[tuple[str, str]]  # (file name, staged location)
-
-
-class Stager(NamedTuple):
-    """The part of a `FolderSink` that a worker in another process or on another machine can do."""
-
-    staging_folder: str
-    encode: Encoder
-
-    def __call__(self, run: Run, context: Context) -> StagedRun:
-        files = [(name, stage_in(self.staging_folder, chunks)) for name, chunks in self.encode(run, context)]
-        return StagedRun(run.name, files)
-
-
 class FolderSink(Sink):
     """A folder for each run. `owns` tells the format's files, which a new version of the run replaces."""
 
@@ -88,14 +117,57 @@ class FolderSink(Sink):
         owns: Callable[[File], bool],
         refusal: str = "already holds this run",
     ) -> None:
-        if output.location == storage.STANDARD_STREAM:
-            raise UsageError("this format is a folder of files, so it cannot go to standard output; give -o a folder")
+        require_folder(output)
         self.output = output
         self.staging = Staging(output.location)
-        self.stager = Stager(self.staging.folder, encode)
+        self.stager = Stager(absolute(self.staging.folder), encode)
         self._context = context
         self._owns = owns
         self._refusal = refusal
+        self._tree = FolderTree(output.location)
+
+    def add(self, run: Run) -> None:
+        self.place(self.stager(run, self._context))
+
+    def replaced_by(self, run: StagedRun) -> list[File]:
+        names = {name for name, _ in run.files}
+        present = self._tree.files_in(self._tree.folder(filenames.run_folders(run.name)))
+        return [file for file in present if storage.base_name(file.location) in names or self._owns(file)]
+
+    def place(self, run: StagedRun, *, keep_present: bool = False) -> list[str]:
+        folder = self._tree.folder(filenames.run_folders(run.name))
+        if keep_present:
+            return [storage.join(folder, name) for name, _ in run.files]
+        for file in self.replaced_by(run):
+            self.output.check_replaceable(file.location, self._refusal)
+            self.staging.remove(file.location)
+        targets = [self._tree.file(folder, name) for name, _ in run.files]
+        for target, (_, staged) in zip(targets, run.files, strict=True):
+            self.staging.place(staged, target)
+        return targets
+
+    def checkpoint(self) -> bool:
+        self.staging.commit()
+        return True
+
+    def commit(self) -> None:
+        self.staging.commit()
+        self.staging.close()
+
+    def abort(self) -> None:
+        self.staging.close()
+
+
+def require_folder(output: Output) -> None:
+    if output.location == storage.STANDARD_STREAM:
+        raise UsageError("this format is a folder of files, so it cannot go to standard output; give -o a folder")
+
+
+class FolderTree:
+    """Gives out the folders and files below an output, kept apart from one another even on a case-blind disk."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
         self._namespaces: dict[str, filenames.Namespace] = {}
         self._present: set[str] = set()
         # Known not to exist yet, which spares an object store a listing for each run.
@@ -103,37 +175,10 @@ class FolderSink(Sink):
         self._planned_files: set[str] = set()
         self._planned_folders: set[str] = set()
 
-    def add(self, run: Run) -> None:
-        self.place(self.stager(run, self._context))
-
-    def replaced_by(self, run: StagedRun) -> list[File]:
-        """The present files that `run` would replace."""
-        names = {name for name, _ in run.files}
-        folder = self._folder_for(run.name)
-        present = [] if folder in self._new_folders else storage.list_files(folder)
-        return [file for file in present if storage.base_name(file.location) in names or self._owns(file)]
-
-    def place(self, run: StagedRun, *, keep_present: bool = False) -> list[str]:
-        """Give a staged run its folder, having checked what it would replace. Returns where its files go.
-
-        With `keep_present`, the files there are known to be the same, and stay untouched.
-        """
-        folder = self._folder_for(run.name)
-        targets = [storage.join(folder, name) for name, _ in run.files]
-        if keep_present:
-            return targets
-        for file in self.replaced_by(run):
-            self.output.check_replaceable(file.location, self._refusal)
-            self.staging.remove(file.location)
-        for target, (_, staged) in zip(targets, run.files, strict=True):
-            self._check_kind(target, is_folder=False)
-            self._planned_files.add(target)
-            self.staging.place(staged, target)
-        return targets
-
-    def _folder_for(self, run: str) -> str:
-        folder = self.output.location
-        for name in filenames.run_folders(run):
+    def folder(self, names: Iterable[str]) -> str:
+        """The location of the folder at this path below the root."""
+        folder = self._root
+        for name in names:
             if folder not in self._namespaces:
                 present = [] if folder in self._new_folders else storage.names_in(folder)
                 self._present.update(storage.join(folder, each) for each in present)
@@ -146,6 +191,16 @@ class FolderSink(Sink):
                     self._new_folders.add(folder)
         return folder
 
+    def file(self, folder: str, name: str) -> str:
+        location = storage.join(folder, name)
+        self._check_kind(location, is_folder=False)
+        self._planned_files.add(location)
+        return location
+
+    def files_in(self, folder: str) -> list[File]:
+        """The files that are there already."""
+        return [] if folder in self._new_folders else storage.list_files(folder)
+
     def _check_kind(self, location: str, *, is_folder: bool) -> None:
         """A file where a folder must go, or the reverse, would stop the commit halfway."""
         existing = None if storage.is_url(location) else storage.stat(location)
@@ -155,14 +210,3 @@ class FolderSink(Sink):
                 f"{storage.redact(location)}: is needed both as a file and as a folder; "
                 "rename the run with --rename-run, or choose another -o"
             )
-
-    def checkpoint(self) -> bool:
-        self.staging.commit()
-        return True
-
-    def commit(self) -> None:
-        self.staging.commit()
-        self.staging.close()
-
-    def abort(self) -> None:
-        self.staging.close()

@@ -128,3 +128,14 @@ def identity(location: str) -> str:
         return os.path.realpath(location)
     path, archive = split_archive(location)
     return path.rstrip("/") + (archive and "::" + identity(archive))
+
+
+def absolute(location: str) -> str:
+    """`location` as a process with another current folder must spell it."""
+    if not is_url(location):
+        return os.path.abspath(location)
+    member, archive = split_archive(location)
+    if archive:
+        return f"{member}::{absolute(archive)}"
+    # In a database's URI, three slashes start a relative path and four an absolute one.
+    return re.sub(r"(?<=\Asqlite:///)[^?]+", lambda path: os.path.abspath(path[0]), location)

@@ -5,20 +5,24 @@ from __future__ import annotations
 import contextlib
 import shlex
 import time
+from collections.abc import Iterable
+from functools import partial
 from typing import Protocol
 
 from tbbridge import formats, storage
 from tbbridge.bridges import transforms
-from tbbridge.bridges.convert.mirror import mirror_for
 from tbbridge.bridges.output import destination
-from tbbridge.bridges.output.report import Report, RunReport
-from tbbridge.bridges.sources.jobs import as_text, without_suffix
+from tbbridge.bridges.output.report import Report
+from tbbridge.bridges.output.writer import Writer
+from tbbridge.bridges.sources.jobs import as_text, formats_of, without_suffix
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.recognise import recognise
 from tbbridge.bridges.sources.request import Request
+from tbbridge.bridges.transforms.options import INCREMENTAL
 from tbbridge.errors import NoCurvesError, OutputError, TbbridgeError, UsageError, reason
 from tbbridge.formats.abilities import Followable
 from tbbridge.formats.base import Context, Format, Probe
+from tbbridge.formats.growing import open_growing_sink
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output
@@ -26,24 +30,24 @@ from tbbridge.storage.locations import identity
 from tbbridge.storage.staging import interrupts_held
 from tbbridge.storage.tailing import GrowingFile, Pipe
 
-#: These change points that are written already, or need the whole run.
-_NOT_WHILE_FOLLOWING = ("restarts", "bin", "reduce", "window", "max_points", "aggregate")
 _POLL_SECONDS = 0.2
 _SECONDS_BETWEEN_UPDATES = 1.0
-#: Updating may take one part in so many of the time, however long the log has become.
+#: The pause between updates is this many times their cost, however long the log has become.
 _IDLE_FACTOR = 10
-#: Ctrl-C reaches the trainer too. It gets this long, in silence and in all, to save and say its last words.
+#: Ctrl-C reaches the trainer too. The pipe is then read until it is quiet for this long, and at most for that long.
 _QUIET_SECONDS, _GRACE_SECONDS = 2.0, 10.0
 
 
 class _Feed(Protocol):
+    """The sources of --follow."""
+
     format_names: list[str]
     files: int
     size: int
     has_ended: bool
 
     def wait(self) -> bool:
-        """For a moment. Returns whether anything may have changed."""
+        """Wait a moment for more input. Returns whether anything may have changed."""
 
     def wind_down(self) -> None:
         """Take in what is left after Ctrl-C."""
@@ -51,52 +55,66 @@ class _Feed(Protocol):
     def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]: ...
 
 
-def follow(request: Request, output: Output, target: Format, context: Context) -> Report:
+def follow_sources(request: Request, output: Output, target: Format, report: Report, reporter: Reporter) -> None:
     """Convert until a pipe ends, or until Ctrl-C."""
     _check(request, output)
-    reporter = context.reporter
+    context = Context(reporter, request.format_options)
     output = output._replace(sources=frozenset(identity(source.location) for source in request.sources))
-    mirror = mirror_for(target, output, context)
-    with contextlib.ExitStack() as cleanup:
+    with (
+        Writer(target, output, context, report, open_sink=partial(open_growing_sink, target)) as writer,
+        contextlib.ExitStack() as cleanup,
+    ):
         feed = _open_feed(request, context, cleanup)
-        view = shlex.join(target.view_command(storage.redact(output.location)))
+        view = shlex.join(target.view_command(report.output))
         reporter.notify(NoticeKind.ADVICE, f"following; Ctrl-C stops it. View with: {view}")
-        due, is_behind, trouble = 0.0, False, None
         with contextlib.suppress(KeyboardInterrupt):
-            while not feed.has_ended:
-                with interrupts_held():
-                    is_behind |= feed.wait()
-                    started = time.monotonic()
-                    if not is_behind or started < due or feed.has_ended:
-                        continue
-                    try:
-                        mirror.show(feed.runs(Reporter(), is_final=False), Reporter(), is_final=False)
-                        is_behind = False
-                    except NoCurvesError:
-                        is_behind = False
-                    except Exception as error:
-                        # Behind a pipe, giving up would end the training; and a full disk may be cleared.
-                        if isinstance(error, OutputError) and not isinstance(feed, _PipeFeed):
-                            raise
-                        if reason(error) != trouble:
-                            trouble = reason(error)
-                            reporter.notify(NoticeKind.CAUTION, f"{trouble}; still following")
-                    due = started + max(_SECONDS_BETWEEN_UPDATES, _IDLE_FACTOR * (time.monotonic() - started))
+            _keep_up(feed, writer, reporter)
         with contextlib.suppress(KeyboardInterrupt):
             feed.wind_down()
-        runs = feed.runs(reporter, is_final=True)
-        mirror.show(runs, reporter, is_final=True)
-    accounts = [RunReport(run.name, curves=len(run.series), points=run.points) for run in runs]
-    location = storage.redact(output.location)
-    return Report(location, target.name, feed.format_names, feed.files, feed.size, accounts, reporter.notices)
+        _add_all(feed.runs(reporter, is_final=True), writer)
+        writer.commit()
+    report.from_formats, report.files_read, report.bytes_read = feed.format_names, feed.files, feed.size
+
+
+def _keep_up(feed: _Feed, writer: Writer, reporter: Reporter) -> None:
+    due, is_behind, trouble = 0.0, False, None
+    while not feed.has_ended:
+        with interrupts_held():
+            is_behind |= feed.wait()
+            started = time.monotonic()
+            if not is_behind or started < due or feed.has_ended:
+                continue
+            try:
+                with contextlib.suppress(NoCurvesError):
+                    _add_all(feed.runs(Reporter(), is_final=False), writer)
+                    writer.checkpoint()
+                is_behind = False
+            except Exception as error:
+                # Behind a pipe, giving up would end the training; and a full disk may be cleared.
+                if isinstance(error, OutputError) and not isinstance(feed, _PipeFeed):
+                    raise
+                if reason(error) != trouble:
+                    trouble = reason(error)
+                    reporter.notify(NoticeKind.CAUTION, f"{trouble}; still following")
+            due = _next_due(started)
+
+
+def _add_all(runs: Iterable[Run], writer: Writer) -> None:
+    prepared = [writer.prepare(run, writer.context) for run in runs]
+    writer.start_over()
+    for each in prepared:
+        writer.add(each)
+
+
+def _next_due(started: float) -> float:
+    return started + max(_SECONDS_BETWEEN_UPDATES, _IDLE_FACTOR * (time.monotonic() - started))
 
 
 def _check(request: Request, output: Output) -> None:
-    for option in transforms.OPTIONS:
-        if option.name in _NOT_WHILE_FOLLOWING and request.transform_options.get(option.name, "keep") != "keep":
-            raise UsageError(
-                f"{option.spelling} needs the whole run, so it does not go with --follow; convert the output afterwards"
-            )
+    if option := request.plan.option_beyond(INCREMENTAL):
+        raise UsageError(
+            f"{option.spelling} needs the whole run, so it does not go with --follow; convert the output afterwards"
+        )
     if output.location == storage.STANDARD_STREAM:
         raise UsageError("--follow passes its input on to standard output, so give -o a file or folder")
     if destination.lies_in(output.location, request.sources):
@@ -229,9 +247,9 @@ class _RereadingFeed:
         before = self._seen
         with contextlib.suppress(NoCurvesError), Pipeline(self._request, Reporter()) as pipeline:
             self._seen = [file for job in pipeline.jobs for file in job.files]
-            self.format_names = list(dict.fromkeys(part.format for job in pipeline.jobs for part in job.parts))
+            self.format_names = formats_of(pipeline.jobs)
         self.files, self.size = len(self._seen), sum(file.size for file in self._seen)
-        self._due = started + max(_SECONDS_BETWEEN_UPDATES, _IDLE_FACTOR * (time.monotonic() - started))
+        self._due = _next_due(started)
         return self._seen != before
 
     def wind_down(self) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 from tbbridge import storage
 from tbbridge.bridges.output.report import RunReport
 from tbbridge.notices import Notice, NoticeKind, Reporter
-from tbbridge.storage import File, Output, write_file
+from tbbridge.storage import Output
 
 _VERSION = 1
 
 
 @dataclass
-class Entry:
+class JobRecord:
     """What one job gave and lost, and the stamp of each output file that holds its runs."""
 
     runs: list[RunReport] = field(default_factory=list)
@@ -24,7 +24,7 @@ class Entry:
     verified: bool = False
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Entry:
+    def from_json(cls, stored: dict[str, Any]) -> JobRecord:
         runs = [RunReport(**run) for run in stored["runs"]]
         losses = [
             Notice(
@@ -39,20 +39,19 @@ class Entry:
 class Ledger:
     """`jobs` is keyed by a signature of a job's files and options; `origins` says where each run came from."""
 
-    jobs: dict[str, Entry] = field(default_factory=dict)
+    jobs: dict[str, JobRecord] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def load(cls, location: str, reporter: Reporter) -> Ledger:
         """An empty one if there is none that this release can read."""
-        found = storage.stat(location)
-        if found is None:
+        file = storage.file_at(location)
+        if file is None:
             return cls()
-        file = File(location, found.size, storage.redact(location))
         try:
             stored = json.loads(file.read(Reporter()))
             if stored["version"] == _VERSION:
-                jobs = {key: Entry.from_json(job) for key, job in stored["jobs"].items()}
+                jobs = {key: JobRecord.from_json(job) for key, job in stored["jobs"].items()}
                 return cls(jobs, dict(stored["origins"]))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             pass
@@ -61,7 +60,7 @@ class Ledger:
 
     def save(self, location: str) -> None:
         text = json.dumps({"version": _VERSION, **vars(self)}, default=_as_json)
-        write_file(Output(location, force=True), text.encode())
+        storage.write_file(Output(location, force=True), text.encode())
 
 
 def _as_json(value: object) -> object:

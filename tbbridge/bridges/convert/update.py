@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import time
 from dataclasses import replace
 
 from tbbridge import __version__, storage
-from tbbridge.bridges.convert.ledger import Entry, Ledger
+from tbbridge.bridges.convert.ledger import JobRecord, Ledger
 from tbbridge.bridges.output.destination import is_service
-from tbbridge.bridges.output.report import RunReport
-from tbbridge.bridges.output.verify import fingerprint
-from tbbridge.bridges.output.writer import Delivery, Parcel
+from tbbridge.bridges.output.report import Report, RunReport
+from tbbridge.bridges.output.writer import PreparedRun, Writer
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request
 from tbbridge.errors import OutputError, UsageError
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.sinks import FileSink, FolderSink, StagedRun
+from tbbridge.formats.sinks import StagedRun
 from tbbridge.notices import NoticeKind, Relay, Reporter
-from tbbridge.storage import File
+from tbbridge.storage import File, Output
 from tbbridge.storage.locations import PRIVATE_PREFIX, identity, segments
 from tbbridge.wording import counted, listed
 
@@ -32,50 +32,48 @@ _EVERYTHING = ""
 _REMEMBERED = (NoticeKind.DAMAGED, NoticeKind.LEFT_OUT, NoticeKind.PRECISION)
 
 
-def check_updatable(request: Request, location: str) -> None:
-    if location == storage.STANDARD_STREAM:
-        raise UsageError("--update needs an output to compare with, so it cannot write to standard output")
-    if request.plan.spans_runs:
-        raise UsageError("--aggregate needs every run each time, so use --force instead of --update")
+class UpdatingWriter(Writer):
+    """Skips the jobs that the ledger knows. Of the others, runs that come out the same are left alone."""
 
-
-class Update:
-    """One updating conversion. Without a ledger, all runs are read and those that come out the same are left alone."""
-
-    def __init__(self, pipeline: Pipeline, delivery: Delivery, target: Format, *, force: bool) -> None:
-        self._pipeline, self._delivery, self._target, self._force = pipeline, delivery, target, force
-        given = delivery.output.location
-        stored = target.file_behind(given) if is_service(target, given) else given
-        self._location = stored or given
-        # A server has no place for a ledger; its sink tells for itself what it holds already.
-        self._ledger_location = stored and self._ledger_place()
-        self._ledger = Ledger.load(self._ledger_location, pipeline.reporter) if self._ledger_location else Ledger()
-        self._old = self._old_file()
-        self._current: tuple[Job, Entry] | None = None
-        self._unsaved: dict[str, Entry] = {}
-        self._entries_made: list[Entry] = []
-        self._known_runs = set(self._ledger.origins)
+    def __init__(self, pipeline: Pipeline, target: Format, output: Output, report: Report, *, verify: bool) -> None:
+        self._pipeline, self._force = pipeline, output.force
+        output = output._replace(force=True, only_ours=not output.force)
+        super().__init__(target, output, pipeline.context, report, verify=verify)
+        self._current: tuple[Job, JobRecord] | None = None
+        self._unsaved: dict[str, JobRecord] = {}
+        self._records_made: list[JobRecord] = []
         self._next_checkpoint = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
-        self._forget_what_was_touched()
-        self._listed = {name for entry in self._ledger.jobs.values() for name in entry.files}
-        if not force:
-            pipeline.keep_only([job for job in pipeline.jobs if not self._skips(job)])
+        stored = target.file_behind(output.location) if is_service(target, output.location) else output.location
+        self._location = stored or output.location
+        try:
+            # A server has no place for a ledger; its sink tells for itself what it holds already.
+            self._ledger_location = stored and self._ledger_place()
+            self._ledger = Ledger.load(self._ledger_location, pipeline.reporter) if self._ledger_location else Ledger()
+            self._old = self._old_file()
+            self._known_runs = set(self._ledger.origins)
+            self._forget_what_was_touched()
+            self._listed = {name for record in self._ledger.jobs.values() for name in record.files}
+            if not self._force:
+                pipeline.keep_only([job for job in pipeline.jobs if not self._skips(job)])
+        except BaseException:
+            self._sink.abort()
+            raise
         self._notices_seen = len(pipeline.reporter.notices)
 
     def _ledger_place(self) -> str:
-        name = f"{PRIVATE_PREFIX}-update-{self._target.name}"
-        if not isinstance(self._delivery.sink, FileSink | FolderSink):
-            # A store may have sections, such as experiments, whose runs have nothing to do with one another.
-            section = self._target.read_back_options(self._pipeline.request.format_options)
-            name += f"-{_digest(sorted(section.items()))[:8]}" if section else ""
-        if self._target.suffixes:
+        name = f"{PRIVATE_PREFIX}-update-{self.target.name}"
+        # A store may have sections, such as experiments, whose runs have nothing to do with one another.
+        with contextlib.suppress(UsageError):
+            if section := self.target.read_back_options(self.context.options):
+                name += f"-{_digest(sorted(section.items()))[:8]}"
+        if self.target.suffixes:
             return storage.join(storage.parent(self._location), f"{name}-{storage.base_name(self._location)}")
         return storage.join(self._location, name)
 
     def _old_file(self) -> File | None:
         """The one-file output that this update rewrites, if there is one yet."""
-        file = _file_at(self._location) if isinstance(self._delivery.sink, FileSink) else None
-        if file is None or self._target.recognise(Probe(file, named=True)) is Match.OURS:
+        file = storage.file_at(self._location) if self._sink.replaces_output else None
+        if file is None or self.target.recognise(Probe(file, named=True)) is Match.OURS:
             return file
         self._need_force(f"{file.label}: tbbridge did not write this file")
         return None
@@ -85,9 +83,9 @@ class Update:
             raise OutputError(f"{because}; pass --force to replace it")
 
     def _stamps(self) -> dict[str, str]:
-        """What tells each output file from one that replaced it. One walk, as an object store is slow to ask."""
-        if self._target.suffixes:
-            files = [file for file in [_file_at(self._location)] if file]
+        """Each output file's size and version, and a digest of all. One walk, as an object store is slow to ask."""
+        if self.target.suffixes:
+            files = [file for file in [storage.file_at(self._location)] if file]
         else:
             files = [file for folder in storage.walk(self._location, Reporter()) for file in folder.files]
         stamps = {
@@ -95,15 +93,18 @@ class Update:
             for file in files
             if not file.name.startswith(PRIVATE_PREFIX)
         }
-        return stamps if isinstance(self._delivery.sink, FolderSink) else {_EVERYTHING: _digest(sorted(stamps.items()))}
+        return stamps | {_EVERYTHING: _digest(sorted(stamps.items()))}
 
     def _relative(self, location: str) -> str:
         return "/".join(segments(location)[len(segments(self._location)) :])
 
     def _forget_what_was_touched(self) -> None:
+        """Drop the jobs whose output files have changed since."""
         stamps = self._stamps() if self._ledger.jobs else {}
         self._ledger.jobs = {
-            signature: entry for signature, entry in self._ledger.jobs.items() if entry.files.items() <= stamps.items()
+            signature: record
+            for signature, record in self._ledger.jobs.items()
+            if record.files.items() <= stamps.items()
         }
 
     def _signature(self, job: Job) -> str:
@@ -112,11 +113,11 @@ class Update:
             (part.format, part.name, part.tag_prefix, [(f.name, f.size, f.version) for f in part.input.files])
             for part in job.parts
         ]
-        options = sorted({**request.transform_options, **request.format_options}.items())
+        options = sorted({**request.plan.options, **request.format_options}.items())
         return _digest((__version__, request.strict, options, self._origin(job), parts))
 
     def _origin(self, job: Job) -> str:
-        """Relative to the output where both are local, so that they can move together."""
+        """Where the job comes from: relative to the output where both are local, so that they can move together."""
         source = job.parts[0].input
         if any(not file.version for file in source.files):
             return job.label
@@ -125,128 +126,125 @@ class Update:
         return os.path.relpath(identity(source.location), identity(self._location))
 
     def _skips(self, job: Job) -> bool:
-        entry = self._ledger.jobs.get(self._signature(job))
+        record = self._ledger.jobs.get(self._signature(job))
         # Pipes and services have no version, so nothing says that they are as they were.
-        if entry is None or not job.files or not all(file.version for file in job.files):
+        if record is None or not job.files or not all(file.version for file in job.files):
             return False
-        if self._delivery.pack.verify and not entry.verified:
+        if self.prepare.verify and not record.verified:
             return False
-        for run in entry.runs:
+        for run in record.runs:
             status = run.status if run.status == "empty" else "unchanged"
-            self._delivery.report.runs.append(replace(run, status=status, source=job.label, replaced=False))
+            self.report.runs.append(replace(run, status=status, source=job.label, replaced=False))
             self._pipeline.reserve(run.name, job)
             if status == "unchanged":
-                self._delivery.reserve(run.name)
-        for loss in entry.losses:
+                self._run_names.claim(run.name)
+        for loss in record.losses:
             self._pipeline.reporter.add(loss)
         return True
 
-    def add(self, parcel: Parcel, job: Job) -> None:
+    def add(self, prepared: PreparedRun, job: Job | None = None) -> list[str]:
+        assert job is not None
         if self._current is None or self._current[0] is not job:
             self._finish_job()
             self._checkpoint_if_due()
-            self._current = (job, Entry())
-        entry, name = self._current[1], parcel.account.name
-        if isinstance(parcel.load, StagedRun):
-            self._compare_with_present(parcel.load, parcel.account)
-        origin = self._origin(job)
-        if parcel.account.status == "written" and (earlier := self._ledger.origins.get(name, origin)) != origin:
+            self._current = (job, JobRecord())
+        record, account, origin = self._current[1], prepared.account, self._origin(job)
+        if prepared.staged and prepared.staged.files:
+            self._compare_with_present(prepared.staged, account)
+        if account.status == "written" and (earlier := self._ledger.origins.get(account.name, origin)) != origin:
             if earlier.startswith(os.pardir):
                 earlier = os.path.relpath(os.path.join(identity(self._location), earlier))
             self._need_force(
-                f"{job.label}: the run {name!r} in {storage.redact(self._location)} came from another source "
+                f"{job.label}: the run {account.name!r} in {storage.redact(self._location)} came from another source "
                 f"({earlier}); name this one with --as NAME PATH to keep both"
             )
-        targets = self._delivery.add(parcel, job.label)
-        notices = self._pipeline.reporter.notices
-        entry.losses += [notice for notice in notices[self._notices_seen :] if notice.kind in _REMEMBERED]
+        files = super().add(prepared, job)
+        notices = self.context.reporter.notices
+        record.losses += [notice for notice in notices[self._notices_seen :] if notice.kind in _REMEMBERED]
         self._notices_seen = len(notices)
-        entry.runs.append(parcel.account)
-        if parcel.load is not None:
-            self._ledger.origins[name] = origin
-            entry.files |= dict.fromkeys(list(map(self._relative, targets)) or [_EVERYTHING], "")
+        record.runs.append(account)
+        if prepared.staged:
+            self._ledger.origins[account.name] = origin
+            record.files |= dict.fromkeys(list(map(self._relative, files)) or [_EVERYTHING], "")
+        return files
 
     def _compare_with_present(self, run: StagedRun, account: RunReport) -> None:
-        sink = self._delivery.sink
-        assert isinstance(sink, FolderSink)
-        present = {storage.base_name(file.location): file for file in sink.replaced_by(run)}
+        present = {storage.base_name(file.location): file for file in self._sink.replaced_by(run)}
         if present.keys() == dict(run.files).keys() and all(
-            _same_bytes(present[name], _file_at(staged)) for name, staged in run.files
+            _same_bytes(present[name], storage.file_at(staged)) for name, staged in run.files
         ):
             account.status = "unchanged"
             return
         for file in present.values():
-            if self._relative(file.location) not in self._listed and not self._target.wrote(file):
+            if self._relative(file.location) not in self._listed and not self.target.wrote(file):
                 self._need_force(f"{file.label}: tbbridge did not write this file")
         account.replaced = bool(present)
 
     def _finish_job(self) -> None:
         if self._current and not any(failure.job is self._current[0] for failure in self._pipeline.failures):
             self._unsaved[self._signature(self._current[0])] = self._current[1]
-            self._entries_made.append(self._current[1])
+            self._records_made.append(self._current[1])
         self._current = None
 
     def _checkpoint_if_due(self) -> None:
         started = time.monotonic()
-        if started >= self._next_checkpoint and self._delivery.checkpoint():
-            self.save()
+        if started >= self._next_checkpoint and self.checkpoint():
+            self._save_ledger()
             cost = time.monotonic() - started
             self._next_checkpoint = time.monotonic() + max(_FIRST_CHECKPOINT_SECONDS, _WORK_PER_CHECKPOINT * cost)
 
-    def finish(self) -> None:
-        """Call this before the commit."""
+    def finish(self, *, lacks_runs: bool) -> None:
+        """An update keeps the earlier version of a run that failed, so it commits all the same."""
         self._finish_job()
-        written = self._delivery.report.with_status("written")
+        written = self.report.with_status("written")
         if self._old and written:
             self._carry_over(self._old, {run.stored_name: run for run in written})
         if not self._force and (unknown := [r.name for r in written if r.replaced and r.name not in self._known_runs]):
-            self._pipeline.reporter.notify(
+            self.context.reporter.notify(
                 NoticeKind.CAUTION,
                 f"replaced {counted(len(unknown), 'run')} that no earlier --update had recorded ({listed(unknown)})",
                 path=storage.redact(self._location),
             )
+        if written:
+            self.commit()
+        if written or self.report.with_status("unchanged"):
+            self._save_ledger()
 
     def _carry_over(self, old: File, written: dict[str | None, RunReport]) -> None:
         """A one-file output keeps the runs that it had, unless they were converted again."""
         reading = Relay(Reporter(), strict=True)
-        for run in self._target.read(Input(self._location, (old,), named=True), Context(reading, {})):
+        for run in self.target.read(Input(self._location, (old,), named=True), Context(reading, {})):
             if run.name in written:
                 written[run.name].replaced = True
-                continue
-            self._delivery.sink.add(run)
-            if self._delivery.pack.verify:
-                self._delivery.prints[run.name] = fingerprint(run, self._target)
+            elif (prepared := self.prepare(run, self.context)).staged:
+                self._place(prepared, run.name)
         if lost := next((notice for notice in reading.notices if notice.is_warning), None):
             self._need_force(f"{old.label}: holds more than an update can carry over ({lost.message})")
 
-    def save(self) -> None:
+    def _save_ledger(self) -> None:
         """After a commit: record the jobs that it finished, in place of those that gave the same runs before."""
         if self._ledger_location is None or not self._unsaved:
             return
         stamps, ledger = self._stamps(), self._ledger
-        fresh = {run.name for entry in self._unsaved.values() for run in entry.runs}
+        fresh = {run.name for record in self._unsaved.values() for run in record.runs}
         ledger.jobs = {key: job for key, job in ledger.jobs.items() if fresh.isdisjoint(run.name for run in job.runs)}
-        shared = [entry for entry in ledger.jobs.values() if _EVERYTHING in entry.files]
-        for entry in (*self._unsaved.values(), *shared):
-            entry.files = {name: stamps.get(name, "") for name in entry.files}
+        shared = [record for record in ledger.jobs.values() if _EVERYTHING in record.files]
+        for record in (*self._unsaved.values(), *shared):
+            record.files = {name: stamps.get(name, "") for name in record.files}
         ledger.jobs |= self._unsaved
         self._unsaved = {}
         ledger.save(self._ledger_location)
 
-    def note_verified(self) -> None:
-        for entry in self._entries_made:
-            entry.verified = True
-        if self._ledger_location and self._entries_made:
+    def verify(self, request: Request) -> None:
+        super().verify(request)
+        for record in self._records_made:
+            record.verified = True
+        if self._ledger_location and self._records_made:
             self._ledger.save(self._ledger_location)
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
-
-
-def _file_at(location: str) -> File | None:
-    found = storage.stat(location)
-    return found and File(location, found.size, storage.redact(location), found.version)
 
 
 def _same_bytes(first: File, second: File | None) -> bool:

@@ -1,4 +1,4 @@
-"""Editing event logs in place: discover -> survey -> plan -> rewrite into staging -> swap all."""
+"""Editing event logs in place: search -> survey -> plan -> rewrite into staging -> swap all."""
 
 from tbbridge.bridges.edit.commands import drop, rename, repair, rescale, undo
 from tbbridge.bridges.edit.report import EditReport

@@ -36,7 +36,7 @@ _RECENT_SECONDS = 15 * 60
 
 
 class Command(NamedTuple):
-    """`text` is how the journal, and so a later undo, calls the edit. `compounds` says that a repeat does harm."""
+    """One kind of edit. `text` is its name in the journal; `compounds` says that doing it twice does harm."""
 
     text: str
     plan: Callable[[Sequence[SurveyedRun], Reporter], list[Edit]]
@@ -45,21 +45,21 @@ class Command(NamedTuple):
     repairs: bool = False
 
 
-class Manner(NamedTuple):
+class EditOptions(NamedTuple):
     dry_run: bool
     no_backup: bool
     force: bool
 
 
-def apply(command: Command, locations: Sequence[str], manner: Manner, reporter: Reporter | None) -> EditReport:
+def apply(command: Command, locations: Sequence[str], options: EditOptions, reporter: Reporter | None) -> EditReport:
     relay = Relay(reporter)
-    logs = find_logs(locations, relay, force=manner.force)
+    logs = find_logs(locations, relay, force=options.force)
     files = [file for _, log in logs for file in log.files]
     transaction = Transaction(
-        files, command.text, relay, backup=not manner.no_backup, force=manner.force, dry_run=manner.dry_run
+        files, command.text, relay, backup=not options.no_backup, force=options.force, dry_run=options.dry_run
     )
     with transaction:
-        work = _Work(command, manner, transaction, relay)
+        work = _EditInProgress(command, options, transaction, relay)
         try:
             work.stage(logs, sum(file.size for file in files))
         finally:
@@ -68,13 +68,13 @@ def apply(command: Command, locations: Sequence[str], manner: Manner, reporter: 
         work.warn()
         transaction.commit()
         held = transaction.held_bytes()
-    return EditReport(command.text, manner.dry_run, list(work.changes.values()), work.tags(), held, 0, relay.notices)
+    return EditReport(command.text, options.dry_run, list(work.changes.values()), work.tags(), held, 0, relay.notices)
 
 
-class _Work:
-    def __init__(self, command: Command, manner: Manner, transaction: Transaction, reporter: Reporter) -> None:
+class _EditInProgress:
+    def __init__(self, command: Command, options: EditOptions, transaction: Transaction, reporter: Reporter) -> None:
         self.changes: dict[str, FileChange] = {}
-        self._command, self._manner = command, manner
+        self._command, self._options = command, options
         self._transaction = transaction
         self._reporter = reporter
         self._tally = Tally()
@@ -120,7 +120,7 @@ class _Work:
     def _check(self, file: File, conditions: Mapping[File, Condition]) -> None:
         if file in conditions and conditions[file].is_badly_packed and not self._command.repairs:
             raise UnfitError("its compressed data is cut or corrupt; `tbbridge repair` keeps what can be unpacked")
-        if self._command.compounds and not self._manner.force and self._transaction.repeats_last_edit(file):
+        if self._command.compounds and not self._options.force and self._transaction.repeats_last_edit(file):
             raise OutputError(
                 f"{file.label}: its last edit was this very one ({self._command.text}), so nothing was changed; "
                 "`tbbridge undo` takes that one back, and --force applies it again"

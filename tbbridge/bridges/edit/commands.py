@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from functools import partial
 
 from tbbridge.bridges.edit import plans
-from tbbridge.bridges.edit.applying import Command, Manner, apply
+from tbbridge.bridges.edit.applying import Command, EditOptions, apply
 from tbbridge.bridges.edit.finding import local_paths
 from tbbridge.bridges.edit.report import EditReport, FileChange
-from tbbridge.bridges.sources.request import PathLike
+from tbbridge.bridges.sources.request import Names, PathLike, each_name
 from tbbridge.errors import UsageError
 from tbbridge.formats.rewriting import SCALAR, Edit
 from tbbridge.notices import Relay, Reporter
@@ -19,7 +19,6 @@ from tbbridge.patterns import Pattern, StepRange
 from tbbridge.storage.transaction import History
 
 Paths = PathLike | Iterable[PathLike]
-Names = str | Iterable[str] | None
 
 
 def rename(
@@ -39,7 +38,7 @@ def rename(
         raise UsageError(f"the new name must be some text, not {new!r}")
     plan = partial(plans.plan_rename, old=_pattern(old, regex), new=new, merge=merge, regex=regex, force=force)
     command = Command(_text("rename", old, new, merge=merge, regex=regex), plan)
-    return apply(command, local_paths(paths), Manner(dry_run, no_backup, force), reporter)
+    return apply(command, local_paths(paths), EditOptions(dry_run, no_backup, force), reporter)
 
 
 def rescale(
@@ -60,9 +59,9 @@ def rescale(
         number = math.nan
     if not math.isfinite(number):
         raise UsageError(f"the factor must be a finite number, not {factor!r}")
-    plan = partial(plans.plan_rescale, tags=_pattern(tags, regex), factor=number)
+    plan = partial(plans.plan_rescale, tags=_pattern(tags, regex), factor=number, regex=regex)
     command = Command(_text("rescale", tags, repr(number).removesuffix(".0"), regex=regex), plan, compounds=True)
-    return apply(command, local_paths(paths), Manner(dry_run, no_backup, force), reporter)
+    return apply(command, local_paths(paths), EditOptions(dry_run, no_backup, force), reporter)
 
 
 def drop(
@@ -83,8 +82,8 @@ def drop(
 
     `keep_last` spares that many values of each series, and leaves scalars alone.
     """
-    patterns = [*_each(tags), *_each(tag)]
-    kinds = [name.strip() for names in _each(kind) for name in names.replace(";", ",").split(",")]
+    patterns = [*each_name(tags), *each_name(tag)]
+    kinds = [name.strip() for names in each_name(kind) for name in names.replace(";", ",").split(",")]
     if not patterns and not kinds and steps is None and keep_last is None:
         raise UsageError("say what to drop, with --tag, --kind, --steps or --keep-last")
     if keep_last is not None and (not isinstance(keep_last, int) or keep_last < 0):
@@ -98,7 +97,7 @@ def drop(
         (flag, str(value)) for flag, value in (("--steps", steps), ("--keep-last", keep_last)) if value is not None
     ]
     command = Command(_text("drop", *(word for option in options for word in option), regex=regex), plan)
-    return apply(command, local_paths(paths), Manner(dry_run, no_backup, force), reporter)
+    return apply(command, local_paths(paths), EditOptions(dry_run, no_backup, force), reporter)
 
 
 def repair(
@@ -120,7 +119,7 @@ def repair(
         command = Command("repair", lambda runs, _: [Edit(repair=True)] * len(runs), repairs=True)
     else:
         raise UsageError(f"repair takes --restarts keep or stitch, not {restarts!r}; `tbbridge convert` has more")
-    return apply(command, local_paths(paths), Manner(dry_run, no_backup, force), reporter)
+    return apply(command, local_paths(paths), EditOptions(dry_run, no_backup, force), reporter)
 
 
 def undo(
@@ -143,10 +142,6 @@ def _pattern(text: str, regex: bool) -> Pattern:
     if not isinstance(text, str):
         raise UsageError(f"tags are named by text, such as 'a;b' or 'train/*', not by {text!r}")
     return Pattern(text, regex=regex)
-
-
-def _each(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _text(*words: str, **switches: bool) -> str:

@@ -13,7 +13,7 @@ from tbbridge.bridges.sources.search import Found, discover
 from tbbridge.errors import SourceError, TbbridgeError, UsageError
 from tbbridge.formats.base import Format, Input
 from tbbridge.formats.rewriting import Log
-from tbbridge.notices import Notice, NoticeKind, Reporter
+from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import identity, normalise
 from tbbridge.wording import listed
@@ -38,25 +38,25 @@ def local_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
     return locations
 
 
-class _Thorough(Reporter):
-    """A search that could not see everything would edit only some of the files."""
+class _StrictSearch(Relay):
+    """Refuses a search that could not see everything, as only some of the files would be edited."""
 
     def __init__(self, reporter: Reporter, force: bool) -> None:
-        super().__init__()
-        self._reporter, self._force = reporter, force
+        super().__init__(reporter)
+        self._force = force
 
     def add(self, notice: Notice) -> None:
         if notice.kind is NoticeKind.UNREADABLE and not self._force:
             raise SourceError(f"{notice}; it may hold logs, so nothing was changed (--force edits the rest)")
         # Text logs and tables are never edited, so advice on reading them too does not apply.
         if notice.kind is not NoticeKind.OUTRANKED:
-            self._reporter.add(notice)
+            super().add(notice)
 
 
 def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> list[Editable]:
     """Each file once, however many paths and links lead to it."""
     inputs: dict[tuple[str, str], Input] = {}
-    for name, source in _editable_in(locations, _Thorough(reporter, force)):
+    for name, source in _editable_in(locations, _StrictSearch(reporter, force)):
         key = (name, identity(source.location))
         earlier = inputs.get(key, source)
         inputs[key] = earlier._replace(files=earlier.files + source.files, named=earlier.named and source.named)

@@ -1,28 +1,25 @@
-"""From what the user asked, and what the runs hold, to an edit for each run. All refusals by name are here."""
+"""From what the user asked, and what the runs hold, to an `Edit` for each run.
+
+Renaming and rescaling go through the same `Plan` as a conversion. What an edit in place refuses besides is here.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from tbbridge.bridges.transforms.naming import new_tags
+from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.formats.base import Format
-from tbbridge.formats.rewriting import SCALAR, TIMELESS, Edit, Key, Survey, drop_all
+from tbbridge.formats.rewriting import SCALAR, TIMELESS, Edit, Key, StepCut, Survey, drop_all
+from tbbridge.model import Content, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import NoMatchError, Pattern, StepRange, nothing_matches
 from tbbridge.wording import listed
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from tbbridge.formats.rewriting import Cut, Integers
-
-_LIST_ITEM = re.compile(r"(?:\\.|[^;])+", re.DOTALL)
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+    from tbbridge.formats.rewriting import Cut
 
 
 class SurveyedRun(NamedTuple):
@@ -36,63 +33,83 @@ class SurveyedRun(NamedTuple):
 
     @property
     def tags(self) -> dict[str, None]:
-        """A graph has no tag; a scalar may have the empty one."""
-        return dict.fromkeys(key.tag for key in self.keys if key.tag or key.kind == SCALAR)
+        return dict.fromkeys(key.tag for key in self.keys if key.has_tag)
 
 
-class Selection:
-    """The tags that a pattern means in a whole command. `named` are those that it spells out.
+class CommandMatches(Matches):
+    """Reads a pattern against the tags of all runs at once, so that a mistake is found before any file changes."""
 
-    A wildcard passes over the tags that viewers look up by name.
-    """
+    def __init__(self, runs: Sequence[SurveyedRun], reporter: Reporter) -> None:
+        super().__init__()
+        self._known = {tag: None for run in runs for tag in run.tags}
+        self._reserved = {tag for run in runs for tag in run.reserved_tags.intersection(run.tags)}
+        self._reporter = reporter
+        self._meant: dict[str, dict[str, None]] = {}
 
-    def __init__(self, pattern: Pattern, runs: Sequence[SurveyedRun], reporter: Reporter) -> None:
-        known = {tag: None for run in runs for tag in run.tags}
-        reserved = {tag for run in runs for tag in run.reserved_tags.intersection(run.tags)}
-        spelled = [_ESCAPE.sub(r"\1", item) for item in _LIST_ITEM.findall(pattern.text)]
-        matched = pattern.select(known)
-        self.named = {pattern.text, *spelled}.intersection(matched)
-        self.tags = {tag: None for tag in matched if tag in self.named or tag not in reserved}
-        if not self.tags:
-            raise nothing_matches(pattern.text, (tag for tag in known if tag not in reserved))
-        if pattern.is_explicit_list and pattern.text not in known and len(matched) < len(set(spelled)):
-            absent = [tag for tag in spelled if tag not in known]
-            reporter.notify(NoticeKind.CAUTION, f"no tag matches {listed(absent)}; the rest of the list is edited")
+    def spelled_out(self, pattern: Pattern) -> set[str]:
+        """The tags that `pattern` names without a wildcard."""
+        return {tag for tag in (pattern.text, *pattern.spelled) if tag in self._known and pattern.matches(tag)}
+
+    def meant(self, pattern: Pattern) -> dict[str, None]:
+        """The tags that `pattern` selects in any run. A wildcard passes over those that a viewer looks up by name."""
+        if pattern.text not in self._meant:
+            passed_over = self._reserved - self.spelled_out(pattern)
+            tags = self._meant[pattern.text] = {
+                tag: None for tag in pattern.select(self._known) if tag not in passed_over
+            }
+            if not tags:
+                raise nothing_matches(pattern.text, (tag for tag in self._known if tag not in self._reserved))
+            if absent := pattern.absent_from(self._known):
+                self._reporter.notify(
+                    NoticeKind.CAUTION, f"no tag matches {listed(absent)}; the rest of the list is edited"
+                )
+        return self._meant[pattern.text]
+
+    def select(self, option: str, pattern: Pattern, names: Collection[str]) -> list[str]:
+        return list(filter(self.meant(pattern).__contains__, names))
 
 
-def renames_in(run: SurveyedRun, meant: Collection[str], old: Pattern, new: str, *, merge: bool) -> dict[str, str]:
-    """{tag: new tag} for the `meant` tags of one run, if its format and its other tags allow that."""
-    tags = run.tags
-    arriving = {old.replace(tag, new) for tag in tags if tag in meant}
-    concerned = [tag for tag in tags if tag in meant or tag in arriving]
-    try:
-        renames = {tag: name for tag, name in new_tags(concerned, old, new, merge=merge).items() if name != tag}
-    except TbbridgeError as error:
-        raise type(error)(f"{run.survey.label}: {error}") from error
-    renames = {tag: name for tag, name in renames.items() if tag in meant}
-    if reserved := run.reserved_tags.intersection(renames):
-        raise TbbridgeError(f"{run.survey.label}: the viewer looks up {listed(reserved)} by name, so it must stay")
-    for name in renames.values():
-        if (legal := run.format.legal_tag(name)) != name:
-            raise TbbridgeError(f"{run.format.name} cannot hold the tag {name!r}; {legal!r} would do")
-    return renames
+def with_references(runs: Sequence[SurveyedRun], edits: Sequence[Edit]) -> list[Edit]:
+    """The edits, each knowing the new name of every tag, for the records that refer to tags of any run."""
+    if not any(edit.renames for edit in edits):
+        return list(edits)
+    names = {
+        key.tag: edit.renames.get(key.tag, key.tag)
+        for run, edit in zip(runs, edits, strict=True)
+        for key in run.keys
+        if key.has_tag and edit.cuts.get(key) is not drop_all
+    }
+    return [replace(edit, names=names) for edit in edits]
+
+
+def _edits_of(plan: Plan, runs: Sequence[SurveyedRun], matches: Matches, reporter: Reporter) -> list[Edit]:
+    def edit_of(run: SurveyedRun) -> Edit:
+        unread = Run(run.survey.name, contents=[Content(*key, count, 0) for key, count in run.survey.counts.items()])
+        return plan.as_edit(unread, reporter, matches, run.reserved_tags, run.survey.label)[1]
+
+    return with_references(runs, list(map(edit_of, runs)))
 
 
 def plan_rename(
     runs: Sequence[SurveyedRun], reporter: Reporter, *, old: Pattern, new: str, merge: bool, regex: bool, force: bool
 ) -> list[Edit]:
-    selection = Selection(old, runs, reporter)
-    meant = selection.tags
-    if "*" in new and "*" in old.text and not regex and not selection.named:
+    matches = CommandMatches(runs, reporter)
+    meant = matches.meant(old)
+    if "*" in new and "*" in old.text and not regex and not matches.spelled_out(old):
         raise UsageError(f"a * in the new name {new!r} is not filled in; use groups, as in --regex 'a/(.*)' 'b/\\1'")
-    each = [renames_in(run, meant, old, new, merge=merge) for run in runs]
-    names = {tag: renames.get(tag, tag) for run, renames in zip(runs, each, strict=True) for tag in run.tags}
-    for run, renames in zip(runs, each, strict=True):
-        _check_landing(run, renames, force)
-    return [Edit(renames, names) for renames in each]
+    edits = _edits_of(Plan({"rename": (old.text, new), "merge": merge, "regex": regex}), runs, matches, reporter)
+    for run, edit in zip(runs, edits, strict=True):
+        if reserved := [tag for tag in run.tags if tag in run.reserved_tags and tag in meant]:
+            raise TbbridgeError(f"{run.survey.label}: the viewer looks up {listed(reserved)} by name, so it must stay")
+        for name in edit.renames.values():
+            if (legal := run.format.legal_tag(name)) != name:
+                raise TbbridgeError(f"{run.format.name} cannot hold the tag {name!r}; {legal!r} would do")
+        if not force:
+            _check_landing(run, edit.renames)
+    return edits
 
 
-def _check_landing(run: SurveyedRun, renames: dict[str, str], force: bool) -> None:
+def _check_landing(run: SurveyedRun, renames: Mapping[str, str]) -> None:
     """Viewers show one kind for each tag, and some formats keep no two names that differ only by case."""
     arriving = {run.format.name_key(name) for name in renames.values()}
     landings: dict[str, list[Key]] = {}
@@ -100,7 +117,7 @@ def _check_landing(run: SurveyedRun, renames: dict[str, str], force: bool) -> No
         place = run.format.name_key(renames.get(key.tag, key.tag))
         if place in arriving and key.tag:
             landings.setdefault(place, []).append(key)
-    for keys in landings.values() if not force else ():
+    for keys in landings.values():
         tags = dict.fromkeys(key.tag for key in keys)
         names = dict.fromkeys(renames.get(tag, tag) for tag in tags)
         kinds = dict.fromkeys(key.kind for key in keys if run.survey.counts[key])
@@ -115,33 +132,25 @@ def _check_landing(run: SurveyedRun, renames: dict[str, str], force: bool) -> No
             )
 
 
-def plan_rescale(runs: Sequence[SurveyedRun], reporter: Reporter, *, tags: Pattern, factor: float) -> list[Edit]:
-    selection = Selection(tags, runs, reporter)
-    keys = [key for run in runs for key in run.keys if key.tag in selection.tags]
-    scalars = dict.fromkeys(key.tag for key in keys if key.kind == SCALAR)
+def plan_rescale(
+    runs: Sequence[SurveyedRun], reporter: Reporter, *, tags: Pattern, factor: float, regex: bool
+) -> list[Edit]:
+    matches = CommandMatches(runs, reporter)
+    meant, spelled_out = matches.meant(tags), matches.spelled_out(tags)
+    keys = [key for run in runs for key in run.keys if key.tag in meant]
+    scalars = {key.tag for key in keys if key.kind == SCALAR}
     others = {key.tag: key.kind for key in keys if key.tag not in scalars}
     for tag, kind in others.items():
-        if tag in selection.named or not scalars:
+        if tag in spelled_out or not scalars:
             raise TbbridgeError(f"{tag!r} is not a scalar but holds {kind} values; only scalars can be rescaled")
     if others:
         reporter.notify(NoticeKind.PASSED_OVER, f"not rescaled, being no scalars: {listed(others)}")
-    return [Edit(factors=dict.fromkeys(scalars, factor))] * len(runs)
-
-
-@dataclass(frozen=True)
-class Within:
-    """The `Cut` of the values in a range of steps, except those from the place `spared` on."""
-
-    steps: StepRange
-    spared: int = 2**63 - 1
-
-    def __call__(self, places: Integers, steps: Integers) -> NDArray[np.bool_]:
-        return (steps >= self.steps.first) & (steps <= self.steps.last) & (places < self.spared)
+    return _edits_of(Plan({"rescale": (tags.text, factor), "regex": regex}), runs, matches, reporter)
 
 
 @dataclass(frozen=True)
 class Dropping:
-    """A value goes if it meets every condition that is given."""
+    """The plan of `drop`: a value goes if it meets every condition that is given."""
 
     tags: Sequence[Pattern]
     kinds: Sequence[str]
@@ -150,7 +159,8 @@ class Dropping:
 
     def __call__(self, runs: Sequence[SurveyedRun], reporter: Reporter) -> list[Edit]:
         kinds = self._known_kinds({key.kind: None for run in runs for key in run.keys}, reporter)
-        tags = {tag for pattern in self.tags for tag in Selection(pattern, runs, reporter).tags}
+        matches = CommandMatches(runs, reporter)
+        tags = {tag for pattern in self.tags for tag in matches.meant(pattern)}
         edits = []
         for run in runs:
             chosen = [key for key in run.keys if (key.tag in tags or not tags) and self._wants(key.kind, kinds)]
@@ -181,5 +191,5 @@ class Dropping:
 
     def _cut(self, count: int) -> Cut:
         if self.keep_last is None:
-            return drop_all if self.steps is None else Within(self.steps)
-        return Within(self.steps or StepRange(), count - self.keep_last)
+            return drop_all if self.steps is None else StepCut(self.steps)
+        return StepCut(self.steps or StepRange(), spared=count - self.keep_last)

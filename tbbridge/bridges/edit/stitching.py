@@ -21,7 +21,8 @@ from tbbridge.notices import Reporter
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.formats.rewriting import Cut, Integers
+    from tbbridge.arrays import Integers
+    from tbbridge.formats.rewriting import Cut
 
 # The rule goes by the longest of the curves that go back most often, so an outline must be long if its curve is.
 _ALL_UP_TO = 256
@@ -29,7 +30,7 @@ _THEN_EVERY = 256
 
 
 class _Outline:
-    """Some points of a series. Their values are their places in it."""
+    """A sample of the points of one series. The value of each is its position in the series."""
 
     def __init__(self) -> None:
         self._parts: list[Series] = []
@@ -37,7 +38,7 @@ class _Outline:
         self._seen = 0
 
     def add(self, steps: Integers, times: NDArray[np.float64]) -> None:
-        """The last point waits for its successor."""
+        """Whether the last point is kept depends on the next one, so it is judged again in the next call."""
         new = Series(steps, times, np.arange(self._seen, self._seen + len(steps), dtype=np.float64))
         self._seen += len(steps)
         points = Series.concatenate([self._last, new])
@@ -79,7 +80,7 @@ class Stitching:
         self._outlines: dict[Survey, dict[Key, _Outline]] = {}
 
     def watch(self, survey: Survey, key: Key, steps: Integers, times: NDArray[np.float64]) -> None:
-        if key.kind not in TIMELESS and (key.tag or key.kind == SCALAR):
+        if key.kind not in TIMELESS and key.has_tag:
             outlines = self._outlines.setdefault(survey, {})
             if key not in outlines:
                 outlines[key] = _Outline()

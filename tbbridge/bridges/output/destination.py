@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.jobs import common_parent, without_suffix
 from tbbridge.bridges.sources.request import Source
+from tbbridge.bridges.sources.search import OUTPUT_MARKER
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.storage import File, compression
+from tbbridge.storage import File, Output, compression
 from tbbridge.storage.locations import segments
+
+_MARKER_TEXT = b"tbbridge wrote this folder, and passes over it when it searches the folders around it.\n"
 
 
 def target_format(name: str | None, output: str | None, reporter: Reporter) -> Format:
@@ -75,3 +79,16 @@ def lies_in(location: str, sources: Sequence[Source]) -> bool:
     inner = segments(location)
     outers = (segments(source.location) for source in sources)
     return any(len(outer) < len(inner) and inner[: len(outer)] == outer for outer in outers)
+
+
+@contextlib.contextmanager
+def marked_if_new(location: str, target: Format) -> Iterator[None]:
+    """If the block makes the folder `location`, mark it, so that later searches around it pass over the copy."""
+    is_folder = not (target.suffixes or location == storage.STANDARD_STREAM or is_service(target, location))
+    is_new = is_folder and storage.stat(location) is None
+    try:
+        yield
+    finally:
+        # Also after an interruption, which can leave the runs that an update had finished.
+        if is_new and storage.stat(location):
+            storage.write_file(Output(storage.join(location, OUTPUT_MARKER), force=True), _MARKER_TEXT)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 
 from tbbridge.errors import OutputError
 from tbbridge.formats.base import Format
-from tbbridge.notices import NoticeKind, Reporter
 
 
 class LegalNames:
@@ -46,20 +45,3 @@ def map_tags(tags: Collection[str], target: Format) -> dict[str, str]:
     names = LegalNames(target.legal_tag, target.name_key)
     stored = {tag: names.claim(tag) for tag in sorted(tags, key=lambda tag: (target.legal_tag(tag) != tag, tag))}
     return {tag: name for tag, name in stored.items() if name != tag}
-
-
-class RenameNotices:
-    """Reports each mapping once, however many runs it applies to."""
-
-    def __init__(self, target: Format, reporter: Reporter) -> None:
-        self._target = target
-        self._reporter = reporter
-        self._said: set[tuple[str, str, str]] = set()
-
-    def say(self, noun: str, mapping: Mapping[str, str]) -> None:
-        for name, stored in mapping.items():
-            if name != stored and (noun, name, stored) not in self._said:
-                self._said.add((noun, name, stored))
-                self._reporter.notify(
-                    NoticeKind.RENAMED, f"{self._target.name} cannot hold the {noun} {name!r}; written as {stored!r}"
-                )

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tbbridge import storage
+from tbbridge.errors import OutputError, UsageError, reason
 from tbbridge.notices import Notice
-from tbbridge.storage import File
+from tbbridge.storage import File, Output
+from tbbridge.storage.locations import identity
 
 _SIGNATURE = "tbbridge_report_version"
 
@@ -57,11 +61,11 @@ class Report:
     @property
     def copied(self) -> dict[str, int]:
         """Records other than scalars that came along, by kind."""
-        return _total(run.copied for run in self.with_status("written"))
+        return count_by_kind(each for run in self.with_status("written") for each in run.copied.items())
 
     @property
     def left_behind(self) -> dict[str, int]:
-        return _total(run.left_behind for run in self.runs)
+        return count_by_kind(each for run in self.runs for each in run.left_behind.items())
 
     def as_json(self) -> str:
         """What `--report` writes."""
@@ -78,12 +82,31 @@ class Report:
         return json.dumps(fields, indent=2) + "\n"
 
 
-def is_report(file: File) -> bool:
-    return _SIGNATURE.encode() in file.head(64)
-
-
-def _total(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+def count_by_kind(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
     total = collections.Counter[str]()
-    for each in counts:
-        total.update(each)
+    for kind, count in counts:
+        total[kind] += count
     return dict(total)
+
+
+@contextlib.contextmanager
+def saved_as(report: Report, location: str | None, output: str) -> Iterator[None]:
+    """Writes the report to `location` however the work ends, so that an older one never passes for it."""
+    if location is None:
+        yield
+        return
+    if identity(location) == identity(output):
+        raise UsageError("--report and -o name the same place")
+    entry = None if location == storage.STANDARD_STREAM else storage.stat(location)
+    if entry and (
+        entry.is_folder or (entry.size > 0 and _SIGNATURE.encode() not in File(location, entry.size, location).head(64))
+    ):
+        raise UsageError(f"{storage.redact(location)}: exists and is not a report; give --report another name")
+    try:
+        yield
+    except BaseException as error:
+        report.error = storage.redact(reason(error))
+        with contextlib.suppress(OutputError):
+            storage.write_file(Output(location, force=True), report.as_json().encode())
+        raise
+    storage.write_file(Output(location, force=True), report.as_json().encode())

@@ -9,26 +9,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tbbridge import storage
+from tbbridge.bridges.output.report import Report
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.transforms import Matches, Plan
-from tbbridge.errors import OutputError, SourceError, TbbridgeError
+from tbbridge.bridges.transforms.options import LOSSLESS
+from tbbridge.errors import OutputError, SourceError, TbbridgeError, UsageError
 from tbbridge.formats.base import Context, Format
 from tbbridge.model import HParam, Run, Series
-from tbbridge.notices import Notice, Reporter
+from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.wording import counted
 
+_LOSSES = {
+    NoticeKind.DAMAGED: "some input is damaged",
+    NoticeKind.UNREADABLE: "some input cannot be read",
+    NoticeKind.FAILED: "some input cannot be read",
+    NoticeKind.OUTRANKED: "some files were passed over",
+    NoticeKind.LEFT_OUT: "some records were left behind",
+    NoticeKind.PRECISION: "some numbers changed",
+}
 
-class CurvePrint(NamedTuple):
+
+class CurveFingerprint(NamedTuple):
     """Stands in for a curve, so that no run has to be kept, or read twice, to be checked."""
 
     points: int
     digests: dict[str, bytes]  # by column; values have one for each precision that they can be compared at
 
 
-class RunPrint(NamedTuple):
-    curves: dict[str, CurvePrint]
+class RunFingerprint(NamedTuple):
+    curves: dict[str, CurveFingerprint]
     hparams: dict[str, HParam]
 
 
@@ -51,7 +62,7 @@ def as_set(series: Series) -> Series:
     return ordered.take(is_new)
 
 
-def _curve_print(series: Series, target: Format) -> CurvePrint:
+def _curve_fingerprint(series: Series, target: Format) -> CurveFingerprint:
     stored = target.precision.apply(series)
     if not target.keeps_order:
         stored = as_set(stored)
@@ -60,13 +71,13 @@ def _curve_print(series: Series, target: Format) -> CurvePrint:
         digests["float32"] = _digest(stored.values.astype(np.float32))
         if stored.values.dtype == np.float64:
             digests["float64"] = _digest(stored.values)
-    return CurvePrint(len(stored), digests)
+    return CurveFingerprint(len(stored), digests)
 
 
-def fingerprint(run: Run, target: Format) -> RunPrint:
+def fingerprint(run: Run, target: Format) -> RunFingerprint:
     """`run` as it should come back from `target`."""
-    curves = {tag: _curve_print(series, target) for tag, series in run.series.items() if len(series)}
-    return RunPrint(curves, target.stored_hparams(run.hparams) if target.holds_hparams else {})
+    curves = {tag: _curve_fingerprint(series, target) for tag, series in run.series.items() if len(series)}
+    return RunFingerprint(curves, target.stored_hparams(run.hparams) if target.holds_hparams else {})
 
 
 def same_setting(first: HParam, second: HParam) -> bool:
@@ -74,7 +85,7 @@ def same_setting(first: HParam, second: HParam) -> bool:
     return first == second or str(first) == str(second)
 
 
-def _faults(expected: RunPrint, found: RunPrint) -> Iterator[str]:
+def _faults(expected: RunFingerprint, found: RunFingerprint) -> Iterator[str]:
     for tag, wanted in expected.curves.items():
         got = found.curves.get(tag)
         if got is None:
@@ -94,42 +105,62 @@ def _faults(expected: RunPrint, found: RunPrint) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class _PrintTask:
+class _FingerprintTask:
     target: Format
 
-    def __call__(self, job: Job, context: Context, matches: Matches) -> Iterator[tuple[str, RunPrint]]:
+    def __call__(self, job: Job, context: Context, matches: Matches) -> Iterator[tuple[str, RunFingerprint]]:
         for run in job.read(context):
             yield run.name, fingerprint(run, self.target)
 
 
-class _ProgressOnly(Reporter):
+class _ProgressOnly(Relay):
     """What a reader says about our own output would only repeat what was said of the source."""
-
-    def __init__(self, shown: Reporter) -> None:
-        super().__init__()
-        self._shown = shown
 
     def add(self, notice: Notice) -> None:
         pass
 
     def begin(self, activity: str, total_bytes: int) -> None:
-        self._shown.begin("verifying", total_bytes)
+        super().begin("verifying", total_bytes)
 
-    def advance(self, size: int) -> None:
-        self._shown.advance(size)
 
-    def end(self) -> None:
-        self._shown.end()
+def check_verifiable(location: str, target: Format, request: Request) -> None:
+    if location == storage.STANDARD_STREAM:
+        raise UsageError("--verify reads the output back, so it cannot write to standard output")
+    target.read_back_options(request.format_options)
 
 
 def verify_output(
-    written: Mapping[str, RunPrint], location: str, target: Format, request: Request, reporter: Reporter
+    written: Mapping[str, RunFingerprint],
+    location: str,
+    target: Format,
+    request: Request,
+    report: Report,
+    reporter: Reporter,
 ) -> None:
-    """Raise unless `location` holds each of the `written` runs."""
+    """Raise unless `location` holds each of the `written` runs, and warn if the originals may hold more."""
+    if written:
+        _read_back(written, location, target, request, reporter)
+    report.verified = True
+    reasons = dict.fromkeys(_LOSSES[notice.kind] for notice in reporter.notices if notice.kind in _LOSSES)
+    if report.left_behind:
+        reasons[_LOSSES[NoticeKind.LEFT_OUT]] = None
+    if request.plan.option_beyond(LOSSLESS):
+        reasons["the options select or change points"] = None
+    if reasons:
+        reporter.notify(
+            NoticeKind.CAUTION,
+            f"what was written is verified, but the originals may hold more ({'; '.join(reasons)}): keep them",
+        )
+
+
+def _read_back(
+    written: Mapping[str, RunFingerprint], location: str, target: Format, request: Request, reporter: Reporter
+) -> None:
     back = replace(
         request,
         sources=(Source(location),),
         from_formats=(target.name,),
+        reading_options=(),
         flatten=False,
         plan=Plan({}),
         format_options=target.read_back_options(request.format_options),
@@ -139,7 +170,7 @@ def verify_output(
     try:
         with Pipeline(back, _ProgressOnly(reporter)) as pipeline:
             pipeline.keep_only([job for job in pipeline.jobs if job.name in written or not job.is_one_known_run])
-            for _, name, found in pipeline.results(_PrintTask(target)):
+            for _, name, found in pipeline.results(_FingerprintTask(target)):
                 if name in written:
                     missing.discard(name)
                     faults += [f"run {name!r}: {fault}" for fault in _faults(written[name], found)]

@@ -1,125 +1,161 @@
-"""Handing transformed runs to a sink, and keeping the account of it."""
+"""The one way that runs reach a sink, whether they are converted, copied, updated, followed or come from memory."""
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tbbridge import formats, storage
-from tbbridge.bridges.output.names import LegalNames, RenameNotices, map_tags
-from tbbridge.bridges.output.report import Report, RunReport
-from tbbridge.bridges.output.verify import RunPrint, fingerprint
-from tbbridge.bridges.sources.jobs import absolute
+from tbbridge.bridges.output.names import LegalNames, map_tags
+from tbbridge.bridges.output.report import Report, RunReport, count_by_kind
+from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, verify_output
+from tbbridge.bridges.sources.jobs import Job
+from tbbridge.bridges.sources.request import Request
 from tbbridge.formats.base import Context, Format
-from tbbridge.formats.sinks import FileSink, FolderSink, Sink, StagedRun, Stager
-from tbbridge.model import Content, Run
-from tbbridge.storage import Output
+from tbbridge.formats.sinks import Sink, StagedRun, Stager
+from tbbridge.model import Run
+from tbbridge.notices import NoticeKind
+from tbbridge.storage import File, Output
 from tbbridge.storage.staging import writing
 
 
-class Parcel(NamedTuple):
-    """A run made ready for a sink. `load` is None for a run that holds nothing that the target can take."""
+class PreparedRun(NamedTuple):
+    """`staged` is None for a run that holds nothing that the target can take."""
 
     account: RunReport
-    load: Run | StagedRun | None
-    print: RunPrint | None = None
+    staged: StagedRun | None = None
+    fingerprint: RunFingerprint | None = None
 
 
 @dataclass(frozen=True)
-class Packer:
-    """Does all that a worker can do for a run. With a `stager`, that includes writing its files."""
+class Preparer:
+    """Does all that a worker can do towards writing a run: legal tags, the sink's `stager`, and the counts."""
 
     to_format: str
-    stager: Stager | None
+    stager: Stager
     verify: bool
 
-    def __call__(self, run: Run, context: Context) -> Parcel:
+    def __call__(self, run: Run, context: Context) -> PreparedRun:
         target = formats.get(self.to_format)
-        account = RunReport(run.name, curves=len(run.series), points=run.points, left_behind=count_media(run.contents))
-        if run.hparams and not target.holds_hparams:
-            account.left_behind["hparam"] = len(run.hparams)
-        if not run.points and not (run.hparams and target.holds_hparams):
-            account.status = "empty"
-            return Parcel(account, None)
-        account.renamed = map_tags(run.series, target)
+        account = RunReport(run.name, curves=len(run.series), points=run.points)
+        if not run.originals:
+            account.left_behind = count_by_kind(
+                (each.kind, each.records) for each in run.contents if each.kind != "scalar"
+            )
+            if run.hparams and not target.holds_hparams:
+                account.left_behind["hparam"] = len(run.hparams)
+            if not run.points and not (run.hparams and target.holds_hparams):
+                return PreparedRun(replace(account, status="empty"))
+            account.renamed = map_tags(run.series, target)
         if account.renamed:
             run = replace(run, series={account.renamed.get(tag, tag): series for tag, series in run.series.items()})
-        load = self.stager(run, context) if self.stager else run
-        return Parcel(account, load, fingerprint(run, target) if self.verify else None)
+        staged = self.stager(run, context)
+        if run.originals:
+            # Only the copying itself shows how many media the options leave.
+            account.copied = run.originals.count_media()
+            if not (run.points or run.hparams or account.copied):
+                return PreparedRun(replace(account, status="empty"))
+        return PreparedRun(account, staged, fingerprint(run, target) if self.verify else None)
 
 
-def count_media(contents: Iterable[Content]) -> dict[str, int]:
-    """Records other than scalars, by kind."""
-    counts = collections.Counter[str]()
-    for content in contents:
-        if content.kind != "scalar":
-            counts[content.kind] += content.records
-    return dict(counts)
-
-
-class Delivery:
-    """An open sink. As a context manager it aborts, unless `commit` was reached."""
+class Writer:
+    """An open sink, and the report of what went into it. As a context manager it aborts, unless it has committed."""
 
     def __init__(
-        self, target: Format, output: Output, context: Context, report: Report | None = None, *, verify: bool = False
+        self,
+        target: Format,
+        output: Output,
+        context: Context,
+        report: Report | None = None,
+        *,
+        verify: bool = False,
+        open_sink: Callable[[Output, Context], Sink] | None = None,
     ) -> None:
-        self.output = output
+        self.target, self.output, self.context = target, output, context
         self.report = report or Report(storage.redact(output.location), target.name, notices=context.reporter.notices)
-        self.prints: dict[str, RunPrint] = {}
-        self._run_names = LegalNames(target.legal_run, target.name_key)
-        self._rename_notices = RenameNotices(target, context.reporter)
-        self._is_open = True
         self.has_committed = False
+        self._is_open = True
+        self._fingerprints: dict[str, RunFingerprint] = {}
+        self._run_names = LegalNames(target.legal_run, target.name_key)
+        self._renames_said: set[tuple[str, str, str]] = set()
         with writing(output.location):
-            self.sink: Sink = target.open_sink(output, context)
-        is_file = isinstance(self.sink, FileSink) and output.location != storage.STANDARD_STREAM
-        self.replaces_file = bool(is_file and output.force and (old := storage.stat(output.location)) and old.size > 0)
-        stager = self.sink.stager if isinstance(self.sink, FolderSink) else None
-        self.pack = Packer(
-            target.name, stager and stager._replace(staging_folder=absolute(stager.staging_folder)), verify
-        )
+            self._sink = (open_sink or target.open_sink)(output, context)
+        self.prepare = Preparer(target.name, self._sink.stager, verify)
 
-    def __enter__(self) -> Delivery:
+    def __enter__(self) -> Writer:
         return self
 
     def __exit__(self, *error: object) -> None:
         if self._is_open:
-            self.sink.abort()
+            self._sink.abort()
+        if not self.has_committed:
+            self.report.runs = [run for run in self.report.runs if run.status != "written"]
 
-    def add(self, parcel: Parcel, source: str | None = None) -> list[str]:
+    def add(self, prepared: PreparedRun, job: Job | None = None) -> list[str]:
         """Returns the files that the run will have to itself, if any."""
-        account, load = parcel.account, parcel.load
-        account.source = source
+        account = prepared.account
+        account.source = job.label if job else None
         self.report.runs.append(account)
-        if load is None:
+        if prepared.staged is None:
             return []
-        name = account.stored_name = self._run_names.claim(account.name)
-        self._rename_notices.say("run", {account.name: name})
-        self._rename_notices.say("tag", account.renamed)
-        if parcel.print:
-            self.prints[name] = parcel.print
-        with writing(self.output.location):
-            if isinstance(load, StagedRun):
-                assert isinstance(self.sink, FolderSink)
-                return self.sink.place(load._replace(name=name), keep_present=account.status == "unchanged")
-            self.sink.add(replace(load, name=name))
-        if self.sink.held_already(name):
-            account.status = "unchanged"
-        return []
+        account.stored_name = self._run_names.claim(account.name)
+        self._say_renamed("run", {account.name: account.stored_name})
+        self._say_renamed("tag", account.renamed)
+        return self._place(prepared, account.stored_name)
 
-    def reserve(self, run: str) -> None:
-        """Keep the stored name of a run that is in the output already."""
-        self._run_names.claim(run)
+    def start_over(self) -> None:
+        """Forget the runs added so far, so that they can be added again."""
+        self.report.runs = []
+        self._run_names = LegalNames(self.target.legal_run, self.target.name_key)
 
     def checkpoint(self) -> bool:
+        """Make the runs added so far show, if the sink can do so and stay open."""
         with writing(self.output.location):
-            done = self.sink.checkpoint()
+            done = self._sink.checkpoint()
         self.has_committed |= done
         return done
 
+    def finish(self, *, lacks_runs: bool) -> None:
+        """Commit, unless nothing was written, or an output that lacks failed runs would replace a whole one."""
+        if lacks_runs and self._replaced_file():
+            message = "is left as it was, since the new one would lack runs"
+            self.context.reporter.notify(NoticeKind.CAUTION, message, path=self.report.output)
+        elif self.report.points or self.report.copied:
+            self.commit()
+
     def commit(self) -> None:
         with writing(self.output.location):
-            self.sink.commit()
+            self._sink.commit()
         self._is_open, self.has_committed = False, True
+
+    def verify(self, request: Request) -> None:
+        """Read the output back, and raise unless it holds what was added."""
+        verify_output(
+            self._fingerprints, self.output.location, self.target, request, self.report, self.context.reporter
+        )
+
+    def _place(self, prepared: PreparedRun, name: str) -> list[str]:
+        account, staged, fingerprint = prepared
+        assert staged is not None
+        if fingerprint:
+            self._fingerprints[name] = fingerprint
+        with writing(self.output.location):
+            files = self._sink.place(staged._replace(name=name), keep_present=account.status == "unchanged")
+        if self._sink.held_already(name):
+            account.status = "unchanged"
+        return files
+
+    def _replaced_file(self) -> File | None:
+        """The one-file output that the commit would replace, if it is there and holds anything."""
+        location = self.output.location
+        file = storage.file_at(location) if self._sink.replaces_output and location != storage.STANDARD_STREAM else None
+        return file if file and file.size > 0 else None
+
+    def _say_renamed(self, noun: str, stored_names: Mapping[str, str]) -> None:
+        """Once for each name, however many runs have it."""
+        for name, stored in stored_names.items():
+            if name != stored and (noun, name, stored) not in self._renames_said:
+                self._renames_said.add((noun, name, stored))
+                message = f"{self.target.name} cannot hold the {noun} {name!r}; written as {stored!r}"
+                self.context.reporter.notify(NoticeKind.RENAMED, message)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tbbridge.arrays import Floats, Integers, earliest_time, stretches
 from tbbridge.bridges.plot.look import Look
-from tbbridge.bridges.transforms.thinning import extremes, landmarks
+from tbbridge.bridges.transforms.reduction import extremes, landmarks
 from tbbridge.formats.base import Context
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind

@@ -1,4 +1,4 @@
-"""Naming what discovery found, and sorting it into jobs that workers can do apart from one another."""
+"""Naming what the search found, and sorting it into jobs that workers can do apart from one another."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from tbbridge.formats.base import Context, Input
 from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
-from tbbridge.storage.locations import segments, split_archive
+from tbbridge.storage.locations import absolute, segments
 
 # Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
 _SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
@@ -31,7 +31,7 @@ class Part(NamedTuple):
     format: str
     input: Input
     name: str
-    alone: bool = False  # it is all there is, so the run names stored in it stand as they are
+    alone: bool = False  # the only source, so the run names stored in it get no path in front
     renamed: bool = False  # --as gave the name
     tag_prefix: str = ""
 
@@ -65,7 +65,7 @@ class Job(NamedTuple):
 
     @property
     def is_one_known_run(self) -> bool:
-        """Whether its run is sure to be called `name`, so that it can be selected without being read."""
+        """Whether the job gives exactly one run, called `name`, which can so be selected without being read."""
         return all(formats.get(part.format).reads_folders and part.input.is_folder for part in self.parts)
 
     def with_absolute_paths(self) -> Job:
@@ -89,14 +89,8 @@ class Job(NamedTuple):
             yield join_runs(name, pieces.pop(name))
 
 
-def absolute(location: str) -> str:
-    if not storage.is_url(location):
-        return os.path.abspath(location)
-    member, archive = split_archive(location)
-    if archive:
-        return f"{member}::{absolute(archive)}"
-    # In a database's URI, three slashes start a relative path and four an absolute one.
-    return re.sub(r"(?<=\Asqlite:///)[^?]+", lambda path: os.path.abspath(path[0]), location)
+def formats_of(jobs: Iterable[Job]) -> list[str]:
+    return list(dict.fromkeys(part.format for job in jobs for part in job.parts))
 
 
 def _read_part(part: Part, context: Context) -> Iterator[Run]:

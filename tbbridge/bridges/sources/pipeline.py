@@ -1,4 +1,4 @@
-"""discover -> read -> transform each run -> (aggregate), for every command that reads curves."""
+"""search -> read -> transform each run -> (aggregate), for every command that reads curves."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.bridges.sources import workers as parallel
-from tbbridge.bridges.sources.jobs import Job, plan_jobs
+from tbbridge.bridges.sources.jobs import Job, formats_of, plan_jobs
 from tbbridge.bridges.sources.request import Request
+from tbbridge.bridges.sources.workers import Workers, workers_for
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import (
     MissingExtraError,
@@ -28,6 +28,7 @@ from tbbridge.errors import (
 from tbbridge.formats.base import Context
 from tbbridge.model import Run, Series
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
+from tbbridge.storage.locations import identity
 from tbbridge.wording import counted, listed
 
 #: Does one job, yielding (run name, result). It runs in a worker, so it must pickle.
@@ -62,57 +63,46 @@ class ReadTask:
                 yield run.name, self.finish(run, context)
 
 
-class _Outcome(NamedTuple):
-    results: list[tuple[str, Any]]
-    notices: list[Notice]
-    error: TbbridgeError | None
+#: What a job yields: (run name, result), and last the error that stopped it, if any.
+_Yield = tuple[str, Any] | TbbridgeError
 
 
-@dataclass(frozen=True)
-class _Work:
+class _JobRunner(NamedTuple):
     task: Task
     options: Mapping[str, Any]
     strict: bool
 
-    def stream(
-        self, job: Job, reporter: Reporter, matches: Matches
-    ) -> Generator[tuple[str, Any], None, TbbridgeError | None]:
-        """Yields the job's results, and returns its error if that concerns this job alone."""
+    def run(self, job: Job, reporter: Reporter, matches: Matches) -> Iterator[_Yield]:
+        """An error that concerns more than this job is raised instead."""
         try:
             yield from self.task(job, Context(Relay(reporter, strict=self.strict), self.options), matches)
         except (UsageError, OutputError, MissingExtraError, BrokenPipeError):
             raise
         except TbbridgeError as error:
-            return error
+            yield error
         except Exception as error:
             if os.environ.get("TBBRIDGE_DEBUG"):
                 raise
             fault = storage.redact(f"{type(error).__name__}: {reason(error)}")
             failure = SourceError(f"{job.label}: reading it as {job.parts[0].format} failed ({fault})")
             failure.__cause__ = error
-            return failure
-        return None
+            yield failure
 
-    def __call__(self, jobs: Sequence[Job]) -> tuple[list[_Outcome], Matches]:
-        matches, outcomes = Matches(), []
-        for job in jobs:
-            reporter, results = Reporter(), []
-            stream = self.stream(job, reporter, matches)
-            try:
-                while True:
-                    results.append(next(stream))
-            except StopIteration as end:
-                outcomes.append(_Outcome(results, reporter.notices, end.value))
-        return outcomes, matches
+    def run_batch(self, jobs: Sequence[Job]) -> tuple[list[tuple[list[_Yield], list[Notice]]], Matches]:
+        """In a worker: what each job yields and says, and the patterns that matched."""
+        matches, reporters = Matches(), [Reporter() for _ in jobs]
+        pairs = zip(jobs, reporters, strict=True)
+        return [(list(self.run(job, reporter, matches)), reporter.notices) for job, reporter in pairs], matches
 
 
 class Pipeline(contextlib.ExitStack):
     """One pass over a request's sources. Use it in a `with` block, and end with `raise_failures`.
 
-    A job that fails does not stop the others: it is reported and kept in `failures`.
+    A job that fails does not stop the others: it is reported and kept in `failures`. Unless the pipeline
+    `is_alone`, an option that it has no use for may be meant for another, and gets no note.
     """
 
-    def __init__(self, request: Request, reporter: Reporter) -> None:
+    def __init__(self, request: Request, reporter: Reporter, *, is_alone: bool = True) -> None:
         super().__init__()
         self.request = request
         self.reporter = reporter
@@ -123,6 +113,8 @@ class Pipeline(contextlib.ExitStack):
         try:
             self.all_jobs = plan_jobs(request, Relay(reporter, strict=request.strict), self)
             self._check_known_names()
+            if is_alone:
+                self._note_idle_options()
         except BaseException:
             self.close()
             raise
@@ -134,12 +126,26 @@ class Pipeline(contextlib.ExitStack):
                 self.jobs.append(job)
 
     def _check_known_names(self) -> None:
-        """A collision that the paths show is an error now, and not hours into the work."""
+        """Refuse two runs of one name now, where the paths show it, and not hours into the work."""
         known: dict[str, Job] = {}
         for job in self.all_jobs:
             is_wanted = job.files and job.is_one_known_run and self.request.plan.may_want(job.name)
             if is_wanted and known.setdefault(job.name, job) is not job:
                 raise _collision(job.name, known[job.name], job, renames_runs=False)
+
+    def _note_idle_options(self) -> None:
+        names = formats_of(self.all_jobs)
+        for option, takers in self.request.reading_options:
+            if set(takers).isdisjoint(names):
+                message = (
+                    f"{option.spelling} is for reading {', '.join(takers)}, and has no effect on {', '.join(names)}"
+                )
+                self.reporter.notify(NoticeKind.ADVICE, message)
+
+    @property
+    def source_identities(self) -> frozenset[str]:
+        """The files that no output may replace."""
+        return frozenset(identity(file.location) for job in self.all_jobs for file in job.files)
 
     @property
     def context(self) -> Context:
@@ -153,7 +159,7 @@ class Pipeline(contextlib.ExitStack):
     def reserve(self, name: str, job: Job) -> None:
         """Note that `job` gives the run `name`, which no other may."""
         if name in self._origins:
-            raise _collision(name, self._origins[name], job, "rename_run" in self.request.transform_options)
+            raise _collision(name, self._origins[name], job, "rename_run" in self.request.plan.options)
         self._origins[name] = job
 
     def runs(self) -> Iterator[Run]:
@@ -169,53 +175,43 @@ class Pipeline(contextlib.ExitStack):
             yield Result(None, run.name, finish(run, self.context))
 
     def _all_or_none(self) -> Iterator[Run]:
-        """A mean of fewer seeds than were asked for would pass for the real one."""
+        """Every run, or an error if any input failed: a mean of fewer seeds would pass for the real one."""
         yield from (result.value for result in self.results(ReadTask(self.request.plan)))
         self.raise_failures()
 
     def results(self, task: Task, *, remote_output: bool = False) -> Generator[Result, None, None]:
         """What `task` yields for each job, in the jobs' order however many work at once."""
-        work = _Work(task, self.request.format_options, self.request.strict)
+        runner = _JobRunner(task, self.request.format_options, self.request.strict)
         remote = remote_output or any(storage.is_url(source.location) for source in self.request.sources)
-        with parallel.workers_for(self.request, self.jobs, self.reporter, remote=remote) as workers:
+        with workers_for(self.request, self.jobs, self.reporter, remote=remote) as workers:
             self.reporter.begin("reading", sum(job.size for job in self.jobs))
             try:
-                for job, (name, value) in self._on(workers, work) if workers else self._in_turn(work):
-                    self.reserve(name, job)
-                    yield Result(job, name, value)
+                for job, yielded in self._on(workers, runner) if workers else self._in_turn(runner):
+                    if isinstance(yielded, TbbridgeError):
+                        self._fail(job, yielded)
+                    else:
+                        self.reserve(yielded[0], job)
+                        yield Result(job, *yielded)
             finally:
                 self.reporter.end()
         if self._saw_everything and not self.failures:
             self.request.plan.check(self._matches)
 
-    def _in_turn(self, work: _Work) -> Iterator[tuple[Job, tuple[str, Any]]]:
-        for job in self.jobs:
-            stream = work.stream(job, self.reporter, self._matches)
-            while True:
-                try:
-                    result = next(stream)
-                except StopIteration as end:
-                    self._end(job, end.value)
-                    break
-                yield job, result
+    def _in_turn(self, runner: _JobRunner) -> Iterator[tuple[Job, _Yield]]:
+        return ((job, yielded) for job in self.jobs for yielded in runner.run(job, self.reporter, self._matches))
 
-    def _on(self, workers: parallel.Workers, work: _Work) -> Iterator[tuple[Job, tuple[str, Any]]]:
-        sent = [job.with_absolute_paths() for job in self.jobs] if workers.is_foreign else self.jobs
+    def _on(self, workers: Workers, runner: _JobRunner) -> Iterator[tuple[Job, _Yield]]:
         jobs = iter(self.jobs)
-        with contextlib.closing(parallel.in_order(workers, work, parallel.batches(sent, workers.width))) as done:
-            for outcomes, matches in done:
+        with contextlib.closing(workers.map_batches(runner.run_batch, self.jobs)) as batches:
+            for outcomes, matches in batches:
                 self._matches.update(matches)
-                for outcome, job in zip(outcomes, jobs, strict=False):
-                    for notice in outcome.notices:
+                for (yields, notices), job in zip(outcomes, jobs, strict=False):
+                    for notice in notices:
                         self.reporter.add(notice)
                     self.reporter.advance(job.size)
-                    for result in outcome.results:
-                        yield job, result
-                    self._end(job, outcome.error)
+                    yield from ((job, yielded) for yielded in yields)
 
-    def _end(self, job: Job, error: TbbridgeError | None) -> None:
-        if error is None:
-            return
+    def _fail(self, job: Job, error: TbbridgeError) -> None:
         if len(self.all_jobs) == 1:
             raise error
         self.failures.append(Failure(job, error))

@@ -45,7 +45,7 @@ def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) ->
 
 
 def stand_in(probe: Probe) -> str | None:
-    """What a file really is, if it only has the name of a log."""
+    """What a file really is, if it has the name of a log but is none: empty, or a pointer to the real file."""
     if not probe.head:
         return "an empty file"
     if probe.head.startswith(b"version https://git-lfs.github.com/spec/"):
@@ -56,7 +56,7 @@ def stand_in(probe: Probe) -> str | None:
 
 
 def is_lost_log(probe: Probe) -> bool:
-    """Whether a stand-in means that data is missing, as opposed to there being none."""
+    """Whether a stand-in takes the place of real data, as a Git LFS pointer does."""
     return probe.head.startswith(b"version ")
 
 

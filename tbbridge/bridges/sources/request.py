@@ -1,4 +1,4 @@
-"""What the user asked to read, checked and in one form, from the command line or from Python."""
+"""The sources and options of one command, checked, whether they came from the command line or from Python."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tbbridge.bridges import transforms
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.notices import Reporter
-from tbbridge.options import Option
+from tbbridge.options import Option, take_options
 from tbbridge.storage.locations import normalise
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 #: One path or URL, several, or a mapping from a run's name to the one or several that make it up.
 Sources = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
+Names = str | Iterable[str] | None
 
 SOURCE_OPTIONS = (
     Option(
@@ -55,14 +56,13 @@ class Source(NamedTuple):
 class Request:
     sources: tuple[Source, ...]
     from_formats: tuple[str, ...]
-    implied_formats: tuple[str, ...]  # each is the only one to take one of the given options
+    reading_options: tuple[tuple[Option, tuple[str, ...]], ...]  # each that was given, with the formats that take it
     flatten: bool
     strict: bool
     jobs: int | None
     scheduler: str | None
     executor: Executor | Literal["threads", "processes"]
     plan: transforms.Plan
-    transform_options: Mapping[str, Any]
     format_options: Mapping[str, Any]
 
     @classmethod
@@ -76,13 +76,15 @@ class Request:
             if value is not None and value is not False and not (isinstance(value, tuple) and not value)
         }
         executor = given.pop("executor", "threads")
-        own = _take(given, SOURCE_OPTIONS)
-        transform_options = _take(given, transforms.OPTIONS)
-        format_options = _take(given, target.write_options if target else ())
-        readers = list(formats.each(reporter)) if given else []
-        owners = [[each.name for each in readers if name in (o.name for o in each.read_options)] for name in given]
-        for candidate in readers:
-            format_options |= _take(given, candidate.read_options)
+        own = take_options(given, SOURCE_OPTIONS)
+        transform_options = take_options(given, transforms.OPTIONS)
+        format_options = take_options(given, target.write_options if target else ())
+        readers: dict[str, tuple[Option, tuple[str, ...]]] = {}
+        for candidate in formats.each(reporter) if given else ():
+            for option in (option for option in candidate.read_options if option.name in given):
+                first, takers = readers.get(option.name, (option, ()))
+                readers[option.name] = (first, (*takers, candidate.name))
+        format_options |= take_options(given, (option for option, _ in readers.values()))
         if given:
             raise _unknown_option(next(iter(given)), target, reporter)
         from_formats = tuple(name.strip() for names in own.get("from_format", ()) for name in names.split(","))
@@ -94,16 +96,20 @@ class Request:
         return cls(
             (*_sources(sources), *(Source(location_of(path), name) for name, path in own.get("named", ()))),
             from_formats,
-            tuple(dict.fromkeys(names[0] for names in owners if len(names) == 1)),
+            tuple(readers.values()),
             own.get("flatten", False),
             own.get("strict", False),
             own.get("jobs"),
             own.get("scheduler"),
             executor,
             transforms.Plan(transform_options),
-            transform_options,
             format_options,
         )
+
+    @property
+    def implied_formats(self) -> list[str]:
+        """The formats that are alone in taking one of the given options, as text logs are with --pattern."""
+        return list(dict.fromkeys(takers[0] for _, takers in self.reading_options if len(takers) == 1))
 
     def require_sources(self) -> None:
         if not self.sources:
@@ -124,42 +130,14 @@ def paths_in(given: PathLike | Iterable[PathLike]) -> list[str]:
     ]
 
 
+def each_name(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
 def _sources(given: Sources) -> list[Source]:
     if isinstance(given, Mapping):
         return [Source(path, name) for name, paths in given.items() for path in paths_in(paths)]
     return [Source(path) for path in paths_in(given)]
-
-
-def _take(given: dict[str, Any], options: Iterable[Option]) -> dict[str, Any]:
-    return {option.name: _normal_form(option, given.pop(option.name)) for option in options if option.name in given}
-
-
-def _normal_form(option: Option, value: Any) -> Any:
-    """A repeatable option as a tuple of occurrences, however loosely Python gave it."""
-    if not option.repeatable:
-        return _checked(option, value)
-    occurrences: list[Any]
-    if isinstance(value, Mapping):
-        occurrences = [(key, *rest) if option.arity > 2 else (key, rest) for key, rest in value.items()]
-    elif isinstance(value, str) or not isinstance(value, Iterable):
-        occurrences = [value]
-    else:
-        occurrences = list(value)
-        if option.arity > 1 and occurrences and not isinstance(occurrences[0], tuple | list):
-            occurrences = [tuple(occurrences)]
-    if not occurrences and option.name in ("tags", "runs"):
-        raise UsageError(f"{option.name} is empty, so nothing would be selected")
-    return tuple(_checked(option, occurrence) for occurrence in occurrences)
-
-
-def _checked(option: Option, value: Any) -> Any:
-    if option.arity > 1:
-        if not isinstance(value, tuple | list) or len(value) != option.arity:
-            raise UsageError(f"{option.spelling} takes {option.metavar}, not {value!r}")
-        return tuple(value)
-    if option.choices and value not in option.choices:
-        raise UsageError(f"{option.spelling} takes one of {', '.join(option.choices)}, not {value!r}")
-    return value
 
 
 def _unknown_option(name: str, target: Format | None, reporter: Reporter) -> UsageError:

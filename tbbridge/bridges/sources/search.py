@@ -16,7 +16,7 @@ from tbbridge.storage.files import prefetched, spool
 from tbbridge.storage.locations import PRIVATE_PREFIX, segments
 from tbbridge.wording import counted, listed
 
-#: A file that tells a search of the folders around it that this one is a copy that tbbridge made.
+#: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
 OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
 
 
@@ -40,7 +40,7 @@ def discover(
     cleanup: contextlib.ExitStack,
     implied: Sequence[str] = (),
 ) -> Discovery:
-    """Look at one source. Copies of pipes live until `cleanup` closes.
+    """Find the inputs in one source.
 
     The `implied` formats get any file that they can read and that no other format is certain of.
     """
@@ -50,18 +50,24 @@ def discover(
             if candidate.serves(location):
                 service = Input(location, (), is_folder=True, named=True)
                 return Discovery(location, location, [Found(candidate.name, service)])
+    file = open_source(location, cleanup)
+    if file is None:
+        return Discovery(location, location, search.in_folder(location))
+    found = search.in_file(file)
+    return Discovery(location, storage.parent(file.location), found)
+
+
+def open_source(location: str, cleanup: contextlib.ExitStack) -> File | None:
+    """The file at `location`, or None for a folder. A pipe is copied to a file that lives until `cleanup` closes."""
     entry = None if location == storage.STANDARD_STREAM else storage.stat(location)
     if entry is None and location != storage.STANDARD_STREAM:
         hint = "; patterns in URLs are not expanded, use --run" if storage.is_url(location) and "*" in location else ""
         raise SourceError(f"{storage.redact(location)}: no such file or folder{hint}")
     if entry and entry.is_folder:
-        return Discovery(location, location, search.in_folder(location))
+        return None
     if entry and entry.size >= 0:
-        file = File(location, entry.size, storage.redact(location), entry.version)
-    else:
-        file = cleanup.enter_context(spool(location))
-    found = search.in_file(file)
-    return Discovery(location, storage.parent(file.location), found)
+        return File(location, entry.size, storage.redact(location), entry.version)
+    return cleanup.enter_context(spool(location))
 
 
 class _Search:

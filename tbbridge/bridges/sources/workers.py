@@ -1,24 +1,23 @@
-"""The one seam through which work goes to threads, processes or a cluster."""
+"""Sending jobs to threads, processes or a Dask cluster."""
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tbbridge import storage
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
 from tbbridge.errors import TbbridgeError, import_extra, reason
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.parallel import in_order
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Executor
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 # Below both of these, starting workers takes longer than they save.
@@ -34,6 +33,18 @@ class Workers(NamedTuple):
     executor: Executor
     width: int
     is_foreign: bool = False  # the workers may have another current folder
+
+    def map_batches(self, function: Callable[[list[Job]], R], jobs: Sequence[Job]) -> Generator[R, None, None]:
+        """`function` of each batch of jobs, in order."""
+        sent = [job.with_absolute_paths() for job in jobs] if self.is_foreign else jobs
+        try:
+            yield from in_order(self.executor, function, _batches(sent, self.width), 2 * self.width - 1)
+        except (TbbridgeError, BrokenPipeError):
+            raise
+        except Exception as error:
+            raise TbbridgeError(
+                f"a worker failed ({type(error).__name__}: {reason(error)}); if memory ran out, try --jobs 1"
+            ) from error
 
 
 def _cores() -> int:
@@ -57,16 +68,10 @@ def workers_for(request: Request, jobs: Sequence[Job], reporter: Reporter, *, re
     if width <= 1:
         yield None
         return
-    with _processes(width) if use_processes else _threads(width) as executor:
-        yield Workers(executor, width)
-
-
-@contextlib.contextmanager
-def _threads(width: int) -> Iterator[Executor]:
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(width) as executor:
-        yield executor
+    with _processes(width) if use_processes else ThreadPoolExecutor(width) as executor:
+        yield Workers(executor, width)
 
 
 @contextlib.contextmanager
@@ -120,7 +125,7 @@ def _cluster(address: str, reporter: Reporter) -> Iterator[Workers]:
         yield Workers(client.get_executor(pure=False), max(2, threads), is_foreign=True)
 
 
-def batches(jobs: Sequence[Job], width: int) -> Iterator[list[Job]]:
+def _batches(jobs: Sequence[Job], width: int) -> Iterator[list[Job]]:
     most = min(_BATCH_JOBS, max(1, len(jobs) // (4 * width)))
     batch: list[Job] = []
     size = 0
@@ -132,29 +137,3 @@ def batches(jobs: Sequence[Job], width: int) -> Iterator[list[Job]]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def in_order(workers: Workers, function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """As `map`, with only a few results waiting at any time."""
-    waiting: collections.deque[Future[R]] = collections.deque()
-    try:
-        for item in items:
-            waiting.append(_guarded(workers.executor.submit, function, item))
-            if len(waiting) >= 2 * workers.width:
-                yield _guarded(waiting.popleft().result)
-        while waiting:
-            yield _guarded(waiting.popleft().result)
-    finally:
-        for future in waiting:
-            future.cancel()
-
-
-def _guarded(call: Callable[..., R], *arguments: Any) -> R:
-    try:
-        return call(*arguments)
-    except (TbbridgeError, BrokenPipeError):
-        raise
-    except Exception as error:
-        raise TbbridgeError(
-            f"a worker failed ({type(error).__name__}: {reason(error)}); if memory ran out, try --jobs 1"
-        ) from error

@@ -1,7 +1,7 @@
-"""The options that convert, ls, diff and plot share, as pure functions on the model."""
+"""The one plan of options: for the commands that read curves, for copies and for edits."""
 
-from tbbridge.bridges.transforms.matches import Matches
 from tbbridge.bridges.transforms.options import OPTIONS
 from tbbridge.bridges.transforms.plan import Plan
+from tbbridge.bridges.transforms.stage import Matches
 
 __all__ = ["OPTIONS", "Matches", "Plan"]

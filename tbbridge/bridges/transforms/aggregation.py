@@ -10,8 +10,7 @@ import numpy as np
 
 from tbbridge.arrays import Floats, Integers
 from tbbridge.bridges.transforms.alignment import Alignment
-from tbbridge.bridges.transforms.options import STATISTICS
-from tbbridge.bridges.transforms.settings import Settings, refusal
+from tbbridge.bridges.transforms.options import STATISTICS, GivenOptions
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import nothing_matches
@@ -32,17 +31,17 @@ class Aggregation(NamedTuple):
     is_thinned: bool
 
     @classmethod
-    def parse(cls, settings: Settings) -> Aggregation:
-        given = settings.given["aggregate"]
-        text = ",".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
+    def parse(cls, given: GivenOptions) -> Aggregation:
+        asked = given["aggregate"]
+        text = ",".join(map(str, asked)) if isinstance(asked, tuple | list) else str(asked)
         statistics = tuple(dict.fromkeys(name.strip() for name in text.split(",")))
         if not set(statistics) <= set(STATISTICS):
-            raise refusal("aggregate", given, f"some of {','.join(STATISTICS)}")
+            raise given.refusal("aggregate", asked, f"some of {','.join(STATISTICS)}")
         try:
-            group_by = re.compile(settings.given["group_by"]) if settings.has("group_by") else None
+            group_by = re.compile(given["group_by"]) if "group_by" in given else None
         except (re.error, TypeError, OverflowError, RecursionError) as error:
-            raise refusal("group_by", settings.given["group_by"], f"a regular expression ({error})") from error
-        return cls(statistics, group_by, settings.has("max_points"))
+            raise given.refusal("group_by", given["group_by"], f"a regular expression ({error})") from error
+        return cls(statistics, group_by, "max_points" in given)
 
     def group_of(self, run_name: str) -> str | None:
         if self.group_by is None:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, earliest_time
 from tbbridge.bridges.transforms.lookup import Lookup
-from tbbridge.bridges.transforms.settings import Settings, finite_number, refusal
-from tbbridge.bridges.transforms.stage import Context, Stage, points_lost, with_curves
+from tbbridge.bridges.transforms.options import GivenOptions
+from tbbridge.bridges.transforms.stage import Stage, StageContext, points_lost, with_curves
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.patterns import Pattern
@@ -22,25 +22,25 @@ from tbbridge.wording import listed
 Positions = Callable[[Series], NDArray[Any]]
 
 
-class Axis(NamedTuple):
+class NewAxis(NamedTuple):
     source: Pattern | str | None
     scale: float
     shift: int
     is_reduced_later: bool
 
 
-def stages(settings: Settings) -> Iterator[Stage]:
-    source = settings.given.get("step_from")
+def new_axis(given: GivenOptions) -> Iterator[Stage]:
+    source = given.get("step_from")
     if source not in (None, "elapsed", "index"):
-        source = settings.pattern("step_from", source)
-    scale = finite_number("step_scale", settings.given.get("step_scale", 1))
+        source = given.pattern("step_from", source)
+    scale = given.finite_number("step_scale", given.get("step_scale", 1))
     if scale <= 0:
-        raise refusal("step_scale", scale, "a number above 0")
-    shift = settings.whole_number("step_shift", 0)
-    yield partial(change_axis, Axis(source, scale, shift, settings.has("bin", "reduce")))
+        raise given.refusal("step_scale", scale, "a number above 0")
+    shift = given.whole_number("step_shift", 0)
+    yield partial(change_axis, NewAxis(source, scale, shift, "bin" in given or "reduce" in given))
 
 
-def change_axis(axis: Axis, run: Run, context: Context) -> Run:
+def change_axis(axis: NewAxis, run: Run, context: StageContext) -> Run:
     positions_of, why_unplaced = _positions(axis.source, context)
     curves, crowded = {}, []
     for tag, curve in run.series.items():
@@ -69,7 +69,7 @@ def change_axis(axis: Axis, run: Run, context: Context) -> Run:
     return moved
 
 
-def _positions(source: Pattern | str | None, context: Context) -> tuple[Positions, str]:
+def _positions(source: Pattern | str | None, context: StageContext) -> tuple[Positions, str]:
     """How to place the points of this run, and why some may find no place."""
     curves = {tag: curve for tag, curve in context.whole.series.items() if len(curve)}
     if source == "elapsed":

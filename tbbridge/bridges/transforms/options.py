@@ -1,6 +1,14 @@
-"""The shared options, in the order they apply."""
+"""The shared options: their declarations, the stages that carry them out, and the checks of their values."""
 
-from tbbridge.options import Option
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tbbridge.errors import UsageError
+from tbbridge.options import Option, refusal, take_options
+from tbbridge.patterns import Pattern
 
 STATISTICS = ("mean", "std", "min", "max", "median", "count")
 
@@ -45,3 +53,86 @@ OPTIONS = (
         metavar="REGEX",
     ),
 )
+
+# The stages of a plan, in order: a function that makes them, as `module.function`, and the options that call for it.
+# Tags are selected before the new axis is worked out, which gives the same result for less work.
+SELECTING_STAGES = {
+    "by_record.tag_selection": ("tags", "exclude"),
+    "axis.new_axis": ("step_from", "step_scale", "step_shift"),
+    "by_record.step_selection": ("steps",),
+    "reduction.finite_selection": ("finite",),
+}
+RESHAPING_STAGES = {
+    "by_record.tag_renaming": ("rename",),
+    "by_record.run_renaming": ("rename_run",),
+    "by_record.rescaling": ("rescale",),
+    "combining.combining": ("combine",),
+    "reduction.reducing": ("bin", "reduce"),
+    "smoothing.smoothing": ("smooth",),
+    "reduction.thinning": ("max_points",),
+}
+
+#: Every point stays as it is.
+LOSSLESS = frozenset({"rename", "rename_run", "regex"})
+#: These come down to an `Edit`, so they also apply to stored records, media included.
+BY_RECORD = LOSSLESS | {"runs", "tags", "exclude", "steps", "merge", "rescale"}
+#: Later points do not change the result for earlier ones, so these go with --follow.
+INCREMENTAL = BY_RECORD | {"step_from", "step_scale", "step_shift", "finite", "combine", "smooth"}
+
+_PREREQUISITES = {"window": "smooth", "group_by": "aggregate", "merge": "rename"}
+_BY_NAME = {option.name: option for option in OPTIONS}
+
+
+class GivenOptions(dict[str, Any]):
+    """The shared options of one command, by keyword. `patterns` lists each pattern handed out, with its option."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(take_options({name: value for name, value in options.items() if value is not False}, OPTIONS))
+        self.patterns: list[tuple[str, Pattern]] = []
+        if self.get("restarts") == "keep":
+            del self["restarts"]
+        for name, needed in _PREREQUISITES.items():
+            if name in self and needed not in self:
+                raise UsageError(f"{_BY_NAME[name].spelling} needs {_BY_NAME[needed].spelling}")
+
+    def refusal(self, name: str, value: object, expected: str) -> UsageError:
+        return refusal(_BY_NAME[name], value, expected)
+
+    def whole_number(self, name: str, default: int, least: int = -(2**63)) -> int:
+        value = self.get(name, default)
+        try:
+            number = int(value) if isinstance(value, str) or value == int(value) else None
+        except (TypeError, ValueError, OverflowError):
+            number = None
+        if number is None or not -(2**63) <= number < 2**63:
+            raise self.refusal(name, value, "a whole number that fits in 64 bits")
+        if number < least:
+            raise self.refusal(name, value, f"at least {least}")
+        return number
+
+    def finite_number(self, name: str, value: Any) -> float:
+        try:
+            if math.isfinite(number := float(value)):
+                return number
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise self.refusal(name, value, "a finite number")
+
+    def new_name(self, name: str, value: object) -> str:
+        if not isinstance(value, str) or not value:
+            raise self.refusal(name, value, "a new name")
+        return value
+
+    def pattern(self, name: str, text: object) -> Pattern:
+        if not isinstance(text, str):
+            raise self.refusal(name, text, "a name or a pattern")
+        pattern = Pattern(text, regex="regex" in self)
+        self.patterns.append((name, pattern))
+        return pattern
+
+    def all_patterns(self, name: str) -> list[Pattern]:
+        return [self.pattern(name, text) for text in self.get(name, ())]
+
+    def occurrences(self, name: str) -> Iterator[tuple[Any, ...]]:
+        """Each use of an option that takes a pattern and further values."""
+        return ((self.pattern(name, text), *values) for text, *values in self.get(name, ()))

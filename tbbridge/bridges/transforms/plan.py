@@ -2,122 +2,128 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tbbridge.bridges.transforms import selection
-from tbbridge.bridges.transforms.matches import Matches
-from tbbridge.bridges.transforms.settings import Settings
-from tbbridge.bridges.transforms.stage import Context, Stage, goes_back, points_lost
-from tbbridge.errors import UsageError
+from tbbridge.bridges.transforms.options import OPTIONS, RESHAPING_STAGES, SELECTING_STAGES, GivenOptions
+from tbbridge.bridges.transforms.stage import Matches, Stage, StageContext, goes_back, points_lost
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.options import Option
 from tbbridge.wording import listed
 
-# Modules with a `stages(settings)` function, in the order they apply, and the options that load each.
-_AXIS = {"axis": ("step_from", "step_scale", "step_shift")}
-_RESHAPING = {
-    "naming": ("rename", "rename_run"),
-    "arithmetic": ("rescale", "combine"),
-    "reduction": ("bin", "reduce"),
-    "smoothing": ("smooth",),
-    "thinning": ("max_points",),
-}
-_PREREQUISITES = {"window": "smooth", "group_by": "aggregate", "merge": "rename"}
+if TYPE_CHECKING:
+    from tbbridge.formats.rewriting import Edit
 
 
 class Plan:
     """Raises UsageError for options that make no sense. Can be pickled and sent to a worker."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        settings = Settings(options)
-        for option, needed in _PREREQUISITES.items():
-            if settings.has(option) and not settings.has(needed):
-                raise UsageError(f"--{option.replace('_', '-')} needs --{needed}")
-        self._restarts = settings.choice("restarts", "keep")
-        self._runs = settings.all_patterns("runs")
-        # Runs and tags are selected before the new axis is worked out: the result is the same, for less work.
-        self._selecting = [
-            *selection.tag_stages(settings),
-            *_load(_AXIS, settings),
-            *selection.point_stages(settings),
-        ]
-        self._reshaping = _load(_RESHAPING, settings)
+        given = GivenOptions(options)
+        self.options = dict(options)
+        self._in_use = [option for option in OPTIONS if option.name in given]
+        self._restarts = given.get("restarts")
+        self._runs = given.all_patterns("runs")
+        self._selecting = _load(SELECTING_STAGES, given)
+        self._reshaping = _load(RESHAPING_STAGES, given)
         self._across: Callable[[Iterable[Run], Reporter], Iterator[Run]] | None = None
-        if settings.has("aggregate"):
+        if "aggregate" in given:
             from tbbridge.bridges.transforms.aggregation import Aggregation, aggregate
 
-            self._across = partial(aggregate, Aggregation.parse(settings))
-        self._patterns = settings.patterns
+            self._across = functools.partial(aggregate, Aggregation.parse(given))
+        self._patterns = given.patterns
         self.spans_runs = self._across is not None
-        self.changes_nothing = self._restarts == "keep" and not (
-            self._runs or self._selecting or self._reshaping or self.spans_runs
-        )
+        self.changes_nothing = not self.option_beyond({"regex"})
+
+    def option_beyond(self, allowed: Collection[str]) -> Option | None:
+        """The first option in use that is not among the `allowed`."""
+        return next((option for option in self._in_use if option.name not in allowed), None)
 
     def may_want(self, run_name: str) -> bool:
         """False only for a run that need not be read."""
         return not self._runs or self._restarts == "split" or any(pattern.matches(run_name) for pattern in self._runs)
 
+    def wants_run(self, name: str, matches: Matches) -> bool:
+        chosen = [matches.select("runs", pattern, [name]) for pattern in self._runs]
+        return not chosen or any(chosen)
+
     def apply(self, run: Run, reporter: Reporter, matches: Matches) -> list[Run]:
         """What becomes of one run: nothing if it is deselected or emptied, several runs after a split."""
-        results = []
-        for attempt in self._wanted_attempts(run, reporter, matches):
-            context = Context(attempt, reporter, matches)
-            for stage in self._selecting:
-                attempt = stage(attempt, context)
-            if self._selecting and not attempt.series and not attempt.contents:
-                continue
-            if self._restarts == "keep":
-                _advise_on_restarts(attempt, context)
-            elif self._restarts == "stitch":
-                _note_stitching(run, attempt.series, context)
-            for stage in self._reshaping:
-                attempt = stage(attempt, context)
-            results.append(attempt)
-        return results
+        return list(self._through_stages(StageContext(run, _subject(run), reporter, matches, frozenset(), [])))
+
+    def as_edit(
+        self, run: Run, reporter: Reporter, matches: Matches, reserved_tags: frozenset[str], subject: str = ""
+    ) -> tuple[Run | None, Edit]:
+        """For a plan of `BY_RECORD` options: what becomes of one run, and the edit that does the same to its records.
+
+        The decisions need only the run's `contents`, so its curves may be left unread.
+        """
+        from tbbridge.formats.rewriting import Edit
+
+        context = StageContext(run, subject or _subject(run), reporter, matches, reserved_tags, [])
+        return next(self._through_stages(context), None), functools.reduce(Edit.then, context.edits, Edit())
 
     def across(self, runs: Iterable[Run], reporter: Reporter) -> Iterator[Run]:
         """The last stage, which needs every run."""
         return self._across(runs, reporter) if self._across else iter(runs)
 
-    def check(self, matches: Matches) -> None:
-        """After the last `apply`, raise for the first pattern that matched nothing."""
+    def check(self, matches: Matches, tag_noun: str = "tag", only: Collection[str] = ()) -> None:
+        """After the last run, raise for the first pattern that matched nothing: of any option, or `only` of these."""
         for option, pattern in self._patterns:
-            matches.require(option, pattern, "run" if option in ("runs", "rename_run") else "tag")
+            if option in only or not only:
+                matches.require(option, pattern, "run" if option in ("runs", "rename_run") else tag_noun)
 
-    def _wanted_attempts(self, run: Run, reporter: Reporter, matches: Matches) -> list[Run]:
-        def is_wanted(name: str) -> bool:
-            chosen = [matches.select("runs", pattern, [name]) for pattern in self._runs]
-            return not chosen or any(chosen)
+    def _through_stages(self, stored: StageContext) -> Iterator[Run]:
+        for run in self._wanted_attempts(stored):
+            context = stored if run is stored.whole else stored._replace(whole=run, subject=_subject(run))
+            for stage in self._selecting:
+                run = stage(run, context)
+            if self._selecting and not run.series and context.reserved_tags >= {entry.tag for entry in run.contents}:
+                continue
+            if not self._restarts:
+                _advise_on_restarts(run, context)
+            elif self._restarts == "stitch":
+                _note_stitching(stored.whole, run.series, context)
+            for stage in self._reshaping:
+                run = stage(run, context)
+            yield run
 
-        wholly_wanted = is_wanted(run.name)
-        if self._restarts == "keep" or not self.may_want(run.name):
+    def _wanted_attempts(self, context: StageContext) -> list[Run]:
+        run = context.whole
+        wholly_wanted = self.wants_run(run.name, context.matches)
+        if not self._restarts or not self.may_want(run.name):
             return [run] if wholly_wanted else []
         from tbbridge.bridges.transforms.restarts import RESOLUTIONS
 
-        attempts = RESOLUTIONS[self._restarts](run, Context(run, reporter, matches))
-        return [attempt for attempt in attempts if is_wanted(attempt.name) or wholly_wanted]
+        attempts = RESOLUTIONS[self._restarts](run, context)
+        return [attempt for attempt in attempts if self.wants_run(attempt.name, context.matches) or wholly_wanted]
 
 
-def _load(modules: Mapping[str, tuple[str, ...]], settings: Settings) -> list[Stage]:
-    return [
-        stage
-        for module, options in modules.items()
-        if settings.has(*options)
-        for stage in import_module(f"tbbridge.bridges.transforms.{module}").stages(settings)
-    ]
+def _subject(run: Run) -> str:
+    return f"run {run.name!r}"
 
 
-def _note_stitching(stored: Run, selected: Collection[str], context: Context) -> None:
+def _load(table: Mapping[str, tuple[str, ...]], given: GivenOptions) -> list[Stage]:
+    """The stages that the options call for. The modules of the others are not imported."""
+    stages: list[Stage] = []
+    for maker, options in table.items():
+        if any(name in given for name in options):
+            module, function = maker.split(".")
+            stages += getattr(import_module(f"{__package__}.{module}"), function)(given)
+    return stages
+
+
+def _note_stitching(stored: Run, selected: Collection[str], context: StageContext) -> None:
     """Every curve helps to find the restarts, but only the selected ones concern the user."""
     before, after = (Run(run.name, {tag: run.series[tag] for tag in selected}) for run in (stored, context.whole))
     if lost := points_lost(before, after):
         context.notify(NoticeKind.PASSED_OVER, f"later attempts replace {lost}")
 
 
-def _advise_on_restarts(run: Run, context: Context) -> None:
+def _advise_on_restarts(run: Run, context: StageContext) -> None:
     tags = [tag for tag, curve in run.series.items() if goes_back(curve)]
     if tags:
         context.notify(

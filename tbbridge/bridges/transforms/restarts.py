@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tbbridge.arrays import HIGHEST_STEP, Integers, Mask, distance, stretches
-from tbbridge.bridges.transforms.stage import Context, goes_back, with_curves
+from tbbridge.bridges.transforms.stage import StageContext, goes_back, with_curves
 from tbbridge.model import Content, Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
@@ -69,7 +69,7 @@ class _Restarts(NamedTuple):
         return np.where(is_new, begun + 1, begun)
 
 
-def _attempts(run: Run, context: Context) -> tuple[_Restarts, dict[str, Integers]]:
+def _attempts(run: Run, context: StageContext) -> tuple[_Restarts, dict[str, Integers]]:
     curves = {tag: curve for tag, curve in run.series.items() if len(curve)}
     restarts = _Restarts.of(curves)
     guessed = [tag for tag, curve in curves.items() if not restarts.shows_all(curve) and not restarts.can_time(curve)]
@@ -85,7 +85,7 @@ def _is_restarted(run: Run) -> bool:
     return any(map(goes_back, run.series.values()))
 
 
-def stitch(run: Run, context: Context) -> list[Run]:
+def stitch(run: Run, context: StageContext) -> list[Run]:
     kept = surviving_points(run.series)
     if not kept:
         return [run]
@@ -113,7 +113,7 @@ def surviving_points(curves: Mapping[str, Series]) -> dict[str, Mask]:
     return kept
 
 
-def split(run: Run, context: Context) -> list[Run]:
+def split(run: Run, context: StageContext) -> list[Run]:
     """A run `<run>/attempt<N>` for each attempt. Media are listed with the first."""
     if not _is_restarted(run):
         return [run]
@@ -146,7 +146,7 @@ def _share_out(entry: Content, parts: list[Run]) -> None:
         part.contents.append(entry._replace(records=records, size=entry.size * records // max(entry.records, 1)))
 
 
-def continue_counting(run: Run, context: Context) -> list[Run]:
+def continue_counting(run: Run, context: StageContext) -> list[Run]:
     """Each attempt is moved to follow the one before, by one offset for all tags, so that they stay in line."""
     if not _is_restarted(run):
         return [run]
@@ -176,7 +176,7 @@ def _stride(curve: Series) -> int:
     return int(np.sort(rises)[len(rises) // 2]) if len(rises) else 1
 
 
-RESOLUTIONS: dict[str, Callable[[Run, Context], list[Run]]] = {
+RESOLUTIONS: dict[str, Callable[[Run, StageContext], list[Run]]] = {
     "stitch": stitch,
     "split": split,
     "continue": continue_counting,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tbbridge.arrays import Floats
-from tbbridge.bridges.transforms.settings import Settings, finite_number, refusal
+from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, on_each_curve
 from tbbridge.model import Series
 
@@ -16,15 +16,15 @@ _GAUSSIAN_REACH = 4  # deviations to either side
 _MOST_DIRECT_PRODUCTS = 2e9
 
 
-def stages(settings: Settings) -> Iterator[Stage]:
-    amount = finite_number("smooth", settings.given["smooth"])
+def smoothing(given: GivenOptions) -> Iterator[Stage]:
+    amount = given.finite_number("smooth", given["smooth"])
     average, is_valid, expected = {
         "exponential": (exponential, 0 <= amount < 1, "a weight from 0 to below 1 (or points, with --window moving)"),
         "moving": (moving, amount >= 1 and amount.is_integer(), "a whole number of points with --window moving"),
         "gaussian": (gaussian, amount > 0, "a deviation above 0 with --window gaussian"),
-    }[settings.choice("window", "exponential")]
+    }[given.get("window", "exponential")]
     if not is_valid:
-        raise refusal("smooth", amount, expected)
+        raise given.refusal("smooth", amount, expected)
     yield on_each_curve(smooth, average, amount)
 
 

@@ -2,33 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
-from tbbridge.bridges.transforms.matches import Matches
 from tbbridge.errors import TbbridgeError
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.patterns import Pattern, nothing_matches
 from tbbridge.wording import counted, listed
 
+if TYPE_CHECKING:
+    from tbbridge.formats.rewriting import Edit
 
-class Context(NamedTuple):
-    """`whole` is the run before any tag was deselected or renamed."""
+
+# Enough names to suggest the nearest from, and few enough to send back from a worker.
+_MOST_NAMES = 2000
+
+
+class Matches:
+    """The patterns that have matched so far, across all the runs of a command.
+
+    Patterns are told apart by their option, since each option sees the names that the options before it left.
+    """
+
+    def __init__(self) -> None:
+        self._matched: set[tuple[str, str]] = set()
+        self._names: dict[str, dict[str, None]] = {}
+
+    def select(self, option: str, pattern: Pattern, names: Collection[str]) -> list[str]:
+        """The `names` that `pattern` means, noting the outcome."""
+        chosen = pattern.select(names)
+        if chosen:
+            self._matched.add((option, pattern.text))
+        elif (option, pattern.text) not in self._matched:
+            self._remember(option, names)
+        return chosen
+
+    def saw_run(self, name: str) -> None:
+        """Note a run that was skipped unread."""
+        self._remember("runs", [name])
+
+    def update(self, other: Matches) -> None:
+        self._matched |= other._matched
+        for option, names in other._names.items():
+            self._remember(option, names)
+
+    def require(self, option: str, pattern: Pattern, noun: str) -> None:
+        if (option, pattern.text) not in self._matched:
+            raise nothing_matches(pattern.text, self._names.get(option, ()), noun)
+
+    def _remember(self, option: str, names: Iterable[str]) -> None:
+        known = self._names.setdefault(option, {})
+        unknown = (name for name in names if name and name not in known)
+        known.update(dict.fromkeys(islice(unknown, _MOST_NAMES - len(known))))
+
+
+class StageContext(NamedTuple):
+    """What a stage gets besides the run.
+
+    `whole` is the run before any tag was deselected or renamed, and `subject` is its name in errors. `reserved_tags`
+    are the tags that a viewer looks up by name. `edits` collects what the by-record stages have decided.
+    """
 
     whole: Run
+    subject: str
     reporter: Reporter
     matches: Matches
+    reserved_tags: frozenset[str]
+    edits: list[Edit]
 
     def notify(self, kind: NoticeKind, message: str) -> None:
         self.reporter.notify(kind, message, run=self.whole.name)
 
     def error(self, message: str) -> TbbridgeError:
-        return TbbridgeError(f"run {self.whole.name!r}: {message}")
+        return TbbridgeError(f"{self.subject}: {message}")
 
 
-Stage = Callable[[Run, Context], Run]
+Stage = Callable[[Run, StageContext], Run]
 
 
 def with_curves(run: Run, curves: Mapping[str, Series]) -> Run:
@@ -44,13 +97,8 @@ def on_each_curve(change: Callable[..., Series], *arguments: object) -> Stage:
     return partial(_change_curves, partial(change, *arguments))
 
 
-def _change_curves(change: Callable[[Series], Series], run: Run, context: Context) -> Run:
+def _change_curves(change: Callable[[Series], Series], run: Run, context: StageContext) -> Run:
     return with_curves(run, {tag: change(curve) for tag, curve in run.series.items() if len(curve)})
-
-
-def all_tags(run: Run) -> dict[str, None]:
-    """The tags of the curves, then those of images and other media."""
-    return dict.fromkeys([*run.series, *(entry.tag for entry in run.contents)])
 
 
 def points_lost(before: Run, after: Run) -> str:

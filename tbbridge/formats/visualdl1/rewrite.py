@@ -6,7 +6,7 @@ import collections
 import itertools
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ from tbbridge.formats.base import Input
 from tbbridge.formats.records import splicing
 from tbbridge.formats.rewriting import (
     Condition,
-    Copier,
     Create,
     Edit,
     Keep,
@@ -35,6 +34,7 @@ from tbbridge.formats.visualdl1.messages import Storage, parse_intact
 from tbbridge.formats.visualdl1.reader import find_tablets
 from tbbridge.formats.visualdl1.rewrite_copies import BLOB_FOLDER, copied_files
 from tbbridge.formats.visualdl1.rewrite_tablets import Part, TabletFile, tablet_pieces
+from tbbridge.model import Run, RunFiles
 from tbbridge.native import wire
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -114,7 +114,7 @@ class StorageLog(Log):
         if self._knows_every_use:
             yield from (Remove(file) for name, file in self._blobs.items() if name in uses and not uses[name])
 
-    def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Copier:
+    def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Callable[[Run], RunFiles]:
         uses = collections.Counter[bytes]()
         results = self._results(self._modes[survey], edit, tally, uses)
         return partial(copied_files, results, {name: self._blobs[name] for name in +uses if name in self._blobs}, edit)

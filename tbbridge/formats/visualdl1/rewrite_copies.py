@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from tbbridge.errors import OutputError
@@ -11,7 +11,7 @@ from tbbridge.formats.records import splicing
 from tbbridge.formats.rewriting import Edit, Piece, Tally, UnfitError, plain_bytes
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.rewrite_tablets import BLOB_NAME, CAPTION, ENTRY, RECORD, Item, Part, tablet_pieces
-from tbbridge.model import Run
+from tbbridge.model import Run, RunFiles
 from tbbridge.native import wire
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -19,9 +19,7 @@ from tbbridge.storage import File
 BLOB_FOLDER = "binary_records"
 
 
-def copied_files(
-    tablets: Mapping[str, Sequence[Part]], blobs: Mapping[bytes, File], edit: Edit, run: Run
-) -> Iterator[tuple[str, Iterable[bytes | memoryview]]]:
+def copied_files(tablets: Mapping[str, Sequence[Part]], blobs: Mapping[bytes, File], edit: Edit, run: Run) -> RunFiles:
     # Every folder numbers its blobs from 0, and modes from several may meet in the output.
     mode = run.name.encode("utf-8", "surrogateescape")
     new_names = {name: b"%08x-%d" % (zlib.crc32(mode), number) for number, name in enumerate(blobs)}

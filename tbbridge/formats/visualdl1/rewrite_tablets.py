@@ -23,7 +23,7 @@ from tbbridge.wording import listed
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.formats.rewriting import Integers
+    from tbbridge.arrays import Integers
 
 # Field numbers of a tablet, of a record, and of an entry by its type.
 _DAMAGE, _TOTAL, RECORD, _NAME, CAPTION = 0, 2, 4, 6, 7

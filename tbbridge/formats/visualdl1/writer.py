@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.errors import OutputError, UsageError
+from tbbridge.errors import OutputError
 from tbbridge.formats.base import Context
 from tbbridge.formats.records.narrowing import warn_of_narrowing
-from tbbridge.formats.rewriting import Copy
-from tbbridge.formats.sinks import Sink
+from tbbridge.formats.sinks import Sink, require_folder
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import Storage, Tablet, parse_intact
 from tbbridge.formats.visualdl1.rewrite_copies import BLOB_FOLDER
 from tbbridge.formats.visualdl1.rewrite_tablets import TabletFile
-from tbbridge.model import Run, Series
+from tbbridge.model import Run, RunFiles, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import Output, Staging
 
@@ -33,8 +32,7 @@ class StorageSink(Sink):
     """New modes join the index that is there. A mode that is written again loses its old tablets and images."""
 
     def __init__(self, output: Output, context: Context) -> None:
-        if output.location == storage.STANDARD_STREAM:
-            raise UsageError("this format is a folder of files, so it cannot go to standard output; give -o a folder")
+        require_folder(output)
         self._output = output
         self._reporter = context.reporter
         self._index_location = storage.join(output.location, layout.INDEX)
@@ -56,14 +54,14 @@ class StorageSink(Sink):
 
     def add(self, run: Run) -> None:
         curves = {tag: series for tag, series in run.series.items() if len(series)}
-        if not curves and not isinstance(run, Copy):
+        if not curves and not run.originals:
             return
         for name in sorted(filter(self._present.__contains__, self._listed.get(run.name, ()))):
             self._check_replaceable(name, f"already holds a curve of the run {run.name!r}")
             self._staging.remove(storage.join(self._output.location, name))
             self._replaced.add(name)
         tablets = self._written[run.name] = []
-        for path, chunks in run.copier(run) if isinstance(run, Copy) else self._encode(run, curves):
+        for path, chunks in run.originals.files(run) if run.originals else self._encode(run, curves):
             if "/" in path:  # an image or a sound that a copied tablet refers to
                 location = storage.join(self._output.location, *path.split("/"))
                 if storage.stat(location):
@@ -74,7 +72,7 @@ class StorageSink(Sink):
             self._staging.place(self._staging.stage(chunks), location)
         self._start_times += [int(_seconds(series.wall_times[:1])[0]) for series in curves.values()]
 
-    def _encode(self, run: Run, curves: dict[str, Series]) -> Iterator[tuple[str, Iterable[bytes | memoryview]]]:
+    def _encode(self, run: Run, curves: dict[str, Series]) -> RunFiles:
         warn_of_narrowing(run, self._reporter)
         for tag, series in curves.items():
             _check_range(run.name, tag, series)

@@ -11,10 +11,10 @@ import urllib.request
 import pytest
 
 import tbbridge
-from tbbridge.bridges.convert.mirror import mirror_for
 from tbbridge.errors import OutputError, TbbridgeError, UsageError
 from tbbridge.formats import get
 from tbbridge.formats.base import Context
+from tbbridge.formats.growing import open_growing_sink
 from tbbridge.model import Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import Output
@@ -169,36 +169,37 @@ def test_a_bar_gives_its_point_only_when_it_is_done_with():
     assert follower.snapshot(Reporter()).series["loss"].values.tolist() == [0.5, 0.25]
 
 
-def show(mirror, **curves):
-    mirror.show([Run("a", curves)], Reporter(), is_final=False)
+def show(sink, **curves):
+    sink.add(Run("a", curves))
+    sink.checkpoint()
     return files_in("out")
 
 
-def new_mirror():
-    return mirror_for(get("tfevents"), Output("out"), Context(Reporter(), {}))
+def new_sink():
+    return open_growing_sink(get("tfevents"), Output("out"), Context(Reporter(), {}))
 
 
 def test_points_are_appended_until_one_must_be_taken_back():
-    mirror = new_mirror()
-    ((name, first),) = show(mirror, loss=curve([1, 2])).items()
-    assert show(mirror, loss=curve([1, 2, 3]))[name].startswith(first)
-    (new_name,) = show(mirror, loss=curve([1, 2, 3], steps=[10, 20, 30]))
+    sink = new_sink()
+    ((name, first),) = show(sink, loss=curve([1, 2])).items()
+    assert show(sink, loss=curve([1, 2, 3]))[name].startswith(first)
+    (new_name,) = show(sink, loss=curve([1, 2, 3], steps=[10, 20, 30]))
     assert new_name > name
     assert steps_in("out") == [10, 20, 30]
 
 
 def test_a_cut_tail_is_mended_and_equal_points_are_counted(tmp_path):
-    (name,) = show(new_mirror(), loss=curve([1, 1], steps=[5, 5]))
+    (name,) = show(new_sink(), loss=curve([1, 1], steps=[5, 5]))
     add(tmp_path / "out" / name, b"\x30\0\0")
-    show(new_mirror(), loss=curve([1, 1, 1], steps=[5, 5, 5]))
+    show(new_sink(), loss=curve([1, 1, 1], steps=[5, 5, 5]))
     assert tbbridge.read("out", strict=True)["a"].series["loss"].steps.tolist() == [5, 5, 5]
 
 
 def test_another_program_s_event_file_is_never_replaced(tmp_path):
-    (name,) = show(new_mirror(), loss=curve([1]))
+    (name,) = show(new_sink(), loss=curve([1]))
     (tmp_path / "out" / name).rename(tmp_path / "out" / "a" / "events.out.tfevents.1.host")
     with pytest.raises(OutputError):
-        show(new_mirror(), loss=curve([2]))
+        show(new_sink(), loss=curve([2]))
 
 
 def test_the_last_wrapped_message_arrives_without_another_after_it():

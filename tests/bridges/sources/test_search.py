@@ -10,7 +10,7 @@ import pytest
 import tbbridge
 from tbbridge import DamageError, NoCurvesError, Reporter, SourceError
 from tests.bridges.trees import event_log, messages, text_log
-from tests.support import cli
+from tests.support import cli, run_of
 
 
 def read(source, **options):
@@ -223,3 +223,12 @@ def test_an_option_of_one_format_settles_a_doubtful_file():
 def test_our_table_cut_in_its_last_number_is_noted():
     Path("a.csv").write_text("run,tag,step,wall_time,value\na,x,0,,0.25\na,x,1,,0.")
     assert "no line end" in messages(read("a.csv"))
+
+
+def test_an_option_that_no_format_in_the_sources_takes_gets_a_note():
+    tbbridge.write(run_of(loss=[1]), "events", to_format="tfevents")
+    Path("a.csv").write_text("step;loss\n1;0.5\n2;0.25\n")
+    (note,) = tbbridge.read("events", delimiter=";").notices
+    assert "--delimiter is for reading" in note.message and "no effect on tfevents" in note.message
+    assert tbbridge.read(["events", "a.csv"], delimiter=";").notices == []
+    assert tbbridge.diff("events", "a.csv", delimiter=";").notices == []

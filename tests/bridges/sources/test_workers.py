@@ -6,7 +6,7 @@ import pytest
 
 import tbbridge
 from tbbridge import Reporter
-from tbbridge.bridges.sources.jobs import absolute
+from tbbridge.storage.locations import absolute
 from tests.bridges.trees import damage, event_log
 from tests.support import cli, files_in
 

@@ -19,7 +19,7 @@ from tbbridge.native.records import loops
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.formats.rewriting import Integers
+    from tbbridge.arrays import Integers
 
     #: Which of some records a template fits, and what they become.
     Attempted = tuple[Integers, list[bytes]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +19,6 @@ from tbbridge.formats.records.scalars import start_time
 from tbbridge.formats.records.values import BOOKKEEPING, INVALID, Scanner
 from tbbridge.formats.rewriting import (
     Condition,
-    Copier,
     Edit,
     Keep,
     Key,
@@ -32,14 +31,15 @@ from tbbridge.formats.rewriting import (
     Tally,
     open_log,
 )
-from tbbridge.model import Run
+from tbbridge.model import Run, RunFiles
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.formats.rewriting import Integers, Watcher
+    from tbbridge.arrays import Integers
+    from tbbridge.formats.rewriting import Watcher
 
 # Rows wait until the average series has this many, so that thousands of tags do not mean a call for each value.
 _ROWS_PER_WATCH = 32
@@ -112,8 +112,8 @@ class RecordLog(Log):
                     yield Keep(file)
         editor.add_to(tally)
 
-    def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Copier:
-        def files(run: Run) -> Iterator[tuple[str, Iterable[bytes | memoryview]]]:
+    def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Callable[[Run], RunFiles]:
+        def files(run: Run) -> RunFiles:
             editor = RunEditor(edit, self._scanner.labels)
             chunks = (piece.data for piece in self._joined(edit, editor, tally, reporter))
             yield self.file_name(start_time(run)), chunks

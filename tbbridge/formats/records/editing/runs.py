@@ -16,7 +16,7 @@ from tbbridge.formats.rewriting import SETTINGS, Edit, Key, Piece, Tally, UnfitE
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.formats.rewriting import Integers
+    from tbbridge.arrays import Integers
 
     Mask = NDArray[np.bool_]
 

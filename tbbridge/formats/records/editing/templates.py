@@ -25,7 +25,7 @@ from tbbridge.native.records import loops
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.formats.rewriting import Integers
+    from tbbridge.arrays import Integers
 
 _CONTINUES = 0x80
 

@@ -1,8 +1,7 @@
-"""Rescaling curves, and combining several into one."""
+"""`--combine`: one curve from several."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,49 +9,28 @@ from functools import partial
 import numpy as np
 
 from tbbridge.bridges.transforms.alignment import Alignment, share_steps
-from tbbridge.bridges.transforms.settings import Settings, finite_number, new_name, refusal
-from tbbridge.bridges.transforms.stage import Context, Stage
+from tbbridge.bridges.transforms.options import GivenOptions
+from tbbridge.bridges.transforms.stage import Stage, StageContext
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.patterns import Pattern
 from tbbridge.wording import counted, listed
 
-_LIST_ITEM = re.compile(r"(?:\\.|[^;])+", re.DOTALL)
 
-
-def stages(settings: Settings) -> Iterator[Stage]:
-    for tags, factor in settings.occurrences("rescale"):
-        yield partial(rescale, tags, finite_number("rescale", factor))
-    for tags, new, how in settings.occurrences("combine"):
+def combining(given: GivenOptions) -> Iterator[Stage]:
+    for tags, new, how in given.occurrences("combine"):
         if how not in ("sum", "mean"):
-            raise refusal("combine", how, "sum or mean as its last value")
-        yield partial(combine, tags, new_name("combine", new), how)
+            raise given.refusal("combine", how, "sum or mean as its last value")
+        yield partial(combine, tags, given.new_name("combine", new), how)
 
 
-def rescale(tags: Pattern, factor: float, run: Run, context: Context) -> Run:
-    """Values keep their precision, as they do when a file is rescaled in place."""
-    series = dict(run.series)
-    for tag in context.matches.select("rescale", tags, series):
-        curve = series[tag]
-        with np.errstate(all="ignore"):
-            values = (curve.values.astype(np.float64) * factor).astype(curve.values.dtype)
-        overflows = np.isinf(values) & np.isfinite(curve.values)
-        if overflows.any():
-            raise context.error(
-                f"{curve.values[overflows][0]:g} times {factor:g} overflows {values.dtype} in {tag!r}; "
-                "choose a smaller factor for --rescale"
-            )
-        series[tag] = Series(curve.steps, curve.wall_times, values)
-    return replace(run, series=series)
-
-
-def combine(tags: Pattern, new: str, how: str, run: Run, context: Context) -> Run:
+def combine(tags: Pattern, new: str, how: str, run: Run, context: StageContext) -> Run:
     parts = {tag: run.series[tag] for tag in context.matches.select("combine", tags, run.series) if run.series[tag]}
     if not parts:
         return run
     if new in run.series and new not in parts:
         raise context.error(f"--combine would overwrite {new!r}; choose another name, or --exclude it")
-    if tags.is_explicit_list and tags.text not in parts and len(parts) < len(set(_LIST_ITEM.findall(tags.text))):
+    if tags.absent_from(parts):
         context.notify(NoticeKind.CAUTION, f"{new!r} is the {how} of {listed(parts)} alone, not of all {tags.text!r}")
     with np.errstate(invalid="ignore", over="ignore"):
         total = _add_up(list(parts.values()), new, context)
@@ -63,7 +41,7 @@ def combine(tags: Pattern, new: str, how: str, run: Run, context: Context) -> Ru
     return replace(run, series={**run.series, new: Series(total.steps, total.wall_times, values)})
 
 
-def _add_up(curves: Sequence[Series], new: str, context: Context) -> Series | None:
+def _add_up(curves: Sequence[Series], new: str, context: StageContext) -> Series | None:
     """The sum, over the steps that every curve spans. Each point has the time of its latest part."""
     if share_steps(curves):
         times = np.fmax.reduce([curve.wall_times for curve in curves])

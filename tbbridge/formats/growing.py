@@ -1,19 +1,18 @@
-"""An output that is kept equal to runs that go on growing."""
+"""Sinks for runs that go on growing: before each `checkpoint`, and the `commit`, every run is added again."""
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.bridges.output.names import map_tags
-from tbbridge.bridges.output.writer import Delivery
 from tbbridge.formats.abilities import Appendable
 from tbbridge.formats.base import Context, Format, Input
-from tbbridge.formats.sinks import FolderSink, StagedRun
+from tbbridge.formats.sinks import Sink, StagedRun
 from tbbridge.model import Run, Series, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import Output, filenames
@@ -22,98 +21,114 @@ from tbbridge.storage.tailing import append
 _MOST_SECONDS_AHEAD = 1000
 
 
-class Mirror:
+def open_growing_sink(target: Format, output: Output, context: Context) -> Sink:
+    appends = isinstance(target, Appendable) and not storage.is_url(output.location)
+    return (_AppendingSink if appends else _RewritingSink)(target, output, context)
+
+
+class _RewritingSink(Sink):
     """Writes everything anew each time, which any format allows."""
 
     def __init__(self, target: Format, output: Output, context: Context) -> None:
-        self._target = target
-        self._output = output
-        self._context = context
+        self._target, self._output, self._context = target, output, context
+        self._waiting: list[Run] = []
         # An output that is in the way should be refused now, and not an hour into the training.
-        with Delivery(target, output, context):
-            pass
+        target.open_sink(output, context).abort()
 
-    def show(self, runs: Sequence[Run], reporter: Reporter, *, is_final: bool) -> None:
-        context = self._context._replace(reporter=reporter)
-        with Delivery(self._target, self._output, context) as delivery:
+    def add(self, run: Run) -> None:
+        self._waiting.append(run)
+
+    def checkpoint(self) -> bool:
+        runs, self._waiting = self._waiting, []
+        # The format's notices would come again each time, so only the commit passes them on.
+        self._show(runs, self._context._replace(reporter=Reporter()), is_final=False)
+        return True
+
+    def commit(self) -> None:
+        self._show(self._waiting, self._context, is_final=True)
+
+    def abort(self) -> None:
+        """What the checkpoints wrote stays."""
+
+    def _show(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
+        with self._plain_sink(self._output, context) as sink:
             for run in runs:
-                delivery.add(delivery.pack(run, context))
-            delivery.commit()
+                sink.add(run)
         self._output = self._output._replace(force=True)
+
+    @contextlib.contextmanager
+    def _plain_sink(self, output: Output, context: Context) -> Iterator[Sink]:
+        sink = self._target.open_sink(output, context)
+        try:
+            yield sink
+            sink.commit()
+        except BaseException:
+            sink.abort()
+            raise
 
 
 @dataclass
-class _Stored:
-    """One run of the output."""
-
+class _ShownRun:
     earlier: Run  # what was there before this command
     written: Run  # what is there now
     file: str | None  # None if it cannot be added to
 
 
-class AppendingMirror(Mirror):
+class _AppendingSink(_RewritingSink):
     """Adds only what is new, and keeps what an earlier command wrote."""
 
     def __init__(self, target: Format, output: Output, context: Context) -> None:
         assert isinstance(target, Appendable)
         super().__init__(target, output, context)
         self._appender = target
-        self._runs: dict[str, _Stored] = {}
+        self._runs: dict[str, _ShownRun] = {}
 
-    def show(self, runs: Sequence[Run], reporter: Reporter, *, is_final: bool) -> None:
+    def _show(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
         for run in runs:
             if run.name not in self._runs:
                 self._runs[run.name] = self._find(run.name)
             stored = self._runs[run.name]
-            renamed = map_tags(run.series, self._target)
-            curves = {renamed.get(tag, tag): self._target.precision.apply(s) for tag, s in run.series.items()}
-            unseen = {tag: _without(series, stored.earlier.series.get(tag)) for tag, series in curves.items()}
+            unseen = {
+                tag: _without(self._target.precision.apply(series), stored.earlier.series.get(tag))
+                for tag, series in run.series.items()
+            }
             wanted = join_runs(run.name, [stored.earlier, Run(run.name, unseen, run.hparams)])
             addition = _addition(stored.written, wanted, is_final)
             if stored.file is None or addition is None or storage.stat(stored.file) is None:
-                stored.file = self._write_anew(wanted, stored, reporter)
+                stored.file = self._write_anew(wanted, stored, context)
                 stored.written = wanted
             else:
-                append(stored.file, self._appender.encode_addition(addition, reporter))
+                append(stored.file, self._appender.encode_addition(addition, context.reporter))
                 stored.written = Run(run.name, stored.written.series | wanted.series, stored.written.hparams)
 
-    def _find(self, name: str) -> _Stored:
+    def _find(self, name: str) -> _ShownRun:
         folder = self._output.location
-        for part in filenames.run_folders(self._target.legal_run(name)):
+        for part in filenames.run_folders(name):
             folder = storage.join(folder, part)
         files = tuple(filter(self._target.wrote, storage.list_files(folder)))
         if self._output.force or not files:
-            return _Stored(Run(name), Run(name), None)
+            return _ShownRun(Run(name), Run(name), None)
         reporter = Reporter()
         earlier = join_runs(name, self._target.read(Input(folder, files, is_folder=True), Context(reporter, {})))
         is_whole = not any(notice.kind in (NoticeKind.CUT_TAIL, NoticeKind.DAMAGED) for notice in reporter.notices)
-        return _Stored(earlier, earlier, files[-1].location if is_whole else None)
+        return _ShownRun(earlier, earlier, files[-1].location if is_whole else None)
 
-    def _write_anew(self, run: Run, stored: _Stored, reporter: Reporter) -> str:
-        context = self._context._replace(reporter=reporter)
-        with Delivery(self._target, self._output._replace(force=True), context) as delivery:
-            parcel = delivery.pack(run, context)
-            assert isinstance(parcel.load, StagedRun) and isinstance(delivery.sink, FolderSink)
-            ((_, staged),) = parcel.load.files
-            load = StagedRun(self._target.legal_run(run.name), [(self._new_name(stored), staged)])
-            for present in delivery.sink.replaced_by(load):
+    def _write_anew(self, run: Run, stored: _ShownRun, context: Context) -> str:
+        with self._plain_sink(self._output._replace(force=True), context) as sink:
+            ((_, location),) = sink.stager(run, context).files
+            staged = StagedRun(run.name, [(self._new_name(stored), location)])
+            for present in sink.replaced_by(staged):
                 if not self._target.wrote(present):
                     self._output.check_replaceable(present.location, "is another program's log of this run")
-            (file,) = delivery.add(parcel._replace(load=load))
-            delivery.commit()
+            (file,) = sink.place(staged)
         return file
 
-    def _new_name(self, stored: _Stored) -> str:
+    def _new_name(self, stored: _ShownRun) -> str:
         """A running viewer would go on reading the file that it has open, unless a later name appears."""
         present = storage.base_name(stored.file or "")
         now = int(time.time())
         names = map(self._appender.file_name, range(now, now + _MOST_SECONDS_AHEAD))
         return next((name for name in names if name > present), self._appender.file_name(now))
-
-
-def mirror_for(target: Format, output: Output, context: Context) -> Mirror:
-    appends = isinstance(target, Appendable) and not storage.is_url(output.location)
-    return (AppendingMirror if appends else Mirror)(target, output, context)
 
 
 def _addition(written: Run, wanted: Run, is_final: bool) -> Run | None:
@@ -138,7 +153,7 @@ def _addition(written: Run, wanted: Run, is_final: bool) -> Run | None:
 
 
 def _without(series: Series, known: Series | None) -> Series:
-    """`series` less each point that `known` has, as often as it has it."""
+    """`series` without the points of `known`. A point that `known` has twice is taken away twice."""
     if known is None:
         return series
     steps = np.concatenate([known.steps, series.steps])
