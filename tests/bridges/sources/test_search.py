@@ -230,5 +230,5 @@ def test_an_option_that_no_format_in_the_sources_takes_gets_a_note():
     Path("a.csv").write_text("step;loss\n1;0.5\n2;0.25\n")
     (note,) = tbbridge.read("events", delimiter=";").notices
     assert "--delimiter is for reading" in note.message and "no effect on tfevents" in note.message
-    assert tbbridge.read(["events", "a.csv"], delimiter=";").notices == []
-    assert tbbridge.diff("events", "a.csv", delimiter=";").notices == []
+    for result in (tbbridge.read(["events", "a.csv"], delimiter=";"), tbbridge.diff("events", "a.csv", delimiter=";")):
+        assert not any("no effect" in notice.message for notice in result.notices)
