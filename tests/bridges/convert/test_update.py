@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ import tbbridge
 from tbbridge import OutputError, Reporter, RunsFailedError, UsageError
 from tbbridge.bridges.convert import update as update_module
 from tests.bridges.trees import damage, event_log, messages, text_log
+from tests.support import FIXTURES
 
 TARGETS = [
     ("columns", "out"),
@@ -175,3 +177,17 @@ def test_what_a_user_added_to_an_archive_is_not_dropped():
         archive["my/analysis"] = [1, 2]
     with pytest.raises(OutputError, match="more than an update can carry over"):
         update("hdf5", "out.h5")
+
+
+def test_a_ledger_of_version_1_still_tells_whose_files_and_runs_these_are():
+    shutil.copytree(FIXTURES / "ledger" / "version1", "out")
+    (job,) = json.loads(Path("out/.tbbridge-update-columns").read_text())["jobs"].values()
+    modified = int(job["files"]["a/loss.txt"].split()[1])  # git does not keep it
+    os.utime("out/a/loss.txt", ns=(modified, modified))
+    shutil.rmtree("runs")
+    for folder in ("runs", "other"):
+        Path(folder).mkdir()
+        Path(folder, "a.csv").write_text("step,loss\n1,0.5\n2,0.25\n3,0.125\n")
+    with pytest.raises(OutputError, match="another source"):
+        update(source="other", no_header=True)
+    assert written(update(no_header=True)) == ["a"]
