@@ -52,7 +52,7 @@ def test_imports_point_one_way():
     ("module", "imported"),
     [
         ("tbbridge.formats.log.reader", "tbbridge.bridges.convert.commands"),
-        ("tbbridge.formats.log.reader", "tbbridge.formats.tfevents.writer"),
+        ("tbbridge.formats.log.reader", "tbbridge.formats.tfevents.writing"),
         ("tbbridge.bridges.convert.commands", "tbbridge.formats.tfevents"),
         ("tbbridge.storage.files", "tbbridge.formats.base"),
         ("tbbridge.bridges.convert.commands", "click"),

@@ -11,7 +11,7 @@ from tbbridge.bridges.sources.request import PathLike, location_of
 from tbbridge.bridges.sources.search import Found, discover
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
-from tbbridge.formats.records.collecting import in_reading_order
+from tbbridge.formats.records.scanning import in_reading_order
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.storage import File
 

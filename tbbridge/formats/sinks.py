@@ -14,7 +14,7 @@ from tbbridge.storage import File, Output, StagedFile, Staging, filenames
 from tbbridge.storage.locations import absolute
 from tbbridge.storage.staging import stage_in, writing
 
-#: Turns a run into its files. It must be a module-level function, so that workers can run it.
+#: Turns a run into its files. It must pickle, so that workers can run it.
 Encoder = Callable[[Run, Context], RunFiles]
 
 

@@ -1,4 +1,4 @@
-"""The per-record loops. Each C module here has a Python twin that gives identical results."""
+"""The loops that run once for each record or line. Each C module has a fallback that gives identical results."""
 
 from __future__ import annotations
 

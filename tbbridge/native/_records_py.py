@@ -14,9 +14,8 @@ import google_crc32c
 import numpy as np
 
 from tbbridge.native.rows import ROW
-from tbbridge.native.wire import read_field, read_varint, sized, varint
+from tbbridge.native.wire import LONGEST_MESSAGE, read_field, read_varint, sized, varint
 
-_LONGEST_PAYLOAD = 2**31 - 1
 _LENGTH = struct.Struct("<Q")
 _CRC = struct.Struct("<I")
 _POINT = struct.Struct("=qQII")
@@ -43,12 +42,12 @@ def _holds_values(data: bytes | bytearray, start: int, end: int) -> bool:
 
 
 def intact_records(data: bytes | bytearray, start: int, end: int, checksummed: bool, /) -> bytearray:
-    """`start`, and the end of each record from there up to the first that is not whole and sound, as int64."""
+    """The bounds of the intact records from `start` on, as int64: `start`, then the end of each."""
     bounds = array("q", [start])
     overhead = 16 if checksummed else 8
     while end - start >= overhead:
         (length,) = _LENGTH.unpack_from(data, start)
-        if length > min(_LONGEST_PAYLOAD, end - start - overhead):
+        if length > min(LONGEST_MESSAGE, end - start - overhead):
             break
         if checksummed:
             if not (_crc_follows(data, start, start + 8) and _crc_follows(data, start + 12, start + 12 + length)):
@@ -98,7 +97,7 @@ def scan_values(
 
 
 def sort_by_curve(rows: bytearray, curve_of_label: bytes, curve_count: int, /) -> tuple[bytearray, ...]:
-    """Six arrays: the rows and the bytes of each label; where each curve ends; the steps, times and values."""
+    """Six arrays: each label's row count and byte count, each curve's end, and the sorted steps, times and values."""
     table, curves = np.frombuffer(rows, ROW), np.frombuffer(curve_of_label, np.int64)
     counts = np.bincount(table["label"], minlength=len(curves))
     sizes = np.bincount(table["label"], table["size"], minlength=len(curves))

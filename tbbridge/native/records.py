@@ -1,4 +1,4 @@
-"""The loops over tfevents and VisualDL records: compiled where that was possible, else their twins."""
+"""The loops over tfevents and VisualDL records: the C module if it was built, else its Python twin."""
 
 from __future__ import annotations
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-#: A value that was read. `value` counts only for scalars. `size` is in bytes, and a record's first value bears
-#: its overhead. `record` is the number in the block, and `label` an index into the scanner's `labels`.
+#: A value that was read. `value` counts only for scalars. `size` is in bytes, and a record's first value includes
+#: the framing. `record` is an index into the block, and `label` an index into the scanner's `labels`.
 #: `value_at` is where in the block's data a float32 scalar lies, or 0 if that is not known.
 ROW = np.dtype(
     [

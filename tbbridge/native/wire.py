@@ -1,16 +1,18 @@
-"""The little of protobuf's wire format that finding records needs."""
+"""Protobuf's wire format, as far as finding and editing records without protobuf needs it."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 VARINT, FIXED64, SIZED, FIXED32 = 0, 1, 2, 5
+#: Protobuf's own limit.
+LONGEST_MESSAGE = 2**31 - 1
 #: A field's key and its length or varint take no more than this.
 LONGEST_FIELD_HEAD = 20
 
 
-class Field(NamedTuple):
-    """One field. Its content lies between `start` and `end`, which may be past the data at hand."""
+class FieldSpan(NamedTuple):
+    """Where a field is. Its content lies between `start` and `end`; `end` may be past the bytes read so far."""
 
     number: int
     wire_type: int
@@ -34,7 +36,7 @@ def sized(number: int, content: bytes) -> bytes:
 
 
 def read_varint(data: bytes | bytearray, start: int, end: int, longest: int = 10) -> tuple[int, int] | None:
-    """The number at `start`, and where it ends."""
+    """The varint at `start` and the position after it; None if it is too long or does not end by `end`."""
     number = 0
     for index, byte in enumerate(data[start : min(end, start + longest)]):
         number |= (byte & 0x7F) << 7 * index
@@ -43,16 +45,16 @@ def read_varint(data: bytes | bytearray, start: int, end: int, longest: int = 10
     return None
 
 
-def read_field(data: bytes | bytearray, start: int, end: int) -> Field | None:
+def read_field(data: bytes | bytearray, start: int, end: int) -> FieldSpan | None:
     """The field at `start`, or None if its head is malformed or does not end by `end`."""
     key = read_varint(data, start, end, 5)
     if key is None or key[0] < 8:
         return None
     number, wire_type, start = key[0] >> 3, key[0] & 7, key[1]
     if wire_type in (FIXED64, FIXED32):
-        return Field(number, wire_type, start, start + (8 if wire_type == FIXED64 else 4))
+        return FieldSpan(number, wire_type, start, start + (8 if wire_type == FIXED64 else 4))
     if wire_type == VARINT and (content := read_varint(data, start, end)):
-        return Field(number, wire_type, start, content[1])
+        return FieldSpan(number, wire_type, start, content[1])
     if wire_type == SIZED and (size := read_varint(data, start, end, 5)):
-        return Field(number, wire_type, size[1], size[1] + size[0])
+        return FieldSpan(number, wire_type, size[1], size[1] + size[0])
     return None

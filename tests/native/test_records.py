@@ -11,10 +11,10 @@ import struct
 import numpy as np
 import pytest
 
-from tbbridge.formats.records import values
+from tbbridge.formats.records import scanning
 from tbbridge.formats.records.framing import Block
-from tbbridge.formats.tfevents.scanner import EventScanner
-from tbbridge.formats.visualdl.scanner import RecordScanner
+from tbbridge.formats.tfevents.scanning import EventScanner
+from tbbridge.formats.visualdl.scanning import VisualDLScanner
 from tbbridge.native import _records_py as twin
 from tbbridge.native import compiled
 from tbbridge.native.rows import POINT, ROW
@@ -28,7 +28,9 @@ require(native, "the compiled extension")
 
 ROUNDS = int(os.environ.get("TBBRIDGE_FUZZ_ROUNDS", "250"))
 both = pytest.mark.parametrize(
-    ("scanner", "pattern"), [(EventScanner, "*tfevents*"), (RecordScanner, "vdlrecords*")], ids=["tfevents", "visualdl"]
+    ("scanner", "pattern"),
+    [(EventScanner, "*tfevents*"), (VisualDLScanner, "vdlrecords*")],
+    ids=["tfevents", "visualdl"],
 )
 
 
@@ -112,7 +114,7 @@ def test_framing(scanner, pattern):
 @both
 def test_scanning_agrees_with_protobuf(scanner, pattern, monkeypatch):
     def scan(loops, blocks):
-        monkeypatch.setattr(values, "loops", loops)
+        monkeypatch.setattr(scanning, "loops", loops)
         reader = scanner()
         return [reader.scan(block) for block in blocks], reader.labels
 

@@ -1,1 +1,13 @@
-"""The engine of event files: framing, scanning, writing and editing length-prefixed records."""
+"""The engine of event files, which hold a run as length-prefixed protobuf records. tfevents and VisualDL run on it.
+
+    format.py                   `RecordFormat`, which ties the parts below together
+    framing.py, window.py       a stream into blocks of intact records, and gaps of damage
+    scanning.py                 a block into a table with a row for each value
+    collecting.py, media.py     the rows into curves, or into images, sounds and texts
+    schema.py                   protobuf classes, for whatever the compiled scan does not decode
+    writing.py, time_order.py   curves into records
+    editing/                    records into edited records
+
+A format subclasses `Framing`, `Scanner`, `Decoder`, `RecordWriter` and `ValueEditor`. Importing protobuf takes longer
+than reading a small run, so only schema.py and a format's messages.py and decoding.py import it at the top.
+"""

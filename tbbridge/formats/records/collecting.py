@@ -1,77 +1,58 @@
-"""Reading files of records into a run."""
+"""Collecting the scanned rows of a run into curves, hparams and a list of contents."""
 
 from __future__ import annotations
 
+import contextlib
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tbbridge.formats.records.background import Background
-from tbbridge.formats.records.damage import DamageReport
-from tbbridge.formats.records.framing import Block, Gap
-from tbbridge.formats.records.values import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Label, Scanner
+from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Label, Scanner, scanned_blocks
 from tbbridge.model import Content, HParam, Run, Series
 from tbbridge.native.records import loops
-from tbbridge.notices import Reporter
-from tbbridge.storage import File
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File, parent, redact
+from tbbridge.wording import listed
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
     from numpy.typing import NDArray
 
-#: The settings in a record's payload, or None if they do not decode.
-HParamsDecoder = Callable[[bytes], Mapping[str, HParam] | None]
-
-# Rows wait until there are this many, so that neither thousands of tags nor large images make for tiny batches.
+# Rows are sorted in batches of at least this size. Thousands of tags, or large images, would make single blocks slow.
 _ROWS_PER_LABEL = 24
 _FEWEST_ROWS = 2048
 # From this many bytes on, rows are sorted while the next block is scanned.
 _WORTH_A_THREAD = 1 << 23
-# Room that is never filled costs no memory, but a tag that stops early should not claim addresses without end.
+# A curve grows by at most this factor at a time. Unused room costs no memory, but it does cost address space.
 _MOST_GROWTH = 256
 _GROWTH_IF_UNKNOWN = 2
 _NO_POINTS: list[NDArray[Any]] = [np.empty(0, np.int64), np.empty(0, np.float64), np.empty(0, np.float32)]
 
 
-def in_reading_order(files: Iterable[File]) -> list[File]:
-    """By name, as the viewers order them."""
-    return sorted(files, key=lambda file: (file.name, file.location))
-
-
-def scanned_blocks(
-    files: Iterable[File], scanner: Scanner, reporter: Reporter
-) -> Iterator[tuple[Block, NDArray[np.void], DamageReport]]:
-    """Each block of a run with its rows, and its file's report for any damage that the caller finds in it."""
-    for file in in_reading_order(files):
-        damage = DamageReport(file.label)
-        with file.open(reporter) as stream:
-            for piece in scanner.framing.split(stream):
-                if isinstance(piece, Gap):
-                    damage.add_gap(piece)
-                else:
-                    yield piece, scanner.scan(piece), damage
-        damage.send(reporter)
-
-
-def read_run(files: Sequence[File], scanner: Scanner, decode_hparams: HParamsDecoder, reporter: Reporter) -> Run:
+def read_run(files: Sequence[File], scanner: Scanner, reporter: Reporter) -> Run:
     """The one run that `files` hold together."""
-    collector = _Collector(scanner.labels, sum(file.size for file in files))
     hparams: dict[str, HParam] = {}
-    for block, rows, damage in scanned_blocks(files, scanner, reporter):
-        for record, label in collector.add(rows):
-            settings = decode_hparams(block.payload(record)) if label.kind == HPARAMS else None
-            if settings is None:
-                damage.add(*block.span(record))
-            else:
-                hparams.update(settings)
-    return Run("", collector.series(), hparams, contents=collector.contents())
+    with contextlib.closing(_Collector(scanner.labels, sum(file.size for file in files))) as collector:
+        for block, rows, damage in scanned_blocks(files, scanner, reporter):
+            for record, label in collector.add(rows):
+                settings = scanner.decoder.hparams(block.payload(record)) if label.kind == HPARAMS else None
+                if settings is None:
+                    damage.add(*block.span(record))
+                else:
+                    hparams.update(settings)
+        series, contents = collector.finish()
+    if rounded := [tag for tag in scanner.tags_of_long_integers if (abs(series[tag].values) >= 2**53).any()]:
+        message = f"whole numbers of 2^53 and more are rounded to float64 in {listed(rounded)}"
+        reporter.notify(NoticeKind.PRECISION, message, path=redact(parent(files[0].location)))
+    return Run("", series, hparams, contents=contents)
 
 
-class _Curve:
-    """Columns with room to grow, so that each point is copied about once and held once."""
+class _GrowingCurve:
+    """Steps, times and values in arrays with spare room, so that each point is copied about once."""
 
     __slots__ = ("columns", "is_wide", "length", "number")
 
@@ -82,12 +63,13 @@ class _Curve:
         self.columns: list[NDArray[Any]] = _NO_POINTS
 
     def widen(self) -> None:
+        """Hold the values as float64 from now on."""
         self.columns = [*self.columns[:2], self.columns[2][: self.length].astype(np.float64)]
         self.is_wide = True
         self._resize(self.length)
 
     def extend(self, columns: Sequence[NDArray[Any]], start: int, end: int, growth: float) -> None:
-        """`growth` is how many times as long as it is now the run is expected to get."""
+        """Append rows `start` to `end` of `columns`. If they do not fit, reserve `growth` times the new length."""
         length = self.length + end - start
         if length > len(self.columns[0]):
             self._resize(int(length * growth))
@@ -109,26 +91,32 @@ class _Curve:
 
 
 class _Collector:
-    """Sorts rows into curves, and takes stock of everything."""
+    """Sorts rows into curves, and counts the values and bytes of every label."""
 
     def __init__(self, labels: list[Label], stored_size: int) -> None:
         self._labels = labels
         self._stored_size = stored_size
-        self._curves: dict[str, _Curve] = {}
+        self._curves: dict[str, _GrowingCurve] = {}
         self._waiting: list[NDArray[np.void]] = []
         self._rows_waiting = 0
-        self._sorting: Background[None] | None = None
-        # By label: its curve's number (0 for none), whether it needs a second look, its values and their bytes.
+        self._pool: Executor | None = None
+        self._sorting: Future[None] | None = None
+        # By label: its curve's number (0 for none), whether `add` returns its records, its values and their bytes.
         self._curve_numbers = array("q")
         self._is_special = np.zeros(0, np.bool_)
         self._has_special = False
         self._counts = np.zeros(0, np.int64)
         self._sizes = np.zeros(0, np.int64)
 
+    def close(self) -> None:
+        """End the sorting thread, if there is one."""
+        if self._pool:
+            self._pool.shutdown()
+
     def add(self, rows: NDArray[np.void]) -> list[tuple[int, Label]]:
-        """Take the rows of a block. Returns the records that hold settings or are invalid."""
+        """Take the rows of a block. Returns the records that hold hparams or are invalid."""
         if len(self._labels) > len(self._curve_numbers):
-            self._learn(self._labels[len(self._curve_numbers) :])
+            self._add_labels(self._labels[len(self._curve_numbers) :])
         self._waiting.append(rows)
         self._rows_waiting += len(rows)
         if self._rows_waiting >= max(_ROWS_PER_LABEL * len(self._labels), _FEWEST_ROWS):
@@ -139,13 +127,13 @@ class _Collector:
         labels = dict(zip(special["record"].tolist(), special["label"].tolist(), strict=True))
         return [(record, self._labels[label]) for record, label in labels.items()]
 
-    def _learn(self, labels: list[Label]) -> None:
+    def _add_labels(self, labels: list[Label]) -> None:
         self._wait_for_sorting()
         for tag, kind, is_wide in labels:
             if kind != SCALAR:
                 self._curve_numbers.append(0)
                 continue
-            curve = self._curves.setdefault(tag, _Curve(len(self._curves) + 1))
+            curve = self._curves.setdefault(tag, _GrowingCurve(len(self._curves) + 1))
             if is_wide and not curve.is_wide:
                 curve.widen()
             self._curve_numbers.append(curve.number)
@@ -156,15 +144,17 @@ class _Collector:
         self._wait_for_sorting()
         if not self._waiting:
             return
-        sort = partial(self._sort, self._waiting, is_last)
-        self._waiting, self._rows_waiting = [], 0
+        blocks, self._waiting, self._rows_waiting = self._waiting, [], 0
         if self._stored_size >= _WORTH_A_THREAD and not is_last:
-            self._sorting = Background(sort)
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = self._pool or ThreadPoolExecutor(1)
+            self._sorting = self._pool.submit(self._sort, blocks, is_last)
         else:
-            sort()
+            self._sort(blocks, is_last)
 
     def _wait_for_sorting(self) -> None:
-        """The curves and the totals belong to the sorting thread until this returns."""
+        """Call this before touching the curves or the totals, which the sorting thread writes."""
         if self._sorting:
             self._sorting.result()
             self._sorting = None
@@ -181,26 +171,26 @@ class _Collector:
                     curve.extend(points, start, end, growth)
 
     def _expected_growth(self) -> float:
-        to_come = self._stored_size / max(1, int(self._sizes.sum()))
+        """The size of the files over the bytes read so far, with a margin."""
+        ratio = self._stored_size / max(1, int(self._sizes.sum()))
         # Less than one means that the files are compressed, or are growing.
-        return min(1.1 * to_come, _MOST_GROWTH) if to_come >= 1 else _GROWTH_IF_UNKNOWN
+        return min(1.1 * ratio, _MOST_GROWTH) if ratio >= 1 else _GROWTH_IF_UNKNOWN
 
-    def series(self) -> dict[str, Series]:
+    def finish(self) -> tuple[dict[str, Series], list[Content]]:
         self._sort_waiting(is_last=True)
-        return {tag: curve.finish() for tag, curve in self._curves.items()}
+        return {tag: curve.finish() for tag, curve in self._curves.items()}, self._contents()
 
-    def contents(self) -> list[Content]:
-        self._sort_waiting(is_last=True)
-        stock: dict[tuple[str, str], tuple[int, int]] = {}
+    def _contents(self) -> list[Content]:
+        totals: dict[tuple[str, str], tuple[int, int]] = {}
         for (tag, kind, _), count, size in zip(self._labels, self._counts.tolist(), self._sizes.tolist(), strict=True):
             if kind not in (HPARAMS, BOOKKEEPING, INVALID):
-                before = stock.get((tag, kind), (0, 0))
-                stock[tag, kind] = (before[0] + count, before[1] + size)
-        return [Content(*key, *amounts) for key, amounts in stock.items()]
+                before = totals.get((tag, kind), (0, 0))
+                totals[tag, kind] = (before[0] + count, before[1] + size)
+        return [Content(*key, *amounts) for key, amounts in totals.items()]
 
 
 def _joined(blocks: list[NDArray[np.void]]) -> bytearray:
-    """The rows' bytes. Those of one block, as the scan left them, need no copy."""
+    """The bytes of all the rows. A single block straight from the compiled scan is returned without a copy."""
     holder = getattr(blocks[0].base, "obj", None)
     if len(blocks) == 1 and isinstance(holder, bytearray) and len(holder) == blocks[0].nbytes:
         return holder

@@ -1,9 +1,10 @@
-"""Cutting a stream into length-prefixed records, and finding the way back to them after damage."""
+"""Cutting a stream into length-prefixed records, and finding the next intact record after damage."""
 
 from __future__ import annotations
 
+import contextlib
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,13 +16,12 @@ from tbbridge.native.records import loops
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-#: Protobuf's own limit.
-LONGEST_PAYLOAD = 2**31 - 1
 # A header and the start of its payload: enough to confirm a length.
 _HEADER_REACH = 14
 # How far the end of a record with a broken header is looked for, in bytes and in fields.
 _GUESS_REACH = 1 << 25
 _GUESS_FIELDS = 6
+# A thread reads ahead once a file has proved this long, if its records are this large on average.
 _LARGE_RECORD = 4096
 _WORTH_A_THREAD = 1 << 22
 
@@ -37,24 +37,45 @@ class Framing:
         """The record that holds `payload`."""
         raise NotImplementedError
 
+    def first_record(self, head: bytes) -> int | None:
+        """Where the first record starts in the head of a file; None if there is none with the format's message."""
+        raise NotImplementedError
+
     def confirmed_end(self, window: Window, start: int) -> int | None:
-        """Where the record at `start` ends, if its header can be believed. That may be past the stream's end."""
+        """Where the record at `start` ends, even past the stream's end; None if its header is damaged."""
         raise NotImplementedError
 
     def written_at(self, window: Window, start: int, end: int) -> float | None:
-        """The time in the record at `start`, in the format's own unit, if it lies before `end`."""
+        """The time in the record at `start`, in the format's own unit; None if the bytes up to `end` hold none."""
         raise NotImplementedError
 
     def stated_end(self, window: Window, start: int) -> int:
+        """Where the record at `start` ends according to its length, unchecked."""
         return start + self.header_size + int.from_bytes(window.copy(start, start + 8), "little") + self.trailer_size
 
     def split(self, stream: io.BufferedIOBase, position: int = 0) -> Iterator[Block | Gap]:
-        """Every byte of the stream, once and in order. `position` is where in its file the stream stands."""
-        return _Splitter(self, Window(stream, position)).pieces()
+        """Blocks and gaps that cover every byte once, in order. `position` is the stream's offset in its file."""
+        with contextlib.closing(Window(stream, position)) as window:
+            yield from _RecordFinder(self, window).pieces()
+
+
+def field_numbers(head: bytes, start: int, end: int, wire_types: Mapping[int, int]) -> set[int]:
+    """The numbers of the fields in the message from `start` to `end`, of which `head` may hold only a part.
+
+    The set is empty if the message is malformed, or a field is not of the type that `wire_types` gives for its number.
+    """
+    numbers = set()
+    while start < end and (field := wire.read_field(head, start, end)):
+        if wire_types.get(field.number, field.wire_type) != field.wire_type:
+            return set()
+        numbers.add(field.number)
+        start = field.end
+    is_whole_or_cut = start == end or start < end > len(head)
+    return numbers if is_whole_or_cut else set()
 
 
 class Block(NamedTuple):
-    """Intact records that follow one another. `data` is reused, so a block is good until the next piece is taken.
+    """Intact records that follow one another. `data` is reused, so a block is valid only until the next one is read.
 
     Record `i` is `data[bounds[i]:bounds[i + 1]]`, and `data[0]` is at position `offset` of the file.
     """
@@ -93,8 +114,8 @@ class Gap(NamedTuple):
         return self.offset, self.offset + len(self.data)
 
 
-class _Splitter:
-    """Stands at `window.keep`. All positions are the file's."""
+class _RecordFinder:
+    """Cuts one stream into blocks and gaps. The next one starts at `window.keep`; positions are offsets in the file."""
 
     def __init__(self, framing: Framing, window: Window) -> None:
         self._framing = framing
@@ -110,7 +131,7 @@ class _Splitter:
                 window.read_ahead()
             bounds = self._intact(start, window.end)
             if not self._framing.checksummed:
-                # Such a record may be an unfinished one, filled up by the next writer. Only what follows can tell.
+                # Without a checksum, only the next header shows that the last record is whole. See `_was_filled_up`.
                 bounds = bounds[:-1]
             if len(bounds) > 1:
                 has_large_records = bounds[-1] - bounds[0] > _LARGE_RECORD * len(bounds)
@@ -119,22 +140,22 @@ class _Splitter:
                 yield from self._one_record(start)
 
     def _read_on(self, start: int) -> bool:
-        """Bring in the rest of the record at `start`, and say whether any of it was missing."""
+        """Read the rest of the record at `start`. Returns whether that brought new bytes."""
         known = self._window.end
         self._window.reach((self._framing.confirmed_end(self._window, start) or start) + _HEADER_REACH)
         return self._window.end > known
 
     def _one_record(self, start: int) -> Iterator[Block | Gap]:
-        """The slow way, for a record that is damaged, next to damage or the last."""
+        """The slow path: one record that is damaged, next to damage, or the last of the stream."""
         framing, window = self._framing, self._window
         end = framing.confirmed_end(window, start)
         if end is not None and self._is_intact(start, end) and not self._was_filled_up(start, end):
             yield self._block(np.array([start, end], np.int64) - window.start)
         elif end is not None and not window.reach(end):
-            sequel = self._sequel_within(start, end)
-            yield self._gap(sequel or window.end, is_cut_tail=sequel is None)
+            resumption = self._resumption_within(start, end)
+            yield self._gap(resumption or window.end, is_cut_tail=resumption is None)
         elif end := end or self._guess_end(start):
-            yield self._gap(self._sequel_within(start, end) or end)
+            yield self._gap(self._resumption_within(start, end) or end)
         elif not window.reach(start + framing.header_size):
             yield self._gap(window.end, is_cut_tail=True)
         else:
@@ -174,9 +195,11 @@ class _Splitter:
         return self._find_header(position, position + 1) is not None
 
     def _was_filled_up(self, start: int, end: int) -> bool:
-        return not (self._framing.checksummed or self._is_boundary(end) or self._sequel_within(start, end) is None)
+        """Whether a record only looks whole: its writer was killed, and the next one appended the missing length."""
+        return not (self._framing.checksummed or self._is_boundary(end) or self._resumption_within(start, end) is None)
 
     def _skip_to_header(self, position: int) -> Iterator[Gap]:
+        """Gaps up to the next header at or after `position`, or up to the end of the stream."""
         window = self._window
         while window.reach(position + 2 * _HEADER_REACH):
             stop = window.end - _HEADER_REACH
@@ -202,11 +225,11 @@ class _Splitter:
             guesses.append(position + framing.trailer_size)
         return next((end for end in sorted(guesses) if end - start < _GUESS_REACH and self._is_boundary(end)), None)
 
-    def _sequel_within(self, start: int, end: int) -> int | None:
-        """Where records go on inside the bad record between `start` and `end`, as they do if it lost bytes.
+    def _resumption_within(self, start: int, end: int) -> int | None:
+        """Where the file's records resume inside a bad record, which happens if that record lost bytes; or None.
 
-        A payload may itself hold records, which are not the file's. Those stop short of the record's end,
-        while the file's own run on across it.
+        The bad record claims `start` to `end`. Its payload may hold records too, as when an event file is logged as
+        text. Such nested records stop before `end`, whereas the file's own records continue across it.
         """
         framing, window = self._framing, self._window
         stop = end if window.reach(end) else window.end
@@ -225,7 +248,10 @@ class _Splitter:
         return None
 
     def _was_appended(self, outer: int, first: int, end: int) -> bool:
-        """For records that stop just where the bad one does: they are its own if older, or a field of it."""
+        """Whether records from `first` on, which end exactly where the bad record at `outer` does, are the file's.
+
+        They are nested instead if they are the content of one of its fields, or are no newer than it.
+        """
         framing, window = self._framing, self._window
         length = wire.varint(end - framing.trailer_size - first)
         if window.copy(max(first - len(length), outer), first) == length or self._starts_field(outer, first):

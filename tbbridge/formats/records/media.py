@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from tbbridge.formats.records.collecting import scanned_blocks
-from tbbridge.formats.records.damage import DamageReport
 from tbbridge.formats.records.framing import Block
-from tbbridge.formats.records.values import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Scanner
+from tbbridge.formats.records.scanning import (
+    BOOKKEEPING,
+    HPARAMS,
+    INVALID,
+    SCALAR,
+    DamageReport,
+    Decoder,
+    Scanner,
+    scanned_blocks,
+)
 from tbbridge.model import Attachment, Medium
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -30,35 +37,27 @@ _SUFFIXES = {
 }
 
 
-class Unpacker(NamedTuple):
-    """How a format gets from a payload to its values, and from a value of some kind to files.
-
-    Both give None for what does not decode.
-    """
-
-    values: Callable[[bytes], Any | None]
-    attachments: Callable[[Any, str], list[Attachment] | None]
-
-
-def encoded(data: bytes) -> Attachment:
-    """An image or a sound, named after what its bytes are and never after what the log claims."""
+def media_file(data: bytes) -> Attachment:
+    """An image or a sound. The suffix follows from its first bytes, never from the type that the log states."""
     suffix = next((suffix for start, suffix in _SUFFIXES.items() if re.match(start, data, re.DOTALL)), ".bin")
     return Attachment(suffix, data)
 
 
-def histogram(buckets: Iterable[tuple[float, float, float]]) -> Attachment:
+def histogram_file(buckets: Iterable[tuple[float, float, float]]) -> Attachment:
+    """A CSV file with a row for each bucket: its left edge, right edge and count."""
     rows = (f"{left!r},{right!r},{count:.17g}\n" for left, right, count in buckets)
     return Attachment(".csv", "".join(["left,right,count\n", *rows]).encode())
 
 
-def read_media(files: Iterable[File], scanner: Scanner, unpacker: Unpacker, reporter: Reporter) -> Iterator[Medium]:
+def read_media(files: Iterable[File], scanner: Scanner, reporter: Reporter) -> Iterator[Medium]:
+    """Every value that is no scalar or hparam. Each is decoded only if its attachments are asked for."""
     is_wanted: list[bool] = []
     for block, rows, damage in scanned_blocks(files, scanner, reporter):
         is_wanted += (label.kind not in (SCALAR, HPARAMS, BOOKKEEPING) for label in scanner.labels[len(is_wanted) :])
         chosen = np.flatnonzero(np.take(is_wanted, rows["label"]))
-        # Which of its record's values each one is.
+        # The index of each chosen value within its record.
         places = (chosen - np.searchsorted(rows["record"], rows["record"][chosen])).tolist()
-        decoder = _BlockDecoder(block, unpacker, damage)
+        decoder = _BlockDecoder(block, scanner.decoder, damage)
         for (step, record, label), place in zip(
             rows[["step", "record", "label"]][chosen].tolist(), places, strict=True
         ):
@@ -72,17 +71,17 @@ def read_media(files: Iterable[File], scanner: Scanner, unpacker: Unpacker, repo
 class _BlockDecoder:
     """Decodes a record once, however many of its values are asked for."""
 
-    def __init__(self, block: Block, unpacker: Unpacker, damage: DamageReport) -> None:
+    def __init__(self, block: Block, decoder: Decoder, damage: DamageReport) -> None:
         self._block = block
-        self._unpacker = unpacker
+        self._decoder = decoder
         self._damage = damage
         self._record = -1
-        self._values: Any = None
+        self._values: Sequence[Any] | None = None
 
     def attachments(self, record: int, place: int, kind: str) -> list[Attachment]:
         if record != self._record:
-            self._record, self._values = record, self._unpacker.values(self._block.payload(record))
-        found = None if self._values is None else self._unpacker.attachments(self._values[place], kind)
+            self._record, self._values = record, self._decoder.values(self._block.payload(record))
+        found = None if self._values is None else self._decoder.attachments(self._values[place], kind)
         if found is None:
             self._damage.add(*self._block.span(record))
         return found or []

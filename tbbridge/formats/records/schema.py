@@ -5,10 +5,15 @@ Each schema gets a private descriptor pool, so TensorBoard's and VisualDL's clas
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -38,3 +43,36 @@ def build_messages(package: str, schema: Mapping[str, Sequence[str]]) -> dict[st
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
     return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{package}.{name}")) for name in schema}
+
+
+def build_outline(package: str, schema: Mapping[str, Sequence[str]], *levels: Collection[str]) -> dict[str, Any]:
+    """Classes that decode only what a scan needs, so that a bad image or a tag that is not UTF-8 loses no scalar.
+
+    Each level names messages of `schema`. Their strings, and fields with a message outside the level, stay bytes.
+    """
+
+    def outlined(declaration: str, level: Collection[str]) -> str:
+        number, name, type_name, *qualifiers = declaration.split()
+        is_opaque = type_name == "string" or (type_name in schema and type_name not in level)
+        return " ".join([number, name, "bytes" if is_opaque else type_name, *qualifiers])
+
+    outline = {name: [outlined(field, level) for field in schema[name]] for level in levels for name in level}
+    return build_messages(package, outline)
+
+
+def numbers_by_name(message_class: Any) -> dict[str, int]:
+    """The number of each field of a message."""
+    return {field.name: field.number for field in message_class.DESCRIPTOR.fields}
+
+
+def none_if_invalid(decode: Callable[P, T]) -> Callable[P, T | None]:
+    """Makes a function return None where protobuf finds its bytes malformed."""
+
+    @functools.wraps(decode)
+    def guarded(*arguments: P.args, **keywords: P.kwargs) -> T | None:
+        try:
+            return decode(*arguments, **keywords)
+        except DecodeError:
+            return None
+
+    return guarded

@@ -1,4 +1,4 @@
-"""The points of many curves in time order, a stretch at a time so that a long run is not copied whole."""
+"""Merging the points of many curves into time order, as a trainer would have written them."""
 
 from __future__ import annotations
 
@@ -8,19 +8,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import Integers
 from tbbridge.model import Series
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _STRETCH_POINTS = 1 << 19
-#: A stretch takes a slice of every curve, which has to be worth its cost.
+# A stretch slices every curve, so with many curves it must be longer to be worth that cost.
 _FEWEST_POINTS_OF_A_CURVE = 100
 _SAMPLES_IN_A_STRETCH = 64
 
 
 class Stretch(NamedTuple):
-    """`points` holds its curves one after another, as float32 and with 0 for an unknown time; `order` sorts them."""
+    """The points of all curves in one span of time.
+
+    `points` holds the curves one after another, with float32 values and 0 for an unknown time. `curve_numbers` gives
+    each point's curve, and `order` the indices that sort the points.
+    """
 
     curve_numbers: NDArray[np.uint32]
     points: Series
@@ -28,33 +33,36 @@ class Stretch(NamedTuple):
 
 
 def in_time_order(curves: Sequence[Series]) -> Iterator[Stretch]:
-    """By time, then by step. Sorting goes by running maxima, which never go back, so each curve keeps its own order."""
+    """The points sorted by time and then by step, a stretch at a time so that a long run is not copied whole.
+
+    The sort keys are each curve's running maxima, so a curve whose times or steps go back keeps its own order.
+    """
     size = max(_STRETCH_POINTS, _FEWEST_POINTS_OF_A_CURVE * len(curves))
     if sum(map(len, curves)) <= size:
-        lengths, points = _together(curves)
-        yield _sorted(lengths, points, _raised(points.wall_times, lengths), _raised(points.steps, lengths))
+        lengths, points = _concatenated(curves)
+        yield _sorted(lengths, points, *_sort_keys(points.wall_times, points.steps, lengths))
         return
-    keys = [(_raised(_known(c.wall_times), np.array([len(c)])), _raised(c.steps, np.array([len(c)]))) for c in curves]
+    keys = [_sort_keys(_zero_if_unknown(curve.wall_times), curve.steps, np.array([len(curve)])) for curve in curves]
     for starts, ends in pairwise(_cuts(keys, size).tolist()):
         parts = list(map(slice, starts, ends))
-        lengths, points = _together([curve.take(part) for curve, part in zip(curves, parts, strict=True)])
+        lengths, points = _concatenated([curve.take(part) for curve, part in zip(curves, parts, strict=True)])
         times = np.concatenate([own[part] for (own, _), part in zip(keys, parts, strict=True)])
         steps = np.concatenate([own[part] for (_, own), part in zip(keys, parts, strict=True)])
         yield _sorted(lengths, points, times, steps)
 
 
-def _together(curves: Sequence[Series]) -> tuple[NDArray[np.int64], Series]:
+def _concatenated(curves: Sequence[Series]) -> tuple[Integers, Series]:
     with np.errstate(over="ignore", invalid="ignore"):
         values = np.concatenate([curve.values for curve in curves], dtype=np.float32)
-    times = _known(np.concatenate([curve.wall_times for curve in curves]))
+    times = _zero_if_unknown(np.concatenate([curve.wall_times for curve in curves]))
     return np.array(list(map(len, curves))), Series(np.concatenate([curve.steps for curve in curves]), times, values)
 
 
-def _sorted(lengths: NDArray[np.int64], points: Series, times: NDArray[Any], steps: NDArray[Any]) -> Stretch:
+def _sorted(lengths: Integers, points: Series, times: NDArray[Any], steps: NDArray[Any]) -> Stretch:
     return Stretch(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths), points, np.lexsort((steps, times)))
 
 
-def _known(times: NDArray[np.float64]) -> NDArray[np.float64]:
+def _zero_if_unknown(times: NDArray[np.float64]) -> NDArray[np.float64]:
     is_known = np.isfinite(times)
     if is_known.all():
         return times
@@ -63,8 +71,12 @@ def _known(times: NDArray[np.float64]) -> NDArray[np.float64]:
     return known
 
 
-def _raised(column: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[Any]:
-    """`column`, which holds curves one after another, with each point raised to the highest before it in its curve."""
+def _sort_keys(times: NDArray[Any], steps: Integers, lengths: Integers) -> tuple[NDArray[Any], NDArray[Any]]:
+    return _running_maxima(times, lengths), _running_maxima(steps, lengths)
+
+
+def _running_maxima(column: NDArray[Any], lengths: Integers) -> NDArray[Any]:
+    """The running maximum within each curve. `column` holds curves of these `lengths`, one after another."""
     ends = lengths.cumsum()
     falls = np.flatnonzero(column[1:] < column[:-1]) + 1
     curves = np.searchsorted(ends, falls, side="right")
@@ -77,9 +89,9 @@ def _raised(column: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[Any]:
 
 
 def _cuts(keys: list[tuple[NDArray[Any], NDArray[Any]]], size: int) -> NDArray[np.intp]:
-    """For each boundary between stretches of about `size` points, and for both ends, where it falls in each curve."""
+    """Where to cut the curves into stretches of about `size` points: a row for each cut and end, a column per curve."""
     stride = size // _SAMPLES_IN_A_STRETCH
-    # One sample for each so many points, counted on from curve to curve.
+    # Sample every `stride`th point, counting across curves so that short ones are sampled too.
     firsts = (-np.cumsum([0, *(len(steps) for _, steps in keys[:-1])]) % stride).tolist()
     times = np.concatenate([own[first::stride] for (own, _), first in zip(keys, firsts, strict=True)])
     steps = np.concatenate([own[first::stride] for (_, own), first in zip(keys, firsts, strict=True)])

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import io
-from functools import partial
+from typing import TYPE_CHECKING
 
-from tbbridge.formats.records.background import Background
 from tbbridge.native import wire
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 _FIRST_SIZE = 1 << 16
 # Small enough that the rows of a block are still in the processor's cache when they are sorted.
 _USUAL_SIZE = 1 << 20
-# Large records make few rows, so a block that is read ahead can be larger, and spend less on the Python around it.
+# Large records make few rows, so their blocks can be larger, which saves Python calls.
 _SIZE_FOR_MEDIA = 1 << 22
 # Left free at the front of a block that is read ahead, for the unfinished record of the block before.
 _HEADROOM = 1 << 20
@@ -25,19 +27,28 @@ class Window:
         self.start = self.end = self.keep = position
         self._stream = stream
         self._exhausted = False
-        self._ahead: Background[int] | None = None
+        self._pool: Executor | None = None
+        self._ahead: Future[int] | None = None
         self._spare = bytearray()
 
+    def close(self) -> None:
+        """End the thread that reads ahead, if there is one. The stream stays open."""
+        if self._pool:
+            self._pool.shutdown()
+
     def read_ahead(self) -> None:
-        """Have the bytes after `end` read meanwhile. It pays where records are large."""
+        """Start reading the bytes after `end` on a thread, while the caller works on `data`."""
         if self._ahead is None and self.end - self.start == len(self.data):
+            from concurrent.futures import ThreadPoolExecutor
+
             size = _HEADROOM + _SIZE_FOR_MEDIA
             if len(self._spare) != size:
                 self._spare = bytearray(size)
-            self._ahead = Background(partial(self._stream.readinto, memoryview(self._spare)[_HEADROOM:]))
+            self._pool = self._pool or ThreadPoolExecutor(1)
+            self._ahead = self._pool.submit(self._stream.readinto, memoryview(self._spare)[_HEADROOM:])
 
     def reach(self, position: int) -> bool:
-        """Read on until `position`, and say whether the stream is that long."""
+        """Read up to `position`. Returns whether the stream is that long."""
         while self.end < position and not self._exhausted:
             if self._ahead:
                 size = self._take_over(self._ahead)
@@ -48,7 +59,8 @@ class Window:
             self._exhausted = not size
         return self.end >= position
 
-    def _take_over(self, ahead: Background[int]) -> int:
+    def _take_over(self, ahead: Future[int]) -> int:
+        """Make the buffer that was read ahead the window's data. Returns the number of new bytes."""
         self._ahead = None
         size = ahead.result()
         kept = memoryview(self.data)[self.keep - self.start :]
@@ -63,7 +75,7 @@ class Window:
         if self.end - self.start < len(self.data):
             return
         kept = memoryview(self.data)[self.keep - self.start :]
-        # Growth follows the bytes that really arrive, so a false length costs no memory.
+        # The buffer at most doubles, so that a corrupt length cannot claim memory for bytes that never come.
         needed = min(2 * len(kept), wanted + wanted // 4)
         size = max(needed, min(max(4 * len(self.data), _FIRST_SIZE), _USUAL_SIZE))
         if size > len(self.data):
@@ -76,7 +88,7 @@ class Window:
         self.reach(end)
         return bytes(memoryview(self.data)[start - self.start : min(end, self.end) - self.start])
 
-    def field(self, position: int) -> wire.Field | None:
+    def field(self, position: int) -> wire.FieldSpan | None:
         """The protobuf field at `position`. Its content is not read."""
         found = wire.read_field(self.copy(position, position + wire.LONGEST_FIELD_HEAD), 0, wire.LONGEST_FIELD_HEAD)
         return found and found._replace(start=position + found.start, end=position + found.end)

@@ -1,38 +1,70 @@
-"""The values of an event by way of protobuf: the reference for the compiled scan, and what it falls back on."""
+"""Decoding events with protobuf: unusual records, hparams, media, and whole events."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from tbbridge.formats.records.framing import Framing, Gap
+from tbbridge.formats.records.media import histogram_file, media_file
+from tbbridge.formats.records.scanning import DamageReport, Decoded, Decoder
+from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
+from tbbridge.formats.tfevents.messages import SCHEMA, Event, Histogram, HParamsData
+from tbbridge.formats.tfevents.tensors import numbers_in, single_number
+from tbbridge.model import Attachment, HParam
+from tbbridge.notices import Reporter
+from tbbridge.storage import File
 
-from tbbridge.formats.records.outline import outline
-from tbbridge.formats.records.schema import build_messages
-from tbbridge.formats.records.values import Decoded
-from tbbridge.formats.tfevents.messages import SCHEMA
-from tbbridge.formats.tfevents.tensors import single_number
-
-_OUTLINE = build_messages(
+_OUTLINE = build_outline(
     "tbbridge.tfevents.outline",
-    outline(SCHEMA, ["Event", "Summary"])
-    | outline(SCHEMA, ["Value", "SummaryMetadata", "PluginData", "Tensor", "TensorShape", "Dimension"]),
+    SCHEMA,
+    ["Event", "Summary"],
+    ["Value", "SummaryMetadata", "PluginData", "Tensor", "TensorShape", "Dimension"],
 )
 _Event, _Value = _OUTLINE["Event"], _OUTLINE["Value"]
-_EVENT_FIELDS = {field.name: field.number for field in _Event.DESCRIPTOR.fields}
-_VALUE_FIELDS = {field.name: field.number for field in _Value.DESCRIPTOR.fields}
+_EVENT_FIELDS, _VALUE_FIELDS = numbers_by_name(_Event), numbers_by_name(_Value)
 
 
-def decode_values(payload: bytes) -> list[Decoded] | None:
-    try:
+class EventDecoder(Decoder):
+    @none_if_invalid
+    def scan(self, payload: bytes) -> list[Decoded]:
         event = _Event.FromString(payload)
-        values = [_decode_value(stored, event) for stored in event.summary.value]
-    except DecodeError:
-        return None
-    what = _EVENT_FIELDS.get(event.WhichOneof("what"), _EVENT_FIELDS["summary"])
-    return values or [Decoded((b"", b"", -what, 0), event.step, event.wall_time)]
+        values = [_scan_value(stored, event) for stored in event.summary.value]
+        what = _EVENT_FIELDS.get(event.WhichOneof("what"), _EVENT_FIELDS["summary"])
+        return values or [Decoded((b"", b"", -what, 0), event.step, event.wall_time)]
+
+    @none_if_invalid
+    def hparams(self, payload: bytes) -> dict[str, HParam]:
+        """The hparams in an event, sorted by name. Lists, groups and null become JSON text."""
+        plugins = [value.metadata.plugin_data for value in Event.FromString(payload).summary.value]
+        found = [HParamsData.FromString(plugin.content) for plugin in plugins if plugin.plugin_name == "hparams"]
+        settings = {each.key: _plain(each.value) for data in found for each in data.session_start_info.hparams}
+        return {
+            name: value if isinstance(value, HParam) else json.dumps(value, ensure_ascii=False)
+            for name, value in sorted(settings.items())
+        }
+
+    @none_if_invalid
+    def values(self, payload: bytes) -> Any:
+        return Event.FromString(payload).summary.value
+
+    @none_if_invalid
+    def attachments(self, value: Any, kind: str) -> list[Attachment] | None:
+        """TF1 has a message for each kind of medium, and TF2 stores them all as tensors."""
+        match value.WhichOneof("value"):
+            case "image":
+                return [media_file(value.image.encoded_image_string)]
+            case "audio":
+                return [media_file(value.audio.encoded_audio_string)]
+            case "histo":
+                return [_tf1_histogram(value.histo)]
+            case "obsolete_old_style_histogram":
+                return [_tf1_histogram(Histogram.FromString(value.obsolete_old_style_histogram))]
+        return _tensor_attachments(value.tensor, kind)
 
 
-def _decode_value(stored: bytes, event: Any) -> Decoded:
+def _scan_value(stored: bytes, event: Any) -> Decoded:
     value = _Value.FromString(stored)
     held = value.WhichOneof("value")
     number, dtype = value.simple_value, 0
@@ -40,3 +72,62 @@ def _decode_value(stored: bytes, event: Any) -> Decoded:
         number, dtype = single, value.tensor.dtype
     key = (value.tag or value.node_name, value.metadata.plugin_data.plugin_name, _VALUE_FIELDS.get(held, 0), dtype)
     return Decoded(key, event.step, event.wall_time, number, len(stored))
+
+
+def _plain(value: Any) -> Any:
+    """The value of an hparam as Python data. Numbers are stored as float64, and a whole one becomes an int."""
+    kind = value.WhichOneof("kind")
+    if kind == "number_value":
+        number = value.number_value
+        return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+    if kind == "list_value":
+        return list(map(_plain, value.list_value.values))
+    if kind == "struct_value":
+        return dict(sorted({field.key: _plain(field.value) for field in value.struct_value.fields}.items()))
+    return getattr(value, kind) if kind in ("string_value", "bool_value") else None
+
+
+def _tf1_histogram(stored: Any) -> Attachment:
+    """TF1 stores only right edges, the outer ones often infinite in effect, so edges are clipped to `min` and `max`."""
+    rights = [min(max(limit, stored.min), stored.max) for limit in stored.bucket_limit]
+    rights[-1:] = [stored.max]
+    buckets = zip([stored.min, *rights], rights, stored.bucket, strict=False)
+    return histogram_file((left, right, count) for left, right, count in buckets if count or left != right)
+
+
+def _tensor_attachments(tensor: Any, kind: str) -> list[Attachment] | None:
+    strings = tensor.string_val[:]
+    shape = [dimension.size for dimension in tensor.tensor_shape.dim]
+    if kind == "image":
+        # The width and the height come first.
+        return list(map(media_file, strings[2:]))
+    if kind == "audio":
+        # Each clip is followed by its label.
+        return list(map(media_file, strings[::2]))
+    if kind == "text":
+        width = max(shape[-1], 1) if len(shape) > 1 else 1
+        lines = (b"\t".join(strings[start : start + width]) for start in range(0, len(strings), width))
+        return [Attachment(".txt", b"\n".join(lines))]
+    numbers = numbers_in(tensor)
+    if numbers is None or len(numbers) % 3:
+        return None
+    return [histogram_file(numbers.astype(float).reshape(-1, 3).tolist())]
+
+
+def read_events(framing: Framing, file: File, position: int, reporter: Reporter) -> Iterator[tuple[Any | None, int]]:
+    """Each event from byte `position` on, with the position after it. None stands for damage that was skipped."""
+    parse = none_if_invalid(Event.FromString)
+    damage = DamageReport(file.label)
+    with file.open(reporter, position) as stream:
+        for piece in framing.split(stream, position):
+            if isinstance(piece, Gap):
+                damage.add_gap(piece)
+                if not piece.is_cut_tail:
+                    yield None, piece.span[1]
+                continue
+            for record, end in enumerate((piece.bounds[1:] + piece.offset).tolist()):
+                event = parse(piece.payload(record))
+                if event is None:
+                    damage.add(*piece.span(record))
+                yield event, end
+    damage.send(reporter)

@@ -98,17 +98,9 @@ SCHEMA = {
     ],
     "SettingGroup": ["1 fields Setting repeated"],
     "SettingList": ["1 values SettingValue repeated"],
-    # The first string of the custom scalars plug-in's tensor.
-    "Layout": ["1 version int32", "2 category Category repeated"],
-    "Category": ["1 title string", "2 chart Chart repeated", "3 closed bool"],
-    "Chart": ["1 title string", "2 multiline MultilineChart oneof content", "3 margin MarginChart oneof content"],
-    "MultilineChart": ["1 tag string repeated"],
-    "MarginChart": ["1 series MarginSeries repeated"],
-    "MarginSeries": ["1 value string", "2 lower string", "3 upper string"],
 }
 
 _MESSAGES = build_messages("tbbridge.tfevents", SCHEMA)
 Event = _MESSAGES["Event"]
 Histogram = _MESSAGES["Histogram"]
 HParamsData = _MESSAGES["HParamsData"]
-Layout = _MESSAGES["Layout"]

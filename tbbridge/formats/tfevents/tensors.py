@@ -11,13 +11,13 @@ if TYPE_CHECKING:
 
 
 class NumberType(NamedTuple):
-    """`stored` is the NumPy type of the items in `tensor_content`; `field` is where they are otherwise."""
+    """`stored` is the NumPy type of the items in `tensor_content`. A tensor without content lists them in `field`."""
 
     stored: str
     field: str
 
 
-FLOAT32, FLOAT64, STRING, INT64, BFLOAT16, FLOAT16, UINT64 = 1, 2, 7, 9, 14, 19, 23
+FLOAT32, FLOAT64, INT64, BFLOAT16, FLOAT16, UINT64 = 1, 2, 9, 14, 19, 23
 #: By dtype. `half_val` holds bit patterns, and a bfloat16 is the upper half of a float32.
 NUMBER_TYPES = {
     FLOAT32: NumberType("<f4", "float_val"),

@@ -3,83 +3,57 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Input
-from tbbridge.formats.records.record_format import RecordFormat
-from tbbridge.formats.visualdl import names
-from tbbridge.formats.visualdl.timestamps import PRECISION
-from tbbridge.model import HParam, Medium, Run
-from tbbridge.notices import Reporter
-from tbbridge.storage import File, Output
-from tbbridge.wording import utf8_safe
+from tbbridge.formats.records.format import RecordFormat
+from tbbridge.formats.visualdl import rules
+from tbbridge.storage import File
 
 if TYPE_CHECKING:
+    from tbbridge.formats.records.scanning import Scanner
+    from tbbridge.formats.records.writing import RecordWriter
     from tbbridge.formats.rewriting import Rewriter
-    from tbbridge.formats.sinks import Sink
 
 
 class VisualDL(RecordFormat):
     name = "visualdl"
     description = "VisualDL 2.x and 3.0 logs"
-    name_mark = "vdlrecords"
+    precision = rules.PRECISION
+    viewer = "VisualDL"
+    name_mark = rules.NAME_MARK
     usual_name = re.compile(r"\Avdlrecords\..*log")
-    precision = PRECISION
+    reserved_tags = rules.RESERVED_TAGS
+    hparam_limits = (-(2**63), 2**63 - 1)
+    refusal = "VisualDL shows one log per folder, so this log and the new one would hide each other"
 
-    def first_record(self, head: bytes) -> int | None:
-        from tbbridge.formats.visualdl.framing import first_record
+    def scanner(self) -> Scanner:
+        from tbbridge.formats.visualdl.scanning import VisualDLScanner
 
-        return first_record(head)
+        return VisualDLScanner()
 
-    def wrote(self, file: File) -> bool:
-        return names.is_ours(file.name)
+    def writer(self) -> RecordWriter:
+        from tbbridge.formats.visualdl.writing import VisualDLWriter
 
-    def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.visualdl.reader import read_records
+        return VisualDLWriter()
 
-        yield read_records(source.files, context.reporter)
+    def rewriter(self) -> Rewriter:
+        from tbbridge.formats.visualdl.editing import VisualDLLog
 
-    def media(self, source: Input, context: Context) -> Iterator[Medium]:
-        from tbbridge.formats.records.media import read_media
-        from tbbridge.formats.visualdl.media import UNPACKER
-        from tbbridge.formats.visualdl.scanner import RecordScanner
-
-        return read_media(source.files, RecordScanner(), UNPACKER, context.reporter)
-
-    def open_sink(self, output: Output, context: Context) -> Sink:
-        from tbbridge.formats.sinks import FolderSink
-        from tbbridge.formats.visualdl.writer import encode_run
-
-        refusal = "VisualDL shows one log per folder, so this log and the new one would hide each other"
-        return FolderSink(output, context, encode_run, self.is_loaded_by_viewer, refusal)
+        return VisualDLLog
 
     def file_name(self, start_time: int) -> str:
-        return names.file_name(start_time)
+        return rules.file_name(start_time)
 
-    def encode_addition(self, run: Run, reporter: Reporter) -> Iterator[bytes]:
-        from tbbridge.formats.visualdl.writer import encode_header, encode_points
-
-        yield from encode_header(run, reporter) if run.hparams else ()
-        yield from encode_points(run.series)
+    def origin(self, file: File) -> tuple[None, float | None]:
+        found = re.search(r"vdlrecords\.(\d{10})\.", file.name)
+        return None, (float(found[1]) or None) if found else None
 
     def legal_tag(self, tag: str) -> str:
-        return tag + "_" if tag in names.RESERVED_TAGS else utf8_safe(tag).replace("%", "pct")
-
-    def stored_hparams(self, hparams: Mapping[str, HParam]) -> dict[str, HParam]:
-        if not hparams:
-            return {}
-        from tbbridge.formats.visualdl.hparams import as_stored
-
-        return as_stored(hparams)
+        return super().legal_tag(tag).replace("%", "pct")
 
     def view_command(self, location: str) -> Sequence[str]:
         return ("visualdl", "--logdir", location)
-
-    def rewriter(self) -> Rewriter:
-        from tbbridge.formats.visualdl.rewrite import REWRITER
-
-        return REWRITER
 
 
 FORMAT = VisualDL()

@@ -1,30 +1,52 @@
-"""The values of a record by way of protobuf: the reference for the compiled scan, and what it falls back on."""
+"""Decoding VisualDL's records with protobuf: unusual records, hparams and media."""
 
 from __future__ import annotations
 
-from google.protobuf.message import DecodeError
+from typing import Any
 
-from tbbridge.formats.records.outline import outline
-from tbbridge.formats.records.schema import build_messages
-from tbbridge.formats.records.values import Decoded
-from tbbridge.formats.visualdl.messages import SCHEMA
-from tbbridge.formats.visualdl.timestamps import to_seconds
+from tbbridge.formats.records.media import histogram_file, media_file
+from tbbridge.formats.records.scanning import Decoded, Decoder
+from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
+from tbbridge.formats.visualdl.messages import SCHEMA, Record
+from tbbridge.formats.visualdl.rules import to_seconds
+from tbbridge.model import Attachment, HParam
 
-_OUTLINE = build_messages(
-    "tbbridge.visualdl.outline", outline(SCHEMA, ["Record"]) | outline(SCHEMA, ["Value", "TagValue"])
-)
+_OUTLINE = build_outline("tbbridge.visualdl.outline", SCHEMA, ["Record"], ["Value", "TagValue"])
 _Record, _Value = _OUTLINE["Record"], _OUTLINE["Value"]
-_VALUE_FIELDS = {field.name: field.number for field in _Value.DESCRIPTOR.fields}
+_VALUE_FIELDS = numbers_by_name(_Value)
 
 
-def decode_values(payload: bytes) -> list[Decoded] | None:
-    try:
-        return list(map(_decode_value, _Record.FromString(payload).values)) or None
-    except DecodeError:
-        return None
+class VisualDLDecoder(Decoder):
+    @none_if_invalid
+    def scan(self, payload: bytes) -> list[Decoded] | None:
+        return list(map(_scan_value, _Record.FromString(payload).values)) or None
+
+    @none_if_invalid
+    def hparams(self, payload: bytes) -> dict[str, HParam]:
+        return {
+            setting.name: getattr(setting, setting.WhichOneof("type") or "string_value")
+            for value in Record.FromString(payload).values
+            for setting in value.hparam.hparamInfos
+        }
+
+    @none_if_invalid
+    def values(self, payload: bytes) -> Any:
+        return Record.FromString(payload).values
+
+    def attachments(self, value: Any, kind: str) -> list[Attachment] | None:
+        if kind == "image":
+            return [media_file(value.image.encoded_image_string)]
+        if kind == "audio":
+            return [media_file(value.audio.encoded_audio_string)]
+        if kind == "text":
+            return [Attachment(".txt", value.text.encoded_text_string.encode())]
+        edges, counts = value.histogram.bin_edges, value.histogram.hist
+        if counts and len(edges) != len(counts) + 1:
+            return None
+        return [histogram_file(zip(edges, edges[1:], counts, strict=False))]
 
 
-def _decode_value(stored: bytes) -> Decoded:
+def _scan_value(stored: bytes) -> Decoded:
     value = _Value.FromString(stored)
     held = value.WhichOneof("one_value")
     sub_tag, number = (value.tag_value.tag, value.tag_value.value) if held == "tag_value" else (b"", value.value)

@@ -30,7 +30,7 @@ class VisualDL1(Format):
         return Match.CERTAIN if layout.SEPARATOR in probe.name and layout.starts_like_tablet(probe.head) else Match.NO
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
-        """An index brings along every file beside it that is named like a tablet, as those may be empty or damaged."""
+        """One input a folder. Beside an index, any file named like a tablet counts, even if empty or damaged."""
         together: dict[str, list[File]] = {}
         for file in recognised:
             together.setdefault(storage.parent(file.location), []).append(file)

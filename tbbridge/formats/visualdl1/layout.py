@@ -30,7 +30,7 @@ _TABLET_START = re.compile(
 
 
 def starts_like_index(head: bytes) -> bool:
-    """The writer empties the index before each save, so a killed job can leave it empty."""
+    """Whether `head` can open an index. An empty one counts, since VisualDL empties the index before each save."""
     return head[:1] in (b"", b"\x0a", b"\x12", b"\x28", b"\0")
 
 
@@ -40,7 +40,7 @@ def starts_like_tablet(head: bytes) -> bool:
 
 
 def starts_like_media(head: bytes) -> bool:
-    """Whether a tablet opens with its component, which that of a scalar leaves out."""
+    """Whether a tablet opens with a `component` field. Scalar tablets leave that field out."""
     return head.startswith(b"\x08")
 
 
@@ -61,7 +61,7 @@ def decode_name(name: str) -> tuple[str, str]:
 
 
 def folded(name: str) -> str:
-    """Equal for names that a case-blind disk takes for one file."""
+    """A key that is equal for names which a case-insensitive disk takes for one file."""
     return unicodedata.normalize("NFD", name).casefold()
 
 
@@ -77,6 +77,7 @@ def legal_tag(tag: str) -> str:
 
 
 def _legal(name: str, longest: int) -> str:
+    """`name` as part of a file name. One of more than `longest` bytes is cut, and ends in its checksum."""
     name = _NOT_IN_FILE_NAMES.sub("_", name.replace(SEPARATOR, "pct"))
     encoded = name.encode()
     if len(encoded) <= longest:

@@ -75,7 +75,7 @@ def find_tablets(source: Input, reporter: Reporter) -> dict[str, File]:
 
 
 def _stored_name(file: File) -> str:
-    """A tag may end in `.gz`, so the suffix goes only if it tells the truth."""
+    """The tablet's name. A tag may itself end in `.gz`, so such a suffix is removed only if the file is compressed."""
     name = storage.base_name(file.label)
     return file.name if name != file.name and file.is_compressed else name
 
@@ -93,7 +93,7 @@ def _read_tablet(file: File, tag: str, run: Run, reporter: Reporter) -> None:
     data = file.read(reporter)
     tablet, intact = parse_intact(Tablet, data)
     kind, count = KINDS.get(tablet.component, "unknown"), len(tablet.records)
-    # The name follows the records, so a tablet without one has lost its end.
+    # The tag is stored after the records, so a tablet without one has lost its end.
     if intact < len(data) or (data and not tablet.tag):
         of_all = f" of {tablet.total_records:,}" if tablet.total_records > count else ""
         reporter.notify(
@@ -111,8 +111,9 @@ def _read_tablet(file: File, tag: str, run: Run, reporter: Reporter) -> None:
 
 
 def _scalars(rows: NDArray[Any], label: str, reporter: Reporter) -> Series:
+    """The curve in the rows of a scalar tablet, without the records that hold no number."""
     unfinished = rows["type"] == NO_ENTRY
-    # An entry not yet filled in looks like the integer 0. It is one only among other integers of that type.
+    # An entry that was saved before its value was set reads as an int32 of 0. That is a real 0 only in an int32 curve.
     if len(rows) == 1 or (rows["type"] > DataType.INT32).any():
         unfinished |= (rows["type"] == DataType.INT32) & (rows["whole"] == 0)
     if unfinished.any():
@@ -123,8 +124,8 @@ def _scalars(rows: NDArray[Any], label: str, reporter: Reporter) -> Series:
             path=label,
         )
     numeric = (rows["type"] >= DataType.INT32) & (rows["type"] <= DataType.DOUBLE)
-    if strangers := int((~numeric & ~unfinished).sum()):
-        reporter.notify(NoticeKind.DAMAGED, f"skipped {counted(strangers, 'record')} with no number", path=label)
+    if others := int((~numeric & ~unfinished).sum()):
+        reporter.notify(NoticeKind.DAMAGED, f"skipped {counted(others, 'record')} with no number", path=label)
     rows = rows[numeric & ~unfinished]
     if any(int(float(whole)) != whole for whole in rows["whole"][np.abs(rows["whole"]) > 2**53].tolist()):
         reporter.notify(NoticeKind.PRECISION, "integers beyond 2^53 are rounded to the nearest float64", path=label)

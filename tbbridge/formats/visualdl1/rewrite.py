@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tbbridge import storage
 from tbbridge.formats.base import Input
-from tbbridge.formats.records import splicing
+from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.rewriting import (
     Condition,
     Create,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from tbbridge.errors import OutputError
-from tbbridge.formats.records import splicing
+from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.rewriting import Edit, Piece, Tally, UnfitError, plain_bytes
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.rewrite_tablets import BLOB_NAME, CAPTION, ENTRY, RECORD, Item, Part, tablet_pieces

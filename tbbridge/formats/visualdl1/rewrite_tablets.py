@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.records import splicing
-from tbbridge.formats.records.scaling import Scaler
+from tbbridge.formats.records.editing import splicing
+from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.rewriting import SCALAR, Condition, Edit, Key, Piece, Tally, UnfitError, open_log
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import KINDS, DataType, Tablet, parse_intact

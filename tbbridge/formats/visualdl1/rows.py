@@ -54,7 +54,7 @@ def _one_by_one(records: Iterable[Any]) -> Iterator[tuple[int, int, int, float, 
 
 
 def _fill_in_floats(stored: Sequence[bytes], rows: NDArray[Any]) -> NDArray[np.bool_]:
-    """Decode every record as a float in VisualDL's own layout, and say for which ones that was right."""
+    """Fill `rows` as if each record were a float laid out as VisualDL writes it. Returns which records really are."""
     data = np.frombuffer(b"".join([*stored, bytes(_LONGEST_USUAL_RECORD)]), np.uint8)
     ends = np.cumsum(np.fromiter(map(len, stored), np.int64, len(stored)))
     at = np.concatenate(([0], ends[:-1]))
@@ -74,7 +74,7 @@ def _fill_in_floats(stored: Sequence[bytes], rows: NDArray[Any]) -> NDArray[np.b
 
 
 def _take_numbers(data: NDArray[np.uint8], at: NDArray[np.int64], present: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The varint fields at `at`, which moves past them; 0 where there is none."""
+    """The varint field at each position of `at`, or 0 where none is `present`. Moves `at` past the fields."""
     numbers = np.zeros(len(at), np.uint64)
     at += present
     unfinished = present

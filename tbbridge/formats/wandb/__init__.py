@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tbbridge import storage
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.wandb.framing import MAGIC
 from tbbridge.model import Run
 from tbbridge.options import Option
 from tbbridge.storage import File
 
-#: A version byte follows.
-MAGIC = b":W&B\xe1\xbe"
 _SUFFIX = ".wandb"
 WANDB_NAMES = Option("wandb_names", "Add each W&B run's display name to the name of its folder.", type=bool)
 
@@ -29,7 +28,7 @@ class WandbFormat(Format):
         return Match.BY_NAME if probe.name.endswith(_SUFFIX) else Match.NO
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
-        """The client gives each run a folder. Files that were gathered into one are named after themselves."""
+        """A run is named after its folder, or after its file if the folder holds several .wandb files."""
         together: dict[str, list[File]] = {}
         for file in recognised:
             together.setdefault(storage.parent(file.location), []).append(file)

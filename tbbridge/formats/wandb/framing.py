@@ -11,14 +11,15 @@ import zlib
 from collections.abc import Iterator
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.wandb import MAGIC
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, counted
 
+#: The start of a file. A version byte follows.
+MAGIC = b":W&B\xe1\xbe"
 _BLOCK_SIZE = 1 << 15
 _FILE_HEADER_SIZE = len(MAGIC) + 1
-_VERSIONS = (b"", b"\0", b"\1")  # 1 holds typed values; a file cut this early has none
+_VERSIONS = (b"", b"\0", b"\1")  # version 1 holds typed values; a file cut before this byte has no version
 _HEADER = struct.Struct("<IHB")  # checksum of the next two, length, kind
 _WHOLE, _FIRST, _MIDDLE, _LAST = 1, 2, 3, 4
 _SEEDS = {kind: zlib.crc32(bytes([kind])) for kind in (_WHOLE, _FIRST, _MIDDLE, _LAST)}
@@ -28,6 +29,7 @@ _MOST_TRIES = 1000
 
 
 def _fragment(block: bytes, start: int) -> tuple[int, bytes] | None:
+    """The kind and data of the fragment at `start`; None if it is damaged."""
     checksum, length, kind = _HEADER.unpack_from(block, start)
     data = block[start + _HEADER.size : start + _HEADER.size + length]
     return (
@@ -36,13 +38,14 @@ def _fragment(block: bytes, start: int) -> tuple[int, bytes] | None:
 
 
 def _next_intact(block: bytes, start: int) -> int:
+    """Where the next record starts in a block after damage; the block's length if none does."""
     for _, candidate in zip(range(_MOST_TRIES), _POSSIBLE_START.finditer(block, start), strict=False):
         if _fragment(block, candidate.start()):
             return candidate.start()
     return len(block)
 
 
-class Records:
+class IntactRecords:
     """Iterates over the intact records, and reports the bytes that belong to none."""
 
     def __init__(self, file: File, reporter: Reporter) -> None:
@@ -54,7 +57,7 @@ class Records:
         pieces: list[bytes] = []
         accounted = _FILE_HEADER_SIZE  # the end of the last whole record, and of the padding after it
         record_start = offset = 0
-        is_cut = True  # nothing since `accounted` is amiss, but that the file ends
+        is_cut = True  # the only fault since `accounted` is that the file ends too soon
         with self._file.open(self._reporter) as stream:
             while block := stream.read(_BLOCK_SIZE):
                 position = 0 if offset else self._check_header(block)
@@ -106,5 +109,6 @@ class Records:
 
 
 def _runs_off_the_end(block: bytes, start: int) -> bool:
+    """Whether the fragment at `start` has a sound header, and is cut off by the end of the file."""
     _, length, kind = _HEADER.unpack_from(block, start)
     return kind in _SEEDS and len(block) < start + _HEADER.size + length <= _BLOCK_SIZE

@@ -12,7 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from tbbridge.formats.records.schema import build_messages
-from tbbridge.formats.wandb.framing import Records
+from tbbridge.formats.wandb.framing import IntactRecords
 from tbbridge.model import Content, HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
@@ -45,8 +45,8 @@ _Record = build_messages(
     },
 )["Record"]
 
-Path = tuple[str, ...]
-Config = dict[str, dict[Path, Any]]  # the leaves under each top-level key
+KeyPath = tuple[str, ...]
+Config = dict[str, dict[KeyPath, Any]]  # the leaves under each top-level key
 
 _BOOKKEEPING = {"_step", "_timestamp", "_runtime", "_wandb"}
 _NUMBERS_AS_TEXT = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
@@ -56,8 +56,8 @@ _UNREADABLE = (DecodeError, ValueError, OverflowError, RecursionError)
 
 def read_run(file: File, reporter: Reporter) -> Run:
     """The run, under its display name."""
-    history, config, name, unreadable = _History(), Config(), "", 0
-    for data in Records(file, reporter):
+    history, config, name, unreadable = _LoggedRows(), Config(), "", 0
+    for data in IntactRecords(file, reporter):
         try:
             record = _Record.FromString(data)
             match record.WhichOneof("kind"):
@@ -79,7 +79,7 @@ def read_run(file: File, reporter: Reporter) -> Run:
     return Run(name, history.series(), hparams, contents=history.contents())
 
 
-def _path(item: Any) -> Path:
+def _path(item: Any) -> KeyPath:
     return tuple(item.nested_key) or (item.key,)
 
 
@@ -90,8 +90,8 @@ def _value(item: Any) -> Any:
     return json.loads(item.json) if field == "json" else field and getattr(item, field)
 
 
-def _leaves(path: Path, value: Any) -> Iterator[tuple[Path, Any]]:
-    """Older clients keep a nested value whole, and newer ones as an item for each leaf."""
+def _leaves(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
+    """Each leaf of a nested value, with its path. Older clients store such a value whole, newer ones leaf by leaf."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _leaves((*path, key), inner)
@@ -100,6 +100,7 @@ def _leaves(path: Path, value: Any) -> Iterator[tuple[Path, Any]]:
 
 
 def _apply(change: Any, config: Config) -> None:
+    """Apply the updates and removals of a config record."""
     updates = [(_path(item), dict(_leaves(_path(item), _value(item)))) for item in change.update]
     for path, leaves in [*updates, *((_path(item), {}) for item in change.remove)]:
         kept = {old: value for old, value in config.get(path[0], {}).items() if old[: len(path)] != path}
@@ -110,16 +111,18 @@ def _hparam(value: Any) -> HParam:
     return value if isinstance(value, (str, int, float)) else json.dumps(value, ensure_ascii=False)
 
 
-class _History:
+class _LoggedRows:
+    """Gathers the rows that `wandb.log` stored: numbers as curves, and everything else as counts."""
+
     def __init__(self) -> None:
         self._steps = array("q")
         self._times = array("d")
-        self._curves: dict[str, tuple[array[int], array[float]]] = {}  # the rows that hold it, and its values
+        self._curves: dict[str, tuple[array[int], array[float]]] = {}  # by tag: row numbers and values
         self._scalar_bytes = 0
-        self._stock: dict[tuple[str, str], tuple[int, int]] = {}
+        self._others: dict[tuple[str, str], tuple[int, int]] = {}
 
     def add(self, history: Any, size: int) -> None:
-        row: dict[Path, Any] = {}
+        row: dict[KeyPath, Any] = {}
         for item in history.item:
             try:
                 row[_path(item)] = float(item.value_json)
@@ -128,7 +131,7 @@ class _History:
         step, time = self._step(history, row), row.get(("_timestamp",))
         media = {path[:-1]: kind for path, kind in row.items() if path[-1] == "_type" and len(path) > 1}
         numbers: list[tuple[str, float]] = []
-        others: dict[tuple[Path, str], int] = {}
+        others: dict[tuple[KeyPath, str], int] = {}
         for path, value in row.items():
             if path[0] in _BOOKKEEPING or value is None:
                 continue
@@ -153,7 +156,7 @@ class _History:
             self.count(".".join(path), kind, other_size)
         self._scalar_bytes += max(0, size - sum(others.values()))
 
-    def _step(self, history: Any, row: Mapping[Path, Any]) -> int:
+    def _step(self, history: Any, row: Mapping[KeyPath, Any]) -> int:
         if history.HasField("step"):
             return int(history.step.num)
         for item in history.item:
@@ -162,8 +165,8 @@ class _History:
         return len(self._steps)
 
     def count(self, tag: str, kind: str, size: int) -> None:
-        records, before = self._stock.get((tag, kind), (0, 0))
-        self._stock[tag, kind] = (records + 1, before + size)
+        records, before = self._others.get((tag, kind), (0, 0))
+        self._others[tag, kind] = (records + 1, before + size)
 
     def series(self) -> dict[str, Series]:
         steps, times = np.asarray(self._steps), np.asarray(self._times)
@@ -177,10 +180,10 @@ class _History:
         counts = {tag: len(rows) for tag, (rows, _) in sorted(self._curves.items())}
         each = self._scalar_bytes / max(1, sum(counts.values()))
         scalars = [Content(tag, "scalar", count, round(count * each)) for tag, count in counts.items()]
-        return scalars + [Content(*key, *amounts) for key, amounts in sorted(self._stock.items())]
+        return scalars + [Content(*key, *amounts) for key, amounts in sorted(self._others.items())]
 
 
 def _kind(media_type: str) -> str:
-    """From `image-file`, `images/separated` and their like."""
+    """Our kind for a W&B media type: `image` for both `image-file` and `images/separated`."""
     kind = media_type.partition("/")[0].removesuffix("-file")
     return _KINDS.get(kind, kind)

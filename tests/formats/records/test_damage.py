@@ -3,6 +3,7 @@
 import io
 import random
 import struct
+import threading
 
 import pytest
 
@@ -10,8 +11,8 @@ import tbbridge
 from tbbridge import NoticeKind
 from tbbridge.formats.records import framing, window
 from tbbridge.formats.records.framing import Gap
-from tbbridge.formats.tfevents.framing import FRAMING as EVENT_FRAMING
-from tbbridge.formats.visualdl.framing import FRAMING as RECORD_FRAMING
+from tbbridge.formats.tfevents.scanning import FRAMING as EVENT_FRAMING
+from tbbridge.formats.visualdl.scanning import FRAMING as RECORD_FRAMING
 from tbbridge.native.records import loops
 from tests.formats.records import logs
 from tests.formats.records.logs import flipped, numbered, points, read_as, scalar_event, scalar_record
@@ -192,3 +193,13 @@ def test_reading_ahead_changes_nothing(name, seed, monkeypatch):
     assert len(handed_over) > 3
     assert (again, again.contents, same_notices) == (run, run.contents, notices)
     assert len(points(run)) >= 38 - seed
+
+
+def test_a_reader_that_is_dropped_midway_leaves_no_thread(monkeypatch):
+    monkeypatch.setattr(framing, "_WORTH_A_THREAD", 0)
+    data = holding("tfevents", bytes(20_000)) * 500
+    before = set(threading.enumerate())
+    pieces = EVENT_FRAMING.split(io.BytesIO(data))
+    assert any(set(threading.enumerate()) - before for _ in pieces)
+    del pieces
+    assert set(threading.enumerate()) <= before

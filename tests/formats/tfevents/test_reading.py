@@ -1,5 +1,8 @@
 import gzip
 import struct
+import subprocess
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from tensorboardX import SummaryWriter
 import tbbridge
 from tbbridge.formats.records import collecting
 from tbbridge.formats.tfevents import FORMAT, names
+from tbbridge.native import compiled
 from tbbridge.native.wire import sized
 from tests.formats.records.logs import (
     EVENT_FILE,
@@ -175,7 +179,8 @@ def test_recognition(name, content, match):
     ],
 )
 def test_host_in_a_file_name(rest, host):
-    assert names.origin(f"events.out.tfevents.1700000000{rest}") == (host, 1700000000)
+    name = f"events.out.tfevents.1700000000{rest}"
+    assert FORMAT.origin(tbbridge.File(name, 0, name)) == (host, 1700000000)
 
 
 def test_a_large_file_whose_tags_come_and_go():
@@ -187,3 +192,28 @@ def test_a_large_file_whose_tags_come_and_go():
     tbbridge.write(tbbridge.Run(".", series), "run", to_format="tfevents")
     assert tbbridge.ls("run")[0].size > collecting._WORTH_A_THREAD
     assert tbbridge.read("run")["."].series == series
+
+
+def test_a_read_that_fails_midway_leaves_no_thread(monkeypatch):
+    class Failing(tbbridge.Reporter):
+        def advance(self, size):
+            if set(threading.enumerate()) - before:
+                raise ZeroDivisionError
+
+    monkeypatch.setattr(collecting, "_WORTH_A_THREAD", 0)
+    path = save(EVENT_FILE, scalar_event(1) * 100_000)
+    source = tbbridge.Input(".", (tbbridge.File(str(path), path.stat().st_size, str(path)),))
+    before = set(threading.enumerate())
+    with pytest.raises(ZeroDivisionError) as held:  # its traceback keeps the reader's objects alive
+        list(FORMAT.read(source, tbbridge.Context(Failing(), {})))
+    assert set(threading.enumerate()) <= before, held
+
+
+@pytest.mark.parametrize("name", ["tfevents", "visualdl"])
+@pytest.mark.skipif(not compiled("_records"), reason="the Python twin leaves all decoding to protobuf")
+def test_a_small_run_of_scalars_needs_neither_protobuf_nor_threads(name):
+    tbbridge.write(tbbridge.Run(".", {"loss": tbbridge.Series([1], [1e9], [0.5])}), "run", to_format=name)
+    program = "import sys, tbbridge; tbbridge.ls('run'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert f"tbbridge.formats.{name}.scanning" in loaded
+    assert not {"google.protobuf", "concurrent.futures"} & set(loaded)

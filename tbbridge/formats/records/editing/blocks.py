@@ -1,4 +1,4 @@
-"""Rebuilding one block of records. What is not edited is copied in stretches."""
+"""Rebuilding one block of records. The records between edited ones are copied as they are."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tbbridge.formats.records.editing.dialect import Dialect, Fate
+from tbbridge.formats.records.editing.scaling import scaled_floats
 from tbbridge.formats.records.editing.templates import NewTags, edit_alike
+from tbbridge.formats.records.editing.values import ValueEdit, ValueEditor
 from tbbridge.formats.records.framing import Block
-from tbbridge.formats.records.scaling import scaled_floats
-from tbbridge.formats.records.values import Label
+from tbbridge.formats.records.scanning import Label
 from tbbridge.native.records import loops
 
 if TYPE_CHECKING:
@@ -21,16 +21,16 @@ if TYPE_CHECKING:
 
     from tbbridge.arrays import Integers
 
-    #: Which of some records a template fits, and what they become.
+    #: The indices of the records that a template fitted, and their new bytes.
     Attempted = tuple[Integers, list[bytes]]
 
-# A template pays from this many records on, and only for small ones: the bulk of a large one is copied anyway.
+# A template is quicker from this many records on, and only for small records: copying dominates for large ones.
 _FEWEST_ALIKE = 6
 _LARGEST_ALIKE = 1 << 17
 
 
 def groups(numbers: NDArray[Any]) -> Iterator[tuple[int, Integers]]:
-    """Each number, with the positions that hold it, in order."""
+    """Each distinct number, from the lowest up, with the positions that hold it."""
     order = np.argsort(numbers, kind="stable")
     starts = np.flatnonzero(np.diff(numbers[order])) + 1
     for positions in np.split(order, starts) if len(order) else ():
@@ -38,29 +38,30 @@ def groups(numbers: NDArray[Any]) -> Iterator[tuple[int, Integers]]:
 
 
 class BlockValues:
-    """The caller fills in, by row, which values are `dropped` or are `to_scale`, and the metadata they `inherit`."""
+    """The values of a block. The caller marks rows as `dropped`, `to_scale` or to `inherit` metadata, then edits."""
 
-    def __init__(self, block: Block, rows: NDArray[np.void], labels: list[Label], dialect: Dialect) -> None:
+    def __init__(self, block: Block, rows: NDArray[np.void], labels: list[Label], editor: ValueEditor) -> None:
         self.dropped: NDArray[np.bool_] = np.zeros(len(rows), np.bool_)
         self.to_scale: NDArray[np.bool_] = np.zeros(len(rows), np.bool_)
         self.inherit: dict[int, bytes] = {}
         self._block = block
         self._rows = rows
         self._labels = labels
-        self._dialect = dialect
+        self._editor = editor
 
     @cached_property
     def _first_rows(self) -> Integers:
+        """The index of each record's first row, and then the number of rows."""
         return np.concatenate(([0], np.bincount(self._rows["record"]).cumsum()))
 
     def metadata(self, row: int) -> bytes:
         record = int(self._rows["record"][row])
-        return self._dialect.metadata_of(self._block.payload(record), row - int(self._first_rows[record]))
+        return self._editor.metadata_of(self._block.payload(record), row - int(self._first_rows[record]))
 
     def scale_in_place(self, factors: NDArray[np.float64], tags: NDArray[np.object_]) -> bool:
-        """Rescale the float32 numbers whose place the scan has found, and say if there are any.
+        """Rescale, in the block's data, the float32 values whose offset the scan found. Returns whether there were any.
 
-        The others stay `to_scale`. `factors` and `tags` are by label.
+        Other values stay marked `to_scale`. `factors` and `tags` have an item for each label.
         """
         block = self._block
         found = np.flatnonzero(self.to_scale & (self._rows["value_at"] > 0))
@@ -69,14 +70,14 @@ class BlockValues:
         rows = self._rows[found]
         numbers = np.ndarray((len(block.data) - 3,), "<f4", block.data, strides=(1,))
         places, labels = rows["value_at"], rows["label"]
-        numbers[places] = scaled_floats(numbers[places], factors[labels], tags[labels], self._dialect.tally)
+        numbers[places] = scaled_floats(numbers[places], factors[labels], tags[labels], self._editor.tally)
         if block.framing.checksummed:
             loops.seal(block.data, block.bounds[_distinct(rows["record"])].tobytes())
         self.to_scale[found] = False
         return True
 
     def edited(self, stored: bytes, renamed: NDArray[np.bool_], new_tags: NewTags) -> bytes:
-        """The `stored` block afterwards. `renamed` marks the rows that hold a tag that changes."""
+        """The bytes of the block after the edit. `renamed` marks the rows that hold, or refer to, a renamed tag."""
         wanted = renamed | self.dropped | self.to_scale
         wanted[list(self.inherit)] = True
         records = _distinct(self._rows["record"][wanted])
@@ -95,6 +96,7 @@ class BlockValues:
         return b"".join(parts[np.argsort(np.append(2 * between, 2 * replaced + 1), kind="stable")].tolist())
 
     def _replacements(self, records: Integers, new_tags: NewTags) -> NDArray[np.object_]:
+        """The new bytes of each record: from a template where records are alike, else edited one by one."""
         block, rows = self._block, self._rows
         results = np.empty(len(records), object)
         is_left = np.ones(len(records), np.bool_)
@@ -112,33 +114,36 @@ class BlockValues:
                     is_left[done] = False
         for position in np.flatnonzero(is_left).tolist():
             record = int(records[position])
-            results[position] = block.framing.frame(self._dialect.edited(block.payload(record), self._fates(record)))
+            results[position] = block.framing.frame(self._editor.edited(block.payload(record), self._edits(record)))
         return results
 
-    def _fates(self, record: int) -> list[Fate]:
+    def _edits(self, record: int) -> list[ValueEdit]:
         labels = self._rows["label"]
         return [
-            Fate(self._labels[labels[row]], self.dropped[row], self.to_scale[row], self.inherit.get(row, b""))
+            ValueEdit(self._labels[labels[row]], self.dropped[row], self.to_scale[row], self.inherit.get(row, b""))
             for row in range(self._first_rows[record], self._first_rows[record + 1])
         ]
 
     def _payloads(self, records: Integers) -> NDArray[np.uint8]:
+        """The payloads of records of one length, as the rows of a matrix."""
         block = self._block
         windows = sliding_window_view(np.frombuffer(block.data, np.uint8), len(block.payload(int(records[0]))))
         return np.asarray(windows[block.bounds[records] + block.framing.header_size])
 
     def _alike(self, records: Integers) -> Attempted:
-        fates = self._fates(int(records[0]))
-        rows = np.minimum(self._first_rows[records, None] + np.arange(len(fates)), len(self._rows) - 1)
+        """Try the first record as a template for those with the same labels and edits."""
+        edits = self._edits(int(records[0]))
+        rows = np.minimum(self._first_rows[records, None] + np.arange(len(edits)), len(self._rows) - 1)
         traits = (self.dropped[rows], self.to_scale[rows], self._rows["label"][rows])
         same = np.flatnonzero(np.all([trait == trait[0] for trait in traits], axis=(0, 2)))
-        alike, edited = edit_alike(self._payloads(records[same]), fates, self._dialect, self._block.framing)
+        alike, edited = edit_alike(self._payloads(records[same]), edits, self._editor, self._block.framing)
         return same[alike], edited
 
     def _alike_but_for_tags(self, new_tags: NewTags, records: Integers) -> Attempted:
+        """Try the first record as a template for records of one value each, which are only renamed."""
         tags = new_tags.of(self._rows["label"][self._first_rows[records]])
-        fates = self._fates(int(records[0]))
-        alike, edited = edit_alike(self._payloads(records), fates, self._dialect, self._block.framing, tags)
+        edits = self._edits(int(records[0]))
+        alike, edited = edit_alike(self._payloads(records), edits, self._editor, self._block.framing, tags)
         return np.flatnonzero(alike), edited
 
 

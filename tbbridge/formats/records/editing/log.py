@@ -10,13 +10,12 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.formats.base import Input
-from tbbridge.formats.records.collecting import in_reading_order
 from tbbridge.formats.records.editing.blocks import groups
-from tbbridge.formats.records.editing.dialect import Dialect
 from tbbridge.formats.records.editing.runs import RunEditor, numbered_series
+from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.framing import Block, Gap
-from tbbridge.formats.records.scalars import start_time
-from tbbridge.formats.records.values import BOOKKEEPING, INVALID, Scanner
+from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, Scanner, in_reading_order
+from tbbridge.formats.records.writing import start_time
 from tbbridge.formats.rewriting import (
     Condition,
     Edit,
@@ -46,10 +45,10 @@ _ROWS_PER_WATCH = 32
 
 
 class RecordLog(Log):
-    """A subclass names the format's scanner and dialect."""
+    """A subclass names the format's scanner and value editor."""
 
     scanner_class: type[Scanner]
-    dialect_class: type[Dialect]
+    value_editor_class: type[ValueEditor]
 
     def __init__(self, source: Input) -> None:
         self.files = in_reading_order(source.files)
@@ -152,12 +151,12 @@ class RecordLog(Log):
     def _rewritten(
         self, file: File, edit: Edit, editor: RunEditor, tally: Tally, reporter: Reporter
     ) -> Iterator[Piece]:
-        dialect = self.dialect_class(edit, tally, reporter, file.label)
+        value_editor = self.value_editor_class(edit, tally, reporter, file.label)
         editor.begin_file()
         if edit.repair and not self.conditions[file].is_sound:
             yield Piece(b"")
         for piece in self._pieces(file, reporter):
             if isinstance(piece, Block):
-                yield editor.edit(piece, self._scanner.scan(piece), dialect)
+                yield editor.edit(piece, self._scanner.scan(piece), value_editor)
             elif not edit.repair:
                 yield Piece(piece.data, False)

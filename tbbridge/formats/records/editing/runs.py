@@ -1,4 +1,4 @@
-"""Deciding the fate of each value of a run, a block at a time."""
+"""Deciding which values of a run to drop, rescale or rename, a block at a time."""
 
 from __future__ import annotations
 
@@ -7,29 +7,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.formats.records.editing.blocks import BlockValues, groups
-from tbbridge.formats.records.editing.dialect import Dialect
 from tbbridge.formats.records.editing.templates import NewTags
+from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.framing import Block
-from tbbridge.formats.records.values import BOOKKEEPING, INVALID, Label
+from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, Label
 from tbbridge.formats.rewriting import SETTINGS, Edit, Key, Piece, Tally, UnfitError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.arrays import Integers
-
-    Mask = NDArray[np.bool_]
+    from tbbridge.arrays import Integers, Mask
 
 
 def numbered_series(labels: list[Label]) -> tuple[list[Key], Integers]:
-    """The series, and the number of each label's. Labels tell encodings apart, which series do not."""
+    """The distinct series, and the index of each label's series. Labels that differ only in encoding share one."""
     numbers: dict[Key, int] = {}
     of_label = [numbers.setdefault(Key(label.tag, label.kind), len(numbers)) for label in labels]
     return list(numbers), np.array(of_label, np.int64)
 
 
 class RunEditor:
-    """Gets the blocks of a run's files in order. `labels` are all that the survey met."""
+    """Applies an edit to the blocks of a run, which must come in order. `labels` are those that the survey found."""
 
     def __init__(self, edit: Edit, labels: list[Label]) -> None:
         self._edit = edit
@@ -40,32 +38,32 @@ class RunEditor:
         self._keys, self._series = numbered_series(labels)
         self._cuts = list(dict.fromkeys(edit.cuts.values()))
         cut_numbers = {cut: number for number, cut in enumerate(self._cuts)}
-        # All by series.
+        # These arrays have an item for each series.
         self._cut = np.array([cut_numbers[edit.cuts[key]] if key in edit.cuts else -1 for key in self._keys], np.int64)
         self._is_removed = np.array([edit.repair and key.kind == INVALID for key in self._keys], np.bool_)
         self._is_scaled = np.array([edit.scales(key) for key in self._keys], np.bool_)
         self._is_renamed = np.array([self._holds_renamed_tag(key) for key in self._keys], np.bool_)
         self._is_touched = self._is_scaled | self._is_renamed | self._is_removed | (self._cut >= 0)
         self._seen, self._dropped = np.zeros((2, len(self._keys)), np.int64)
-        self._began = np.zeros(len(self._keys), np.bool_)
-        self._orphaned: dict[int, bytes] = {}
+        self._seen_in_file = np.zeros(len(self._keys), np.bool_)
+        self._dropped_metadata: dict[int, bytes] = {}
 
     def _holds_renamed_tag(self, key: Key) -> bool:
-        follows = key.kind in SETTINGS and bool(self._edit.names)
-        return key.kind not in (BOOKKEEPING, INVALID) and (follows or key.tag in self._edit.renames)
+        has_references = key.kind in SETTINGS and bool(self._edit.names)
+        return key.kind not in (BOOKKEEPING, INVALID) and (has_references or key.tag in self._edit.renames)
 
     def touches(self, labels: Integers) -> bool:
         return bool(self._is_touched[self._series[labels]].any())
 
     def begin_file(self) -> None:
-        self._began[:] = False
+        self._seen_in_file[:] = False
 
     def add_to(self, tally: Tally) -> None:
         for key, seen, dropped in zip(self._keys, self._seen.tolist(), self._dropped.tolist(), strict=True):
             if key.kind not in (BOOKKEEPING, INVALID):
                 tally.add(key, changed=seen - dropped if self._edit.changes(key) else 0, dropped=dropped)
 
-    def edit(self, block: Block, rows: NDArray[np.void], dialect: Dialect) -> Piece:
+    def edit(self, block: Block, rows: NDArray[np.void], editor: ValueEditor) -> Piece:
         if rows["label"].max() >= len(self._series):
             raise UnfitError("it changed during the edit, so a job is still writing it")
         original = stored = block.stored(0, block.records)
@@ -73,17 +71,18 @@ class RunEditor:
         touched = np.flatnonzero(self._is_touched[series])
         if not len(touched):
             return Piece(original, False)
-        values = BlockValues(block, rows, self._labels, dialect)
+        values = BlockValues(block, rows, self._labels, editor)
         values.dropped[touched] = self._drops(series[touched], rows["step"][touched])
         values.to_scale = self._is_scaled[series] & ~values.dropped
         if values.scale_in_place(self._factors, self._tags):
             stored = block.stored(0, block.records)
-        if self._cuts and dialect.metadata_field:
+        if self._cuts and editor.metadata_field:
             self._hand_down_metadata(values, series)
         edited = values.edited(stored, self._is_renamed[series], self._new_tags)
         return Piece(edited, edited != original)
 
     def _drops(self, series: Integers, steps: Integers) -> Mask:
+        """Which of these values to drop. Also counts the values seen and dropped in each series."""
         counts = np.bincount(series, minlength=len(self._keys))
         dropped: Mask = self._is_removed[series]
         if self._cuts:
@@ -98,15 +97,18 @@ class RunEditor:
         return dropped
 
     def _hand_down_metadata(self, values: BlockValues, series: Integers) -> None:
-        """A writer may describe a tag only with its first value, and each file has a writer of its own."""
-        is_open = ~self._began
-        is_open[list(self._orphaned)] = True
+        """Where the first value of a tag in a file is dropped, give its metadata to the first value that stays.
+
+        TF1 writes a tag's metadata only once in each file, and viewers need it to tell the tag's kind.
+        """
+        is_open = ~self._seen_in_file
+        is_open[list(self._dropped_metadata)] = True
         candidates = np.flatnonzero((is_open & (self._cut >= 0))[series])
         for number, positions in groups(series[candidates]):
             rows = candidates[positions]
-            if not self._began[number] and values.dropped[rows[0]] and (found := values.metadata(rows[0])):
-                self._orphaned.setdefault(number, found)
-            self._began[number] = True
+            if not self._seen_in_file[number] and values.dropped[rows[0]] and (found := values.metadata(rows[0])):
+                self._dropped_metadata.setdefault(number, found)
+            self._seen_in_file[number] = True
             kept = rows[~values.dropped[rows]]
-            if number in self._orphaned and len(kept):
-                values.inherit[int(kept[0])] = self._orphaned.pop(number)
+            if number in self._dropped_metadata and len(kept):
+                values.inherit[int(kept[0])] = self._dropped_metadata.pop(number)

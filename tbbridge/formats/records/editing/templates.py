@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tbbridge.formats.records import splicing
-from tbbridge.formats.records.editing.dialect import Dialect, Fate, Path
+from tbbridge.formats.records.editing import splicing
+from tbbridge.formats.records.editing.scaling import scaled_floats
+from tbbridge.formats.records.editing.values import FieldPath, ValueEdit, ValueEditor
 from tbbridge.formats.records.framing import Framing
-from tbbridge.formats.records.scaling import scaled_floats
-from tbbridge.formats.records.values import Label
+from tbbridge.formats.records.scanning import Label
 from tbbridge.formats.rewriting import SETTINGS
 from tbbridge.native import wire
 from tbbridge.native.records import loops
@@ -27,11 +27,16 @@ if TYPE_CHECKING:
 
     from tbbridge.arrays import Integers
 
+# The bit of a varint's byte that says another byte follows.
 _CONTINUES = 0x80
 
 
 class NewTags:
-    """The new tag of each label. Labels of one `shape` have old tags of one length and new ones of another; else -1."""
+    """The new tag of each label.
+
+    Labels have the same `shape` number if their old tags are equally long and their new tags are too, so that they can
+    share a template. It is -1 for a label that is not renamed.
+    """
 
     def __init__(self, labels: Sequence[Label], renames: Mapping[str, str]) -> None:
         new = [b"" if label.kind in SETTINGS else renames.get(label.tag, "").encode() for label in labels]
@@ -42,15 +47,15 @@ class NewTags:
         self._joined = np.frombuffer(b"".join(new), np.uint8)
 
     def of(self, labels: Integers) -> NDArray[np.uint8]:
-        """A row for each of these labels, which have one shape."""
+        """The new tags of labels of one shape, as the rows of a byte matrix."""
         length = self._bounds[labels[0] + 1] - self._bounds[labels[0]]
         return np.asarray(sliding_window_view(self._joined, length)[self._bounds[labels]])
 
 
 class _Blank(NamedTuple):
-    """A part of a payload that may vary. `value` is its value's place in the record; None outside the values."""
+    """A field in which similar records may differ. `value` is the index of the value that holds it, if one does."""
 
-    field: wire.Field
+    field: wire.FieldSpan
     value: int | None
 
     @property
@@ -62,25 +67,26 @@ class _Blank(NamedTuple):
         return self.field.number, self.field.wire_type, self.field.end - self.field.start
 
 
-def _blanks(payload: bytes, dialect: Dialect, paths: frozenset[Path]) -> list[_Blank]:
+def _blanks(payload: bytes, editor: ValueEditor, paths: frozenset[FieldPath]) -> list[_Blank]:
+    """The fields of `payload` that `paths` lead to, in stored order."""
     leads_on = {path[:depth] for path in paths for depth in range(1, len(path))}
     place = -1
 
-    def walk(start: int, end: int, outer: Path) -> Iterator[_Blank]:
+    def walk(start: int, end: int, outer: FieldPath) -> Iterator[_Blank]:
         nonlocal place
         for _, field in splicing.fields(payload, start, end):
             path = (*outer, field.number)
             if path in leads_on and field.wire_type == wire.SIZED:
-                place += path == dialect.value_path
+                place += path == editor.value_path
                 yield from walk(field.start, field.end, path)
             elif path in paths:
-                yield _Blank(field, place if len(path) > len(dialect.value_path) else None)
+                yield _Blank(field, place if len(path) > len(editor.value_path) else None)
 
     return list(walk(0, len(payload), ()))
 
 
 def _floats_to_scale(
-    payload: bytes, blanks: Sequence[_Blank], fates: Sequence[Fate], dialect: Dialect
+    payload: bytes, blanks: Sequence[_Blank], edits: Sequence[ValueEdit], editor: ValueEditor
 ) -> dict[_Blank, tuple[str, str]] | None:
     """The type and tag of each number to rescale; None unless each is a single float in a single blank."""
     candidates: dict[int | None, list[_Blank]] = {}
@@ -88,39 +94,39 @@ def _floats_to_scale(
         if blank.field.wire_type != wire.VARINT:
             candidates.setdefault(blank.value, []).append(blank)
     numbers = {}
-    for place, (value, fate) in enumerate(zip(dialect.values_of(payload), fates, strict=False)):
-        if fate.is_to_scale:
-            dtype, own = dialect.float_type(value), candidates.get(place, [])
+    for place, (value, edit) in enumerate(zip(editor.values_of(payload), edits, strict=False)):
+        if edit.is_to_scale:
+            dtype, own = editor.float_type(value), candidates.get(place, [])
             if dtype is None or [blank.shape[2] for blank in own] != [np.dtype(dtype).itemsize]:
                 return None
-            numbers[own[0]] = dtype, fate.label.tag
+            numbers[own[0]] = dtype, edit.label.tag
     return numbers
 
 
 def edit_alike(
     payloads: NDArray[np.uint8],
-    fates: Sequence[Fate],
-    dialect: Dialect,
+    edits: Sequence[ValueEdit],
+    editor: ValueEditor,
     framing: Framing,
     tags: NDArray[np.uint8] | None = None,
 ) -> tuple[NDArray[np.bool_], list[bytes]]:
-    """Which rows of `payloads` are built like the first, and their new records, given that one's `fates`.
+    """Which rows of `payloads` are built like the first, and their new records. `edits` are those of the first row.
 
     With `tags`, each record holds one value, which gets the tag in its row.
     """
     first = payloads[0].tobytes()
-    template = dialect.edited(first, fates)
-    blanks = _blanks(first, dialect, dialect.varying_paths)
-    sources = [blank for blank in blanks if blank.value is None or not fates[blank.value].is_dropped]
-    targets = _blanks(template, dialect, dialect.varying_paths)
+    template = editor.edited(first, edits)
+    blanks = _blanks(first, editor, editor.varying_paths)
+    sources = [blank for blank in blanks if blank.value is None or not edits[blank.value].is_dropped]
+    targets = _blanks(template, editor, editor.varying_paths)
     fits = [blank.shape for blank in sources] == [blank.shape for blank in targets]
     if tags is not None:
-        tag_paths = frozenset({(*dialect.value_path, dialect.tag_field)})
-        old_tags, new_tags = (_blanks(payload, dialect, tag_paths) for payload in (first, template))
+        tag_paths = frozenset({(*editor.value_path, editor.tag_field)})
+        old_tags, new_tags = (_blanks(payload, editor, tag_paths) for payload in (first, template))
         fits &= [blank.shape[1:] for blank in new_tags] == [(wire.SIZED, tags.shape[1])] and len(old_tags) == 1
-        fits &= all(dialect.is_named_once(value, fates[0].label) for value in dialect.values_of(first))
+        fits &= all(editor.is_named_once(value, edits[0].label) for value in editor.values_of(first))
         blanks += old_tags
-    numbers = _floats_to_scale(first, sources, fates, dialect)
+    numbers = _floats_to_scale(first, sources, edits, editor)
     if not fits or numbers is None:
         return np.zeros(len(payloads), np.bool_), []
     fixed_bits = np.full(len(first), 0xFF, np.uint8)
@@ -130,7 +136,7 @@ def edit_alike(
     old = payloads[alike]
     for blank, (dtype, tag) in numbers.items():
         values = np.ascontiguousarray(old[:, blank.columns]).view(dtype).ravel()
-        products = scaled_floats(values, np.full(len(old), dialect.edit.factors[tag]), [tag] * len(old), dialect.tally)
+        products = scaled_floats(values, np.full(len(old), editor.edit.factors[tag]), [tag] * len(old), editor.tally)
         old[:, blank.columns] = products.view(np.uint8).reshape(len(old), -1)
     framed = framing.frame(template)
     records = bytearray(framed) * len(old)

@@ -8,14 +8,15 @@ from functools import partial
 
 import numpy as np
 
-from tbbridge.formats.records import splicing
-from tbbridge.formats.records.editing import Dialect, RecordLog
-from tbbridge.formats.records.scaling import Scaler
-from tbbridge.formats.records.values import HPARAMS, Label
-from tbbridge.formats.rewriting import Rewriter, UnfitError
+from tbbridge.formats.records.editing import splicing
+from tbbridge.formats.records.editing.log import RecordLog
+from tbbridge.formats.records.editing.scaling import Scaler
+from tbbridge.formats.records.editing.values import ValueEditor
+from tbbridge.formats.records.scanning import HPARAMS, Label
+from tbbridge.formats.rewriting import UnfitError
 from tbbridge.formats.tfevents import names, tensors
-from tbbridge.formats.tfevents.rewrite_references import follow_in_experiment, follow_in_layout
-from tbbridge.formats.tfevents.scanner import EventScanner
+from tbbridge.formats.tfevents.references import rename_in_experiment, rename_in_layout
+from tbbridge.formats.tfevents.scanning import EventScanner
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
@@ -43,7 +44,7 @@ _MESH_SUFFIX = re.compile(r"_(VERTEX|FACE|COLOR)\Z")
 _NOT_IN_CLEAN_TAGS = re.compile(r"[^-/\w.]")
 
 
-class _Events(Dialect):
+class _EventEditor(ValueEditor):
     value_path = (_SUMMARY, _VALUE)
     varying_paths = frozenset({(_WALL_TIME,), (_STEP,), *((_SUMMARY, _VALUE, *path) for path in _USUAL_NUMBERS)})
     tag_field = _TAG
@@ -73,12 +74,12 @@ class _Events(Dialect):
         stored = splicing.contents(value, _TENSOR)
         return _FLOAT_TYPES.get(splicing.integer_field(b"".join(stored), _DTYPE)) if stored else "<f4"
 
-    def followed(self, value: bytes, label: Label, names: Mapping[str, str]) -> bytes:
+    def with_references_renamed(self, value: bytes, label: Label, names: Mapping[str, str]) -> bytes:
         passed_over: list[str] = []
         try:
             if label.kind == HPARAMS:
-                return splicing.changed(value, (_METADATA, *_PLUGIN_CONTENT), partial(follow_in_experiment, names))
-            value = splicing.changed(value, (_TENSOR, _STRING_VAL), partial(follow_in_layout, names, passed_over))
+                return splicing.changed(value, (_METADATA, *_PLUGIN_CONTENT), partial(rename_in_experiment, names))
+            value = splicing.changed(value, (_TENSOR, _STRING_VAL), partial(rename_in_layout, names, passed_over))
         except UnfitError:
             message = f"{label.tag!r} does not decode, so the tags that it refers to are left as they are"
             self.reporter.notify(NoticeKind.CAUTION, message, path=self.path)
@@ -89,7 +90,10 @@ class _Events(Dialect):
 
 
 def _display_name(old: str, new: str, stored: bytes) -> bytes:
-    """A title that repeats the tag follows it, even if a writer added a scope or suffix to the tag, or cleaned it."""
+    """The display name after a rename: the new tag if the name repeated the old one, else unchanged.
+
+    Writers derive tags from display names, so `val loss` counts as repeating `scope/val_loss/scalar_summary`.
+    """
     title = stored.decode(errors="replace")
     if title == old and _SUMMARY_SUFFIX.search(old):
         return new.encode()
@@ -118,7 +122,7 @@ def _scaled_tensor(scaler: Scaler, tensor: bytes) -> bytes:
 
 
 def _scaled_item(scaler: Scaler, dtype: int, stored: bytes) -> bytes:
-    """One number in the form that it has in `tensor_content`."""
+    """The product of one number. Both are in the form that `tensor_content` stores."""
     stored_type = "<f2" if dtype == tensors.FLOAT16 else tensors.NUMBER_TYPES[dtype].stored
     if dtype == tensors.BFLOAT16:
         return scaler.stored_bfloat16(stored)
@@ -127,13 +131,10 @@ def _scaled_item(scaler: Scaler, dtype: int, stored: bytes) -> bytes:
     return np.array([scaler.integer(int(np.frombuffer(stored, stored_type)[0]), stored_type)], stored_type).tobytes()
 
 
-class _EventLog(RecordLog):
+class EventLog(RecordLog):
     scanner_class = EventScanner
-    dialect_class = _Events
+    value_editor_class = _EventEditor
     reserved_tags = names.RESERVED_TAGS
 
     def file_name(self, start: int) -> str:
         return names.file_name(start)
-
-
-REWRITER: Rewriter = _EventLog

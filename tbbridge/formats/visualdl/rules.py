@@ -1,4 +1,4 @@
-"""VisualDL's timestamps: seconds up to version 2.0.2 and milliseconds since, told apart only by their size."""
+"""VisualDL's rules for file names, tags and timestamps."""
 
 from __future__ import annotations
 
@@ -12,9 +12,20 @@ from tbbridge.model import Series
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-#: VisualDL takes a smaller timestamp for seconds.
+#: VisualDL loads a file with this in its name.
+NAME_MARK = "vdlrecords"
+HPARAMS_TAG = "hparam"
+METADATA_TAG = "meta_data_tag"
+#: VisualDL allows one kind of value per tag and uses these itself. It cannot show the empty tag.
+RESERVED_TAGS = frozenset({HPARAMS_TAG, METADATA_TAG, ""})
+
+#: Timestamps were seconds up to version 2.0.2 and are milliseconds since. One below this counts as seconds.
 FIRST_IN_MILLISECONDS = 2_000_000_000
-_LARGEST = 2.0**62
+_LARGEST_TIMESTAMP = 2.0**62
+
+
+def file_name(start_time: int) -> str:
+    return f"vdlrecords.{start_time:010d}.tbbridge.log"
 
 
 def to_seconds(timestamp: int) -> float:
@@ -26,7 +37,7 @@ def to_timestamps(seconds: NDArray[np.float64]) -> NDArray[np.int64]:
     with np.errstate(over="ignore"):
         milliseconds = np.rint(seconds * 1000)
     timestamps = np.where(milliseconds < FIRST_IN_MILLISECONDS, np.rint(seconds), milliseconds)
-    return np.clip(timestamps, -_LARGEST, _LARGEST).astype(np.int64)
+    return np.clip(timestamps, -_LARGEST_TIMESTAMP, _LARGEST_TIMESTAMP).astype(np.int64)
 
 
 class _TimestampPrecision(Precision):

@@ -1,4 +1,4 @@
-"""Following renamed tags in the records that refer to them: hyperparameter experiments and custom layouts.
+"""Renaming tags inside the records that refer to them: hparams experiments and custom layouts.
 
 `names` maps every tag that is known to its name after the edit.
 """
@@ -9,7 +9,8 @@ import re
 from collections.abc import Mapping
 from functools import partial
 
-from tbbridge.formats.records import splicing
+from tbbridge.formats.records.editing import splicing
+from tbbridge.formats.records.editing.values import renamed_reference
 from tbbridge.native import wire
 
 # Paths of field numbers: to an experiment's metrics and within one, and to a layout's charts and within one.
@@ -22,29 +23,26 @@ _REPEAT_OR_CHOICE = re.compile(r"(?<!\\)[*+?{|]")
 _REPEATED_GROUP = re.compile(r"\)[*+{]")
 
 
-def _followed(names: Mapping[str, str], stored: bytes) -> bytes:
-    old = stored.decode(errors="backslashreplace")
-    return stored if names.get(old, old) == old else names[old].encode()
+def rename_in_experiment(names: Mapping[str, str], content: bytes) -> bytes:
+    """The content of the hparams plug-in, with its metrics renamed, and their titles if those repeat the tag."""
 
-
-def follow_in_experiment(names: Mapping[str, str], content: bytes) -> bytes:
     def change(metric: bytes) -> bytes:
         tag = splicing.content(splicing.content(metric, _METRIC_TAG[0]), _METRIC_TAG[1])
-        new = _followed(names, tag)
+        new = renamed_reference(names, tag)
         metric = splicing.changed(metric, _METRIC_TAG, lambda _: new)
         return splicing.changed(metric, _METRIC_TITLE, lambda title: new if title == tag else title)
 
     return splicing.changed(content, _METRICS, change)
 
 
-def follow_in_layout(names: Mapping[str, str], passed_over: list[str], layout: bytes) -> bytes:
-    """Patterns that are too intricate to try are added to `passed_over`."""
+def rename_in_layout(names: Mapping[str, str], passed_over: list[str], layout: bytes) -> bytes:
+    """A custom layout with its tags and patterns renamed. Patterns too intricate to try go into `passed_over`."""
     for number in _MARGIN_TAGS:
-        layout = splicing.changed(layout, (*_CHARTS, *_MARGIN_SERIES, number), partial(_followed, names))
-    return splicing.changed(layout, (*_CHARTS, *_LINES), partial(_follow_in_lines, names, passed_over))
+        layout = splicing.changed(layout, (*_CHARTS, *_MARGIN_SERIES, number), partial(renamed_reference, names))
+    return splicing.changed(layout, (*_CHARTS, *_LINES), partial(_rename_in_lines, names, passed_over))
 
 
-def _follow_in_lines(names: Mapping[str, str], passed_over: list[str], chart: bytes) -> bytes:
+def _rename_in_lines(names: Mapping[str, str], passed_over: list[str], chart: bytes) -> bytes:
     old = splicing.contents(chart, _LINE_PATTERN)
     new = [pattern for stored in old for pattern in _patterns_for(stored, old, names, passed_over)]
     if new == old:
@@ -54,7 +52,11 @@ def _follow_in_lines(names: Mapping[str, str], passed_over: list[str], chart: by
 
 
 def _patterns_for(stored: bytes, chart: list[bytes], names: Mapping[str, str], passed_over: list[str]) -> list[bytes]:
-    """Patterns that select, under their new names, the tags that `stored` selected. They match from a tag's start."""
+    """The patterns that replace `stored`, so that its chart shows the same curves after the rename.
+
+    TensorBoard matches a pattern from the start of a tag. A pattern that just spells a tag is respelled, and any other
+    is kept. Either way, a pattern is added for each curve that would drop out. `chart` holds all the chart's patterns.
+    """
     pattern = stored.decode(errors="backslashreplace")
     start, end = "^" * pattern.startswith("^"), "$" * pattern.endswith("$")
     body = pattern[len(start) : len(pattern) - len(end)]
@@ -78,12 +80,12 @@ def _patterns_for(stored: bytes, chart: list[bytes], names: Mapping[str, str], p
 
 
 def _escaped(tag: str) -> str:
-    """Escaped no more than it must be, and in a way that the browser's regular expressions share."""
+    """A pattern for `tag`. Unlike `re.escape`, it escapes only what both Python and a browser need escaped."""
     return _SPECIAL.sub(r"\\\g<0>", tag)
 
 
 def _compiled(pattern: str) -> re.Pattern[str] | None:
-    """None for a pattern that could take for ever to match, as one from a stranger's file might."""
+    """The compiled pattern; None if it is invalid or could take very long to match, as a stranger's might."""
     if len(_REPEAT_OR_CHOICE.findall(pattern)) > 3 or _REPEATED_GROUP.search(pattern):
         return None
     try:

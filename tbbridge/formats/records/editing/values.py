@@ -1,21 +1,22 @@
-"""What differs between formats when one record is edited."""
+"""Editing the values of one record. Each format subclasses `ValueEditor` for the layout of its messages."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
-from tbbridge.formats.records import splicing
-from tbbridge.formats.records.scaling import Scaler
-from tbbridge.formats.records.values import Label
+from tbbridge.formats.records.editing import splicing
+from tbbridge.formats.records.editing.scaling import Scaler
+from tbbridge.formats.records.scanning import Label
 from tbbridge.formats.rewriting import SETTINGS, Edit, Tally, UnfitError
 from tbbridge.notices import Reporter
 
-Path = tuple[int, ...]
+#: Field numbers, from the outermost message inward.
+FieldPath = tuple[int, ...]
 
 
-class Fate(NamedTuple):
-    """What becomes of one value of a record. `inherits` is the metadata of a dropped value before it."""
+class ValueEdit(NamedTuple):
+    """What to do to one value of a record. `inherits` is metadata to take over from an earlier, dropped value."""
 
     label: Label
     is_dropped: bool
@@ -23,13 +24,13 @@ class Fate(NamedTuple):
     inherits: bytes = b""
 
 
-class Dialect:
-    """Applies one edit to the values of one file. Paths are field numbers, from the outermost message inward."""
+class ValueEditor:
+    """Applies one edit to the values of one file. Values and payloads are serialised messages."""
 
     #: From a record to its values.
-    value_path: ClassVar[Path]
+    value_path: ClassVar[FieldPath]
     #: From a record to the steps, times and numbers in which the records of a curve differ.
-    varying_paths: ClassVar[frozenset[Path]]
+    varying_paths: ClassVar[frozenset[FieldPath]]
     #: The field of a value that holds its tag.
     tag_field: ClassVar[int]
     #: The field of a value that may be written only with the first value of its tag.
@@ -42,21 +43,23 @@ class Dialect:
         self.tally = tally
 
     def renamed(self, value: bytes, label: Label, new: str) -> bytes:
+        """`value` under the tag `new`."""
         raise NotImplementedError
 
     def is_named_once(self, value: bytes, label: Label) -> bool:
-        """Whether `renamed` would change just the `tag_field`, whatever the old and the new tag."""
+        """Whether `renamed` would change only the `tag_field`, so that a template can rename this value."""
         raise NotImplementedError
 
     def scaled(self, value: bytes, scaler: Scaler) -> bytes:
+        """A scalar `value` with its number multiplied."""
         raise NotImplementedError
 
     def float_type(self, value: bytes) -> str | None:
         """The NumPy type of a scalar's number, if it is a float32 or a float64."""
         raise NotImplementedError
 
-    def followed(self, value: bytes, label: Label, names: Mapping[str, str]) -> bytes:
-        """A value of settings, with the tags that it refers to renamed."""
+    def with_references_renamed(self, value: bytes, label: Label, names: Mapping[str, str]) -> bytes:
+        """An hparams or layout value, with the tags that it refers to renamed according to `names`."""
         raise NotImplementedError
 
     def values_of(self, payload: bytes) -> list[bytes]:
@@ -66,18 +69,19 @@ class Dialect:
         return found
 
     def metadata_of(self, payload: bytes, place: int) -> bytes:
+        """The metadata of the value with index `place` in a record; empty if it has none."""
         if self.metadata_field is None:
             return b""
         values = self.values_of(payload)[place : place + 1]
         return b"".join(part for value in values for part in splicing.contents(value, self.metadata_field))
 
-    def edited(self, payload: bytes, fates: Sequence[Fate]) -> bytes:
-        """The payload of a record of which at least one value stays."""
-        waiting = list(reversed(fates))
+    def edited(self, payload: bytes, edits: Sequence[ValueEdit]) -> bytes:
+        """The new payload of a record, given an edit for each of its values. At least one value must stay."""
+        waiting = list(reversed(edits))
 
         def change(value: bytes) -> bytes | None:
             if not waiting:
-                raise UnfitError("a record is laid out in a way that tbbridge cannot edit safely")
+                raise UnfitError(splicing.UNSAFE_LAYOUT)
             label, is_dropped, is_to_scale, inherits = waiting.pop()
             if is_dropped:
                 return None
@@ -88,7 +92,13 @@ class Dialect:
             if label.tag in self.edit.renames:
                 value = self.renamed(value, label, self.edit.renames[label.tag])
             if label.kind in SETTINGS and self.edit.names:
-                value = self.followed(value, label, self.edit.names)
+                value = self.with_references_renamed(value, label, self.edit.names)
             return value
 
         return splicing.changed(payload, self.value_path, change)
+
+
+def renamed_reference(names: Mapping[str, str], stored: bytes) -> bytes:
+    """The new name of the tag that `stored` spells; the same bytes if `names` does not change it."""
+    old = stored.decode(errors="backslashreplace")
+    return stored if names.get(old, old) == old else names[old].encode()

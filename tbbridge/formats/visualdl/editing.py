@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 from tbbridge import storage
 from tbbridge.formats.base import Input
-from tbbridge.formats.records import splicing
-from tbbridge.formats.records.editing import Dialect, RecordLog
-from tbbridge.formats.records.scaling import Scaler
-from tbbridge.formats.records.values import SCALAR, Label
-from tbbridge.formats.rewriting import Rewriter
-from tbbridge.formats.visualdl import names
-from tbbridge.formats.visualdl.scanner import RecordScanner
+from tbbridge.formats.records.editing import splicing
+from tbbridge.formats.records.editing.log import RecordLog
+from tbbridge.formats.records.editing.scaling import Scaler
+from tbbridge.formats.records.editing.values import ValueEditor, renamed_reference
+from tbbridge.formats.records.scanning import SCALAR, Label
+from tbbridge.formats.visualdl import rules
+from tbbridge.formats.visualdl.scanning import VisualDLScanner
 from tbbridge.native import wire
 from tbbridge.storage import File
 
@@ -22,10 +23,9 @@ _STEP, _TAG, _TIMESTAMP, _NUMBER, _HPARAMS, _TAG_VALUE = 1, 2, 3, 4, 13, 14
 _SUB_TAG, _SUB_NUMBER = 1, 2
 _NUMBERS = ((_NUMBER,), (_TAG_VALUE, _SUB_NUMBER))
 _METRIC_NAMES = (_HPARAMS, 2, 4)
-_VIEWER_LOOKS_FOR = "vdlrecords"
 
 
-class _Records(Dialect):
+class _VisualDLEditor(ValueEditor):
     value_path = (_VALUE,)
     varying_paths = frozenset((_VALUE, *path) for path in ((_STEP,), (_TIMESTAMP,), *_NUMBERS))
     tag_field = _TAG
@@ -46,16 +46,12 @@ class _Records(Dialect):
     def float_type(self, value: bytes) -> str:
         return "<f4"
 
-    def followed(self, value: bytes, label: Label, names: Mapping[str, str]) -> bytes:
-        def change(stored: bytes) -> bytes:
-            old = stored.decode(errors="backslashreplace")
-            return stored if names.get(old, old) == old else names[old].encode()
-
-        return splicing.changed(value, _METRIC_NAMES, change)
+    def with_references_renamed(self, value: bytes, label: Label, names: Mapping[str, str]) -> bytes:
+        return splicing.changed(value, _METRIC_NAMES, partial(renamed_reference, names))
 
 
 def _renamed_with_sub_tag(value: bytes, new: bytes) -> bytes:
-    """A point of `add_scalars` is called `<tag>/<sub-tag>`. Under a name without `/` it becomes a plain scalar."""
+    """Rename a point of `add_scalars`, whose name is `<tag>/<sub-tag>`. A name without `/` makes it a plain scalar."""
     inner = splicing.content(value, _TAG_VALUE)
     tag, sub_tag = splicing.content(value, _TAG), splicing.content(inner, _SUB_TAG)
     if new.endswith(b"/" + sub_tag):
@@ -72,22 +68,19 @@ def _renamed_with_sub_tag(value: bytes, new: bytes) -> bytes:
     return splicing.with_field(value, _NUMBER, number, wire.FIXED32)
 
 
-class _VisualDLLog(RecordLog):
-    scanner_class = RecordScanner
-    dialect_class = _Records
-    reserved_tags = names.RESERVED_TAGS
+class VisualDLLog(RecordLog):
+    scanner_class = VisualDLScanner
+    value_editor_class = _VisualDLEditor
+    reserved_tags = rules.RESERVED_TAGS
 
     def __init__(self, source: Input) -> None:
         # An empty log is not read, but if it is the newest it hides all the others.
         siblings = [] if source.named else storage.list_files(source.location)
-        empty = [file for file in siblings if not file.size and _VIEWER_LOOKS_FOR in file.name]
+        empty = [file for file in siblings if not file.size and rules.NAME_MARK in file.name]
         super().__init__(source._replace(files=tuple(dict.fromkeys([*source.files, *empty]))))
 
     def file_name(self, start: int) -> str:
-        return names.file_name(start)
+        return rules.file_name(start)
 
     def shown_file(self) -> File | None:
-        return next((file for file in reversed(self.files) if _VIEWER_LOOKS_FOR in file.name), None)
-
-
-REWRITER: Rewriter = _VisualDLLog
+        return next((file for file in reversed(self.files) if rules.NAME_MARK in file.name), None)

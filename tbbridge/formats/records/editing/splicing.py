@@ -10,17 +10,19 @@ from collections.abc import Callable, Iterator, Sequence
 from tbbridge.formats.rewriting import UnfitError
 from tbbridge.native import wire
 
+UNSAFE_LAYOUT = "a record is laid out in a way that tbbridge cannot edit safely"
+
 #: From a field's content to its new content, or to None to remove the field.
 Change = Callable[[bytes], bytes | None]
 
 
-def fields(message: bytes, start: int = 0, end: int | None = None) -> Iterator[tuple[int, wire.Field]]:
+def fields(message: bytes, start: int = 0, end: int | None = None) -> Iterator[tuple[int, wire.FieldSpan]]:
     """Each field, with the position of its key."""
     end = len(message) if end is None else end
     while start < end:
         field = wire.read_field(message, start, end)
         if field is None or field.end > end:
-            raise UnfitError("a record is laid out in a way that tbbridge cannot edit safely")
+            raise UnfitError(UNSAFE_LAYOUT)
         yield start, field
         start = field.end
 
@@ -31,7 +33,7 @@ def contents(message: bytes, number: int, wire_type: int = wire.SIZED) -> list[b
 
 
 def content(message: bytes, number: int) -> bytes:
-    """A string field, as protobuf reads it."""
+    """The content of the last occurrence of a field, which is the one that protobuf keeps; empty if there is none."""
     return b"".join(contents(message, number)[-1:])
 
 
@@ -62,6 +64,7 @@ def changed(message: bytes, path: Sequence[int], change: Change, wire_type: int 
 
 
 def encoded(number: int, wire_type: int, stored: bytes) -> bytes:
+    """A whole field, with its key, around the content `stored`."""
     return wire.sized(number, stored) if wire_type == wire.SIZED else wire.varint(number << 3 | wire_type) + stored
 
 

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import Floats
 from tbbridge.formats.rewriting import Tally, UnfitError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    Floats = NDArray[np.floating[Any]]
-
 
 class Scaler(NamedTuple):
-    """Scales one number at a time."""
+    """Multiplies single numbers of one tag by `factor`. Raises UnfitError if their type cannot hold the product."""
 
     tag: str
     factor: float
@@ -38,7 +37,7 @@ class Scaler(NamedTuple):
     def integer(self, value: int, dtype: str) -> int:
         from fractions import Fraction
 
-        # The factor counts as it was typed, so that 300 times 0.01 is 3.
+        # Use the decimal that the user typed, so that 300 times 0.01 is exactly 3.
         product = value * Fraction(repr(self.factor))
         kind = np.dtype(dtype)
         lowest, highest = (0, 1) if kind == np.bool_ else (np.iinfo(kind).min, np.iinfo(kind).max)
@@ -51,7 +50,7 @@ class Scaler(NamedTuple):
 
 
 def scaled_floats(values: Floats, factors: Floats, tags: Sequence[str] | NDArray[Any], tally: Tally) -> Floats:
-    """Each product is rounded once, and a NaN keeps its bits. There is a factor and a tag for each value."""
+    """`values` times `factors`, rounded once to their own type. There is a factor and a tag for each value."""
     with np.errstate(all="ignore"):
         products = (values.astype(np.float64) * factors).astype(values.dtype)
     return _checked(values, products, values.dtype.name, factors, tags, tally)
@@ -60,6 +59,7 @@ def scaled_floats(values: Floats, factors: Floats, tags: Sequence[str] | NDArray
 def _checked(
     values: Floats, products: Floats, type_name: str, factors: Floats, tags: Sequence[str] | NDArray[Any], tally: Tally
 ) -> Floats:
+    """`products`, with the bits of each NaN kept. Overflow raises, and tags that round to zero go into `tally`."""
     for place in np.flatnonzero(np.isinf(products) & np.isfinite(values)).tolist():
         raise UnfitError(
             f"{values[place]:g} times {factors[place]:g} overflows {type_name} in {tags[place]!r}; use a smaller factor"

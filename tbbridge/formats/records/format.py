@@ -1,0 +1,128 @@
+"""What the formats that keep a run as files of records have in common."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.model import HParam, Medium, Run, RunFiles
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File, Output
+from tbbridge.wording import listed, utf8_safe
+
+if TYPE_CHECKING:
+    from tbbridge.formats.records.scanning import Scanner
+    from tbbridge.formats.records.writing import RecordWriter
+    from tbbridge.formats.sinks import Sink
+
+
+class RecordFormat(Format):
+    """A subclass states what its viewer expects, and supplies a scanner and a writer, each imported on first use."""
+
+    is_event_log = True
+    reads_folders = True
+    is_binary = True
+    holds_hparams = True
+
+    #: The program that shows these files.
+    viewer: str
+    #: The viewer loads every file with this in its name.
+    name_mark: str
+    #: Matches the names that trainers give their files.
+    usual_name: re.Pattern[str]
+    #: Tags that the viewer keeps for itself.
+    reserved_tags: frozenset[str]
+    #: The lowest and highest whole number that an hparam holds exactly.
+    hparam_limits: tuple[int, int]
+    #: Why a log that is in a run's folder already stops the writing.
+    refusal = "already holds this run"
+
+    def scanner(self) -> Scanner:
+        """A new scanner, for one run."""
+        raise NotImplementedError
+
+    def writer(self) -> RecordWriter:
+        raise NotImplementedError
+
+    def file_name(self, start_time: int) -> str:
+        """The name of a file that tbbridge writes. It holds the time as ten digits."""
+        raise NotImplementedError
+
+    def origin(self, file: File) -> tuple[str | None, float | None]:
+        """The host and the start time in a file's name, each None if the name lacks it."""
+        raise NotImplementedError
+
+    def recognise(self, probe: Probe) -> Match:
+        is_binary = b"\0" in probe.head
+        if is_binary and (start := self.scanner().framing.first_record(probe.head)) is not None:
+            return Match.LIKELY if start else Match.CERTAIN
+        # A text file needs the full usual name, so that `tfevents_to_csv.sh` is not taken for a damaged log.
+        is_named_so = self.name_mark in probe.name if is_binary else self.usual_name.search(probe.name)
+        return Match.BY_NAME if is_named_so else Match.NO
+
+    def is_loaded_by_viewer(self, file: File) -> bool:
+        """Whether `file` is a log that would mix with, or hide, one written beside it. Even an empty one can."""
+        if self.name_mark not in file.name:
+            return False
+        return self.recognise(Probe(file)) > Match.BY_NAME if file.size else bool(self.usual_name.search(file.name))
+
+    def wrote(self, file: File) -> bool:
+        return re.sub(r"\d", "0", file.name) == self.file_name(0)
+
+    def read(self, source: Input, context: Context) -> Iterator[Run]:
+        from tbbridge.formats.records.collecting import read_run
+        from tbbridge.formats.records.scanning import in_reading_order
+
+        run = read_run(source.files, self.scanner(), context.reporter)
+        if source.files:
+            run.host, run.start_time = self.origin(in_reading_order(source.files)[0])
+        yield run
+
+    def media(self, source: Input, context: Context) -> Iterator[Medium]:
+        from tbbridge.formats.records.media import read_media
+
+        return read_media(source.files, self.scanner(), context.reporter)
+
+    def open_sink(self, output: Output, context: Context) -> Sink:
+        from tbbridge.formats.sinks import FolderSink
+
+        return FolderSink(output, context, self.encode_run, self.is_loaded_by_viewer, self.refusal)
+
+    def encode_run(self, run: Run, context: Context) -> RunFiles:
+        """The name and the records of the one file that holds `run`."""
+        from tbbridge.formats.records.writing import start_time
+
+        writer = self.writer()
+        writer.warn_of_losses(run, context.reporter)
+        records = itertools.chain(self._header(run, context.reporter), writer.points(run.series))
+        yield self.file_name(start_time(run)), records
+
+    def encode_addition(self, run: Run, reporter: Reporter) -> Iterator[bytes]:
+        yield from self._header(run, reporter) if run.hparams else ()
+        yield from self.writer().points(run.series)
+
+    def _header(self, run: Run, reporter: Reporter) -> list[bytes]:
+        if names := [name for name, value in run.hparams.items() if self._needs_text(value)]:
+            message = f"hparams that {self.viewer} cannot hold as numbers are written as text: {listed(names)}"
+            reporter.notify(NoticeKind.PRECISION, message, run=run.name)
+        return self.writer().header(run, self.stored_hparams(run.hparams))
+
+    def legal_tag(self, tag: str) -> str:
+        return tag + "_" if tag in self.reserved_tags else utf8_safe(tag)
+
+    def stored_hparams(self, hparams: Mapping[str, HParam]) -> dict[str, HParam]:
+        return {
+            utf8_safe(name): utf8_safe(str(value)) if isinstance(value, str) or self._needs_text(value) else value
+            for name, value in hparams.items()
+        }
+
+    def _needs_text(self, value: HParam) -> bool:
+        """Whether a number is too large to store, or is not finite, which would break the viewer's whole page."""
+        lowest, highest = self.hparam_limits
+        if isinstance(value, int):
+            return not lowest <= value <= highest
+        return isinstance(value, float) and not math.isfinite(value)
