@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from tbbridge.errors import SourceError, UsageError
+from tbbridge.formats.conventions.numbers import to_float
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.classify import CURVE
 from tbbridge.formats.log.counters import LARGEST_STEP
@@ -25,28 +25,27 @@ from tbbridge.formats.log.shapes import MOST_KINDS
 from tbbridge.formats.log.stamps import Stamp, find_stamp
 
 EPOCH, NAME, VALUE, PHASE = "epoch", "name", "value", "phase"
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 
 Record = dict[str, float]
 
 
 class PatternIndex:
-    """Takes cleaned blocks. `not_numbers` counts, for each group, the matches that are no numbers."""
+    """Collects what --pattern matches in cleaned blocks. `not_numbers` counts each group's other matches."""
 
-    def __init__(self, label: str, choices: LogOptions) -> None:
+    def __init__(self, label: str, options: LogOptions) -> None:
         self.kinds: list[Kind] = []
         self.line_count = 0
         self.not_numbers: Counter[str] = Counter()
-        self.step = choices.step or "step"
+        self.step = options.step or "step"
         self._label = label
-        self._choices = choices
+        self._options = options
         self._kinds: dict[tuple[str, ...], Kind] = {}
-        groups = {name for pattern in choices.patterns for name in pattern.groupindex}
-        if not all(pattern.groupindex for pattern in choices.patterns) or groups <= {self.step, EPOCH, NAME, PHASE}:
+        groups = {name for pattern in options.patterns for name in pattern.groupindex}
+        if not all(pattern.groupindex for pattern in options.patterns) or groups <= {self.step, EPOCH, NAME, PHASE}:
             raise UsageError(
                 r"--pattern needs a named group for each curve, as in 'step (?P<step>\d+) loss (?P<loss>\S+)'"
             )
-        if any(NAME in pattern.groupindex and VALUE not in pattern.groupindex for pattern in choices.patterns):
+        if any(NAME in pattern.groupindex and VALUE not in pattern.groupindex for pattern in options.patterns):
             raise UsageError("a --pattern with the group 'name' needs the group 'value' too")
 
     def add(self, data: bytes) -> None:
@@ -65,7 +64,7 @@ class PatternIndex:
     def _records(self, line: str) -> Iterator[Record]:
         """What the patterns find in a line: one record, or more if a group matches more than once."""
         record: Record = {}
-        for pattern in self._choices.patterns:
+        for pattern in self._options.patterns:
             for match in pattern.finditer(line):
                 numbers = self._numbers(match.groupdict())
                 if any(tag in record for tag in numbers if tag not in (self.step, EPOCH)) or any(
@@ -84,7 +83,7 @@ class PatternIndex:
             if text is None:
                 continue
             tag = name.strip() if name and group == VALUE else group
-            value = _number(text)
+            value = _number(text, self._options.decimal or ".")
             if (
                 value is None
                 or (tag == self.step and not (value % 1 == 0 and abs(value) <= LARGEST_STEP))
@@ -106,9 +105,8 @@ class PatternIndex:
             self.kinds.append(self._kinds[tags])
         return self._kinds[tags]
 
-    @staticmethod
     def _store(
-        kind: Kind, block: LineBlock, rows: np.ndarray, records: list[Record], stamps: dict[int, Stamp | None]
+        self, kind: Kind, block: LineBlock, rows: np.ndarray, records: list[Record], stamps: dict[int, Stamp | None]
     ) -> None:
         kind.count += len(rows)
         values = {i: np.array([record[field.name] for record in records]) for i, field in enumerate(kind.fields)}
@@ -118,7 +116,9 @@ class PatternIndex:
         for places in np.split(order, np.flatnonzero(np.diff(ids[order])) + 1):
             shape, own = int(ids[places[0]]), rows[places]
             if shape not in stamps:
-                stamps[shape] = find_stamp(Line(block.line(own[0])[:1000].decode(errors="replace")))
+                stamps[shape] = find_stamp(
+                    Line(block.line(own[0])[:1000].decode(errors="replace")), self._options.date_order
+                )
             if stamp := stamps[shape]:
                 dates[places], seconds[places] = stamp.take(functools.partial(block.column, own))
         ends = np.frombuffer(block.data, np.uint8)[block.scan.starts[rows + 1] - 1]
@@ -126,11 +126,11 @@ class PatternIndex:
         kind.keep(KindBatch(rows + block.first_line, values, {}, extras))
 
     def families(self, *, is_live: bool) -> list[Family]:
-        """One for each way of counting, with every other column a curve."""
+        """The matches as families, in which every column but the step and the epoch is a curve."""
         groups: dict[tuple[str, ...], list[Family]] = {}
         for kind in self.kinds:
             family = Family.of(kind, kind.everything(release=not is_live))
-            if not self._choices.every_redraw:
+            if not self._options.every_redraw:
                 family = _final_states(family)
             groups.setdefault((*sorted(family.counter_keys()), *sorted(family.value_keys())[:1]), []).append(family)
         families = [join(group) for group in groups.values()]
@@ -152,12 +152,7 @@ def _final_states(family: Family) -> Family:
     return family.only(np.append(~is_covered, True)) if is_covered.any() else family
 
 
-def _number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        text = text.strip().rstrip(",;.%").strip("'\"[]()")
-    try:
-        return float(text.replace(",", "" if _THOUSANDS.fullmatch(text) else "."))
-    except ValueError:
-        return None
+def _number(text: str, decimal: str) -> float | None:
+    """The value of a group, which may have taken punctuation along: `\\S+` matches `0.5,` in `loss 0.5, acc 0.9`."""
+    value = to_float(text, decimal)
+    return to_float(text.strip().rstrip(",;.%").strip("'\"[]()"), decimal) if value is None else value

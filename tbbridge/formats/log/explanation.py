@@ -32,7 +32,7 @@ _UNREAD = "not read"
 _MOST_IN_PATTERN = 4
 
 
-def explain(label: str, line_count: int, kinds: list[Kind], found: Interpretation) -> Explanation:
+def explain(label: str, line_count: int, kinds: list[Kind], found: Interpretation, decimal: str | None) -> Explanation:
     read, used = [], set()
     for family in sorted(found.families, key=lambda family: (family not in found.axes, -len(family))):
         is_read = family in found.axes or family in found.sources
@@ -42,7 +42,8 @@ def explain(label: str, line_count: int, kinds: list[Kind], found: Interpretatio
             used.update(family.kinds)
     unread = _unread(kind for kind in kinds if kind not in used)
     recurring = next((kind for kind in unread if kind.lines > 2 or not read), None)
-    return Explanation(label, line_count, found.run, read, unread, _suggestion(recurring.example) if recurring else "")
+    suggestion = _suggestion(recurring.example, decimal) if recurring else ""
+    return Explanation(label, line_count, found.run, read, unread, suggestion)
 
 
 def no_curves(found: Explanation, has_patterns: bool) -> NoCurvesError:
@@ -103,10 +104,12 @@ def _unread(kinds: Iterable[Kind]) -> list[KindOfLine]:
     ]
 
 
-def _suggestion(example: str) -> str:
+def _suggestion(example: str, decimal: str | None) -> str:
     """A --pattern that matches `example` and takes its first few numbers."""
     line = Line(example[:300])
     spans = line.spans[:_MOST_IN_PATTERN]
+    # With --decimal the example has plain numbers, but a pattern meets them as they were printed.
+    whole, fraction = (r"[\d.,]*\d",) * 2 if decimal else (r"\d+", r"[\d.]+")
     parts, names, position = [], set(), 0
     for slot, (start, end) in enumerate(spans):
         before = line.text[position:start] if slot else line.text[max(0, start - 30) : start]
@@ -118,7 +121,7 @@ def _suggestion(example: str) -> str:
             name += str(slot + 1)
         names.add(name)
         literal = r"\s*".join(map(_escaped, re.split(r"\s+", before)))
-        number = r"\d+" if name == "step" else r"[-+]?[\d.]+(?:[eE][-+]?\d+)?"
+        number = whole if name == "step" else rf"[-+]?{fraction}(?:[eE][-+]?\d+)?"
         parts.append(f"{literal}(?P<{name}>{number})")
         position = end
     return "--pattern " + shlex.quote("".join(parts))

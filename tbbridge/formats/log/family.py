@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tbbridge.formats.conventions.numbers import MULTIPLES
 from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named, phase_within
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.kinds import Kind, KindBatch, missing_extra
@@ -93,8 +94,8 @@ class Family:
             named = kind.fields[index]
             key = column_key(named)
             seen[key] += 1
-            if named.role in COUNTERS and named.unit in ("k", "K", "M"):
-                values = np.rint(values * (1e6 if named.unit == "M" else 1e3))
+            if named.role in COUNTERS and named.unit in MULTIPLES:
+                values = np.rint(values * float(MULTIPLES[named.unit]))
             column = FieldColumn(named, values, batch.totals.get(index), role=named.role)
             columns[key if seen[key] == 1 else f"{key} ({seen[key]})"] = column
         extras = dict(batch.extras)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tbbridge.formats.conventions.numbers import UNIT_SIZES
 from tbbridge.formats.conventions.words import COUNTERS, Role
-from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind, missing_extra
 from tbbridge.formats.log.pieces import PIECE, index_type, is_uniform, pieces
@@ -139,7 +139,7 @@ def _joined_column(parts: list[tuple[FieldColumn, Places]], size: int) -> FieldC
 def _in_unit(column: FieldColumn, unit: str) -> NDArray[Any]:
     """`950ms` and then `1.2s` are one curve, so they must be in one unit."""
     own = column.field.unit
-    for sizes in () if column.field.role in COUNTERS else phrases.UNIT_SIZES:
+    for sizes in () if column.field.role in COUNTERS else UNIT_SIZES:
         if own != unit and own in sizes and unit in sizes:
             return np.asarray(column.values * (sizes[own] / sizes[unit]))
     return column.values

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.formats.conventions import numbers
 from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.packing import WORTH_PACKING, PackedColumn
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Floats, Ints
 
 _NUMBER = re.compile(native.NUMBER.encode())
-_THOUSANDS = re.compile(rb"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 #: The extras that are zero, and not NaN, on a line without them. "thinned" tells apart the blocks cleared of echoes.
 _MARKS: dict[str, type] = {"redrawn": np.bool_, "thinned": np.uint8}
 _TELLING = COUNTERS | {Role.METRIC, Role.RATE}
@@ -85,7 +85,7 @@ class Kind:
             header or reading.bar or reading.box or any(f.role in _TELLING and not f.is_prose for f in fields)
         )
         self.may_be_curves = any(field.is_marked for field in fields) or reading.row is not None
-        self._has_decimal_comma = False
+        self._decimal = "."
         self._last_position = 0.0
         self._restarts = 0
 
@@ -185,25 +185,21 @@ class Kind:
         )
 
     def _grouped(self, block: LineBlock, rows: Ints) -> dict[int, Floats]:
-        """Values with commas in them, which masking took apart. `1,250` is over a thousand unless others say not."""
+        """The values with commas, which the scan took for several numbers.
+
+        `1,250` is over a thousand, unless a line of this kind has shown a decimal comma, as in `0,5`.
+        """
         fields = {index: self.fields[index] for index in self.values if self.fields[index].groups > 1}
         if not fields:
             return {}
         lines = [_NUMBER.findall(block.line(row)) for row in rows.tolist()]
         texts = {
-            index: [b",".join(numbers[field.slot : field.slot + field.groups]) for numbers in lines]
+            index: [b",".join(found[field.slot : field.slot + field.groups]).decode() for found in lines]
             for index, field in fields.items()
         }
-        self._has_decimal_comma |= not all(_THOUSANDS.fullmatch(text) for column in texts.values() for text in column)
-        return {index: np.array([self._value(text) for text in column]) for index, column in texts.items()}
-
-    def _value(self, text: bytes) -> float:
-        if self._has_decimal_comma and text.count(b",") == 1 and b"." not in text.partition(b",")[2]:
-            text = text.replace(b".", b"").replace(b",", b".")
-        try:
-            return float(text.replace(b",", b""))
-        except ValueError:
-            return np.nan
+        if self._decimal == "." and not all(all(map(numbers.may_have_thousands_commas, c)) for c in texts.values()):
+            self._decimal = ","
+        return {index: numbers.to_floats(column, self._decimal) for index, column in texts.items()}
 
 
 class Variant:

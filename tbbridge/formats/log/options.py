@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tbbridge.errors import UsageError
-from tbbridge.formats.conventions.options import DATE, ENCODING, EVERY_REDRAW, IGNORE, PATTERN, STEP, TIMEZONE
+from tbbridge.formats.conventions import dates, numbers, options
 from tbbridge.options import Option
 
 if TYPE_CHECKING:
@@ -15,36 +15,37 @@ if TYPE_CHECKING:
 
 
 class LogOptions(NamedTuple):
-    """The options, checked."""
+    """The reading options, checked and parsed."""
 
     patterns: tuple[re.Pattern[str], ...]
     ignore: tuple[re.Pattern[str], ...]
     step: str | None
     every_redraw: bool
+    decimal: str | None  # the mark itself
     date: datetime.date | None
+    date_order: str | None
     zone: datetime.tzinfo | None
     encoding: str | None
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> LogOptions:
-        from tbbridge.formats.conventions.timezones import parse_timezone
-        from tbbridge.formats.log.stamps import parse_date
-
+    def of(cls, given: Mapping[str, Any]) -> LogOptions:
         return cls(
-            _expressions(PATTERN, options),
-            _expressions(IGNORE, options),
-            options.get(STEP.name),
-            bool(options.get(EVERY_REDRAW.name)),
-            parse_date(options.get(DATE.name)),
-            parse_timezone(options.get(TIMEZONE.name)),
-            options.get(ENCODING.name),
+            _expressions(options.PATTERN, given),
+            _expressions(options.IGNORE, given),
+            given.get(options.STEP.name),
+            bool(given.get(options.EVERY_REDRAW.name)),
+            numbers.MARKS.get(given.get(options.DECIMAL.name, "")),
+            dates.parse_first_day(given.get(options.DATE.name)),
+            given.get(options.DATE_ORDER.name),
+            dates.parse_timezone(given.get(options.TIMEZONE.name)),
+            given.get(options.ENCODING.name),
         )
 
 
-def _expressions(option: Option, options: Mapping[str, Any]) -> tuple[re.Pattern[str], ...]:
-    given = options.get(option.name, ())
+def _expressions(option: Option, given: Mapping[str, Any]) -> tuple[re.Pattern[str], ...]:
+    texts = given.get(option.name, ())
     compiled = []
-    for text in (given,) if isinstance(given, str) else given:
+    for text in (texts,) if isinstance(texts, str) else texts:
         try:
             # Most languages spell a named group without Python's P.
             compiled.append(re.compile(re.sub(r"(?<!\\)\(\?<(?=[^\W\d])", "(?P<", text)))

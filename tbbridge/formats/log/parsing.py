@@ -51,10 +51,10 @@ class ParsedLine:
         return sorted(slots.union(self.row.labels if self.row else ()))
 
 
-def read_line(text: str) -> ParsedLine:
+def read_line(text: str, date_order: str | None) -> ParsedLine:
     """`text` is a cleaned line, with its carriage return if it ends in one."""
     line = Line(text.rstrip("\r\n"))
-    frame = cover_prefix(line)
+    frame = cover_prefix(line, date_order)
     reading = ParsedLine(
         line.text, line.text[frame.start :].lstrip(" \t-|"), stamp=frame.stamp, has_rank=frame.has_rank
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
+from tbbridge.formats.conventions.dates import UNIX_TIME
 from tbbridge.formats.conventions.words import (
     _NUMBERED_METRIC,
     _PHASE_OF,
@@ -113,12 +114,6 @@ _UNITS = re.compile(
     r"(?i)%|[mµun]?s|m|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|[kmgt]i?b?|b|db|x|w|[tg]flops?|fps|hz|秒|分钟|毫秒"
     r"|[\w.]*/(?:[a-z]+)(?:/[a-z]+)?"
 )
-#: For a curve whose unit changes as it goes.
-UNIT_SIZES = (
-    {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0},
-    {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "B": 1e9, "T": 1e12},
-    {"B": 1.0, "KB": 1e3, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30},
-)
 
 # ---- Frameworks ----
 
@@ -194,7 +189,7 @@ def is_unit(word: str) -> bool:
 
 
 def is_unix_time(name: str, number: str) -> bool:
-    return re.fullmatch(r"1\d{9}(?:\d{3})?(?:\.\d+)?", number) is not None and "".join(words_of(name)) in _CLOCK
+    return re.fullmatch(UNIX_TIME, number) is not None and "".join(words_of(name)) in _CLOCK
 
 
 def names_process(name: str) -> bool:

@@ -56,13 +56,14 @@ class Bar(NamedTuple):
     start: int
 
 
-def cover_prefix(line: Line) -> Frame:
+def cover_prefix(line: Line, date_order: str | None) -> Frame:
+    """Cover the rank, time, level and source file in front of the message."""
     text = line.text
     end = 0
     while rank := _RANK.match(text, end):
         end = rank.end()
     has_rank = end > 0
-    stamp = find_stamp(line)
+    stamp = find_stamp(line, date_order)
     marks = [found.span() for found in _SOURCE.finditer(text, 0, _HEAD)]
     marks += [level.span()] if (level := _LEVEL.search(text, 0, _HEAD)) else []
     marks += [stamp.span] if stamp else []

@@ -28,10 +28,10 @@ _SAMPLE_SIZE = 1 << 18
 class LogReader:
     def __init__(self, label: str, context: Context) -> None:
         self._label = label
-        self._choices = choices = LogOptions.of(context.options)
-        self._cleaner = Cleaner(choices.encoding, choices.ignore)
-        self._shapes = ShapeIndex(label, every_redraw=choices.every_redraw)
-        self._pinned = PatternIndex(label, choices) if choices.patterns else None
+        self._options = options = LogOptions.of(context.options)
+        self._cleaner = Cleaner(options.encoding, options.ignore)
+        self._shapes = ShapeIndex(label, options)
+        self._pinned = PatternIndex(label, options) if options.patterns else None
         self._sample = b""
         self._arrivals: list[tuple[int, float]] = []
         self._lines_before = 0
@@ -41,7 +41,7 @@ class LogReader:
     def feed(self, data: bytes, arrival: float | None = None) -> None:
         self._add(self._cleaner.feed(data))
         if data and arrival is not None:
-            self._choices = self._choices._replace(date=self._choices.date or datetime.date.fromtimestamp(arrival))
+            self._options = self._options._replace(date=self._options.date or datetime.date.fromtimestamp(arrival))
             if not self._arrivals or arrival > self._arrivals[-1][1] + 0.05:
                 self._arrivals.append((self._lines_before, arrival))
 
@@ -67,44 +67,44 @@ class LogReader:
         return self._explain(self._interpret(reporter))
 
     def _interpret(self, reporter: Reporter) -> Interpretation:
-        choices = self._choices
+        options = self._options
         found = self._final or self._interpretation()
         self._report_losses(reporter)
         for guess in found.guesses:
             reporter.notify(NoticeKind.INFERRED, guess, path=self._label)
         if (
-            choices.step
+            options.step
             and found.families
-            and not any(f.step and is_called(f.step, choices.step) for f in found.families)
+            and not any(f.step and is_called(f.step, options.step) for f in found.families)
         ):
             columns = [c for f in sorted(found.families, key=len, reverse=True) for c in f.full_columns()]
             names = dict.fromkeys(c.field.name for c in columns if c.field.name and c.is_whole and c.varies)
             offer = f"those that could be the step are {listed(names, 6)}" if names else "see `tbbridge explain`"
-            raise SourceError(f"{self._label}: --step: no whole number is called {choices.step!r}; {offer}")
+            raise SourceError(f"{self._label}: --step: no whole number is called {options.step!r}; {offer}")
         return found
 
     def _interpretation(self) -> Interpretation:
         """Once the log has ended, this takes the index's numbers instead of copying them, so it is done once."""
-        choices, is_live = self._choices, not self._is_closed
-        calendar = Calendar(choices.date, choices.zone, self._arrivals)
+        options, is_live = self._options, not self._is_closed
+        calendar = Calendar(options.date, options.zone, self._arrivals)
         if self._pinned:
             found = interpret_pinned(self._pinned.families(is_live=is_live), self._pinned.step, calendar)
         else:
-            found = interpret(self._shapes.kinds, choices, calendar, is_live=is_live)
+            found = interpret(self._shapes.kinds, options, calendar, is_live=is_live)
         found.guesses.extend(calendar.guesses)
         self._final = None if is_live else found
         return found
 
     def _explain(self, found: Interpretation) -> Explanation:
         if not self._pinned:
-            return explain(self._label, self._shapes.line_count, self._shapes.kinds, found)
-        missed = ShapeIndex(self._label)
+            return explain(self._label, self._shapes.line_count, self._shapes.kinds, found, self._options.decimal)
+        missed = ShapeIndex(self._label, self._options)
         lines = self._sample.splitlines(keepends=True)
-        patterns = self._choices.patterns if found.run.series else ()
+        patterns = self._options.patterns if found.run.series else ()
         missed.add(
             b"".join(line for line in lines if not any(p.search(line.decode(errors="replace")) for p in patterns))
         )
-        return explain(self._label, self._pinned.line_count, missed.kinds, found)
+        return explain(self._label, self._pinned.line_count, missed.kinds, found, self._options.decimal)
 
     def _report_losses(self, reporter: Reporter) -> None:
         losses = []

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.errors import SourceError
+from tbbridge.formats.conventions.numbers import with_plain_numbers
 from tbbridge.formats.conventions.words import is_metric_word
 from tbbridge.formats.log import tables
 from tbbridge.formats.log.cleaning import mended, with_plain_bars
 from tbbridge.formats.log.echoes import without_plain_echoes
 from tbbridge.formats.log.headers import Headers
 from tbbridge.formats.log.kinds import Kind, LineBlock, Variant
+from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.parsing import ParsedLine, read_line
 from tbbridge.formats.log.phases import assign_phases
 
@@ -46,13 +48,13 @@ class _Shape:
 class ShapeIndex:
     """Takes cleaned blocks. `passed_over` counts the lines with numbers that a crowded log left unread."""
 
-    def __init__(self, label: str, *, every_redraw: bool = False) -> None:
+    def __init__(self, label: str, options: LogOptions) -> None:
         self.kinds: list[Kind] = []
         self.line_count = 0
         self.passed_over = 0
         self._label = label
         self._shapes: dict[bytes, _Shape] = {}
-        self._every_redraw = every_redraw
+        self._options = options
         self._last_line = b""
         self._load = 0
         self._block_numbers = itertools.count()
@@ -60,6 +62,8 @@ class ShapeIndex:
 
     def add(self, data: bytes) -> None:
         data = with_plain_bars(data)
+        if self._options.decimal:
+            data = with_plain_numbers(data, self._options.decimal)
         block = LineBlock(data, self.line_count, self._last_line)
         if (better := mended(data, self._new_shapes(block))) is not data:
             block = LineBlock(better, self.line_count, self._last_line)
@@ -81,7 +85,7 @@ class ShapeIndex:
                 kind = variant.kinds[heading]
                 kind.count += len(part)
                 if kind.is_kept:
-                    batches[kind] = kind.cut(block, part, every_redraw=self._every_redraw)
+                    batches[kind] = kind.cut(block, part, every_redraw=self._options.every_redraw)
         if self.line_count > _LONG_LOG:
             batches |= without_plain_echoes(batches, next(self._block_numbers))
         for kind, batch in batches.items():
@@ -106,7 +110,7 @@ class ShapeIndex:
             if shape is None:
                 if not self._admits(key, len(rows)):
                     continue
-                shape = self._shapes[key] = _Shape(_read(block, rows, key.count(b"\1")))
+                shape = self._shapes[key] = _Shape(self._read(block, rows, key))
             if not shape.labels:
                 yield shape.first, rows
                 continue
@@ -123,8 +127,18 @@ class ShapeIndex:
                 if name not in shape.variants:
                     if not self._admits(key, len(part)):
                         continue
-                    shape.variants[name] = Variant(_read(block, part, key.count(b"\1")))
+                    shape.variants[name] = Variant(self._read(block, part, key))
                 yield shape.variants[name], part
+
+    def _read(self, block: LineBlock, rows: Ints, shape: bytes) -> ParsedLine:
+        """Parse one of the first few lines, that with the most fractions: in `loss 0`, the value looks like a count."""
+        lines = [block.line(row) for row in rows[:8].tolist()]
+        if b"\1" in shape:
+            text = max(lines, key=lambda line: line.count(b".")).decode(errors="replace")
+        else:
+            text = lines[0].decode(errors="replace")
+            text = tables.stacked(block.line_before(rows[0]).decode(errors="replace"), text) or text
+        return read_line(text, self._options.date_order)
 
     def _admits(self, shape: bytes, count: int) -> bool:
         if self._load >= CROWDED and not (count > 2 and self._load < 2 * CROWDED):
@@ -154,15 +168,6 @@ def _rows_by_id(ids: NDArray[np.integer], count: int) -> Iterator[Ints]:
     for end in np.cumsum(np.bincount(ids, minlength=count)).tolist():
         yield order[start:end]
         start = end
-
-
-def _read(block: LineBlock, rows: Ints, numbers: int) -> ParsedLine:
-    """Read the most telling of the first few lines: in `loss 0`, unlike `loss 0.25`, the value looks like a count."""
-    lines = [block.line(row) for row in rows[:8].tolist()]
-    if not numbers:
-        text = lines[0].decode(errors="replace")
-        return read_line(tables.stacked(block.line_before(rows[0]).decode(errors="replace"), text) or text)
-    return read_line(max(lines, key=lambda line: line.count(b".")).decode(errors="replace"))
 
 
 def _kind_under(reading: ParsedLine, heading: ParsedLine | None) -> Kind:

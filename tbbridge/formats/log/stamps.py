@@ -1,14 +1,13 @@
-"""Timestamps: finding one in a line, and taking it from the masked numbers."""
+"""Finding the timestamp in one line of a shape, and taking it from the scanned numbers of all its lines."""
 
 from __future__ import annotations
 
-import datetime
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tbbridge.errors import UsageError
+from tbbridge.formats.conventions.dates import MONTH, MONTHS, WEEKDAY
 from tbbridge.formats.log.line import Line
 
 if TYPE_CHECKING:
@@ -16,9 +15,8 @@ if TYPE_CHECKING:
 
     from tbbridge.formats.log.pieces import Floats
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<name>(?i:{'|'.join(_MONTHS)}))[a-z]{{0,6}}"
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? +)?"
+_MONTH = rf"(?P<name>{MONTH})[a-z]{{0,6}}"
+_WEEKDAY = rf"(?:(?=[A-Z]){WEEKDAY}[a-z]{{0,6}},? +)?"
 _TIME = (
     r"(?P<hour>[012]?\d):(?P<minute>[0-5]\d):(?P<second>[0-6]\d(?:\.\d+)?)(?:[,:](?P<fraction>\d{3,9}))?(?!\d)"
     r"(?: ?(?P<noon>[AP]M)\b)?"
@@ -40,13 +38,15 @@ _FORMS = [
         r"^\[?(?P<unix>1\d{9}(?:\.\d+)?)\b",
     )
 ]
+# `25/04 06:07:08` could be a count and the time elapsed, so it is a date only with --date-order dmy.
+_DAY_AND_MONTH = rf"(?<![\w/])(?<!\d[-.])(?P<day>[0-3]\d)[-/](?P<month>[01]\d) {_TIME}"
 _MAY_HOLD_ONE = re.compile(r"\d:\d\d|\d{6}|\d-\d\d-\d\d-\d")
 # Further on, a date is more likely something that the message speaks of.
 _REACH = 200
 
 
 class _Digits(NamedTuple):
-    """Some of the digits of one masked number, which may hold more than one part of a date, as 2020.11 does."""
+    """One part of a date within a scanned number. The scan takes `2020.11.05` for 2020.11 and 5."""
 
     slot: int
     scale: float
@@ -69,9 +69,10 @@ class Stamp(NamedTuple):
     zone: int = 0  # the sign of the offset that the line states, if it does; 1 for UTC
 
     def take(self, column: Callable[[int], Floats]) -> tuple[Floats, Floats]:
-        """The date as the number YYYYMMDD with zeros for what is not printed, and the seconds into that day.
+        """For each line, a code for its date and the seconds into that day. `column` gives the numbers of a slot.
 
-        The date is negative if its parts may be in another order, and has a half added if its zone is known.
+        The code is the number YYYYMMDD, with zeros for what is not printed. It is negative for `04/05/24`, whose
+        order only the whole log shows: -240405. It ends in .5 if the line states its zone, and the seconds are UTC.
         """
         part = {name: digits.take(column) for name, digits in self.parts.items()}
         if "unix" in part:
@@ -91,25 +92,28 @@ def unix_stamp(slot: int) -> Stamp:
     return Stamp((0, 0), {"unix": _Digits(slot, 1, 0)})
 
 
-def find_stamp(line: Line) -> Stamp | None:
+def find_stamp(line: Line, date_order: str | None) -> Stamp | None:
+    """The timestamp near the start of `line`, if it has one. `date_order` is the value of --date-order."""
     if not _MAY_HOLD_ONE.search(line.text, 0, _REACH):
         return None
-    found = next(filter(None, (form.search(line.text, 0, _REACH) for form in _FORMS)), None)
+    forms = [re.compile(_DAY_AND_MONTH), *_FORMS] if date_order == "dmy" else _FORMS
+    found = next(filter(None, (form.search(line.text, 0, _REACH) for form in forms)), None)
     if found is None:
         return None
     groups = {name: text for name, text in found.groupdict().items() if text}
     spans = {name: found.span(name) for name, text in groups.items() if text[0].isdigit()}
     if "late_year" in spans:
         spans["year"] = spans.pop("late_year")
-    if groups.get("mark") == ".":
-        spans["day"], spans["month"], spans["year"] = spans.pop("first"), spans.pop("middle"), spans.pop("last")
+    if "mark" in groups and (date_order or groups["mark"] == "."):  # with dots, the day comes first
+        first, middle = ("month", "day") if date_order == "mdy" else ("day", "month")
+        spans[first], spans[middle], spans["year"] = spans.pop("first"), spans.pop("middle"), spans.pop("last")
     zone = groups.get("zone", "")
     if offset := re.search(r"(\d\d):?(\d\d)", zone):
         start = found.start("zone")
         spans["zone_hour"] = (start + offset.start(1), start + offset.end(1))
         spans["zone_minute"] = (start + offset.start(2), start + offset.end(2))
     parts = {name: _digits(line, name, *span) for name, span in spans.items()}
-    month = _MONTHS.index(groups["name"].lower()) + 1 if "name" in groups else 0
+    month = MONTHS.index(groups["name"].lower()) + 1 if "name" in groups else 0
     return Stamp(found.span(), parts, month, groups.get("noon", ""), -1 if "-" in zone else int(bool(zone)))
 
 
@@ -124,12 +128,3 @@ def _digits(line: Line, name: str, start: int, end: int) -> _Digits:
     point = last if point < 0 else point
     scale = 10.0 ** (end - point - 1 if end > point else end - point)
     return _Digits(slot, 1 if name == "second" else scale, 100 if name == "second" else 10 ** max(2, end - start))
-
-
-def parse_date(text: str | None) -> datetime.date | None:
-    if text is None:
-        return None
-    try:
-        return datetime.date.fromisoformat(f"{text}-01-01" if len(str(text)) == 4 else str(text))
-    except ValueError:
-        raise UsageError(f"{text!r} is not a date; write it as 2024-03-31, or the year alone") from None

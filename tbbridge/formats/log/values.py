@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from tbbridge.formats.conventions.numbers import may_have_decimal_comma, may_have_thousands_commas
 from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.field import Field
@@ -21,14 +22,12 @@ VALUE = pattern(
     """
 )
 _WITH_COMMAS = pattern("<N>(?:,<N>)*")
-_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}\.\d{3}),\d+(?:[eE][-+]?\d+)?")
 _BRACKETED_NAMES = re.compile(r"([^()]+?) ?\(([^()]+)\)")
 _SPREAD = re.compile(r" ?%? ?(?:±|\+/?-) ?")
 
 
 def may_count(field: Field) -> bool:
-    """Named as a counter, not at all, or only by a phase, as in `Train: 3`."""
+    """Whether the field may be a counter: it has a counter's name, no name, or a phase's, as in `Train: 3`."""
     is_phase = field.role is not Role.METRIC and bool(phase_named(field.name))
     return field.role in COUNTERS or not field.name or is_phase
 
@@ -45,7 +44,9 @@ def spread_out(line: Line, named: Field, value: re.Match[str]) -> list[Field]:
         numbers = [line.slots(*number.span()) for number in _WITH_COMMAS.finditer(line.masked, *value.span())]
         return _slashed_parts(line, named, numbers)
     text = ",".join(map(line.number, slots))
-    if len(slots) == 1 or _THOUSANDS.fullmatch(text) or (not may_count(named) and _DECIMAL_COMMA.fullmatch(text)):
+    # `epoch 3,50` is an epoch and a batch, and `epoch 0,125` a fraction.
+    is_fraction = may_have_decimal_comma(text) and (not may_count(named) or text.lstrip("+-")[:-3] == "0,")
+    if len(slots) == 1 or is_fraction or may_have_thousands_commas(text):
         named.groups = len(slots)
         return [named]
     rest = [] if may_count(named) else slots[1:LONGEST_LIST]
@@ -90,7 +91,7 @@ def _names_of_parts(name: str, count: int) -> list[str]:
 
 
 def continuation(last: Field, nameless: Field, gap: str, after: str) -> Field | None:
-    """`nameless` as a further part of the value before it, if the text around it says that it is one."""
+    """`nameless` as a further part of the value `last`, as 2.4 is in `loss 2.3 (2.4)`; None if it is not one."""
     if may_count(last):
         return None
     in_brackets = gap.strip() in ("(", "[") and after.strip()[:1] in (")", "]")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.formats.conventions.dates import DAY, NumericDay, day_in_order, in_utc, likely_orders
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.pieces import PIECE, changes, is_uniform, pieces
 
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
 
 #: A leap year, so that every printed day exists.
 DEFAULT_DATE = datetime.date(2000, 1, 1)
-#: A kind's place in its family and a line number make one key, the former shifted by so many bits.
+#: A search key has a line number in so many bits, and above them the kind's place in its family.
 _LINE_BITS = 44
+_ORDERS = {"mdy": "month/day/year", "dmy": "day/month/year", "ymd": "year/month/day"}
 
 
 class Calendar:
@@ -26,7 +28,7 @@ class Calendar:
     def __init__(
         self, start: datetime.date | None, zone: datetime.tzinfo | None, arrivals: list[tuple[int, float]]
     ) -> None:
-        """`arrivals` says from which line on the log came in at which time, for lines that print none."""
+        """`arrivals` has (line, time) for each piece of a followed log; a line without a timestamp gets that time."""
         self._given = start
         self._start = start or DEFAULT_DATE
         self._is_assumed = start is None
@@ -35,15 +37,17 @@ class Calendar:
         self.guesses: dict[str, None] = {}
 
     def learn_year(self, families: Iterable[Family]) -> None:
-        """The first whole date in the log completes those that are not."""
+        """Take the first whole date in the log as the start, for timestamps that lack the year or the date."""
         kinds = (kind for family in families if "seconds" in family.extras for kind in family.kinds)
         dates = (code for kind in kinds for code in kind.dates()[1][:1].tolist())
-        whole = next((date for code in dates if code > 19710000 and (date := _date(int(code)))), None)
+        whole = next(
+            (date for code in dates if code > 19710000 and (date := day_in_order(_parts(int(code)), "ymd"))), None
+        )
         if whole and self._is_assumed:
             self._start, self._is_assumed = whole, False
 
     def wall_times(self, family: Family) -> Floats:
-        """They take the place of the family's seconds."""
+        """The wall time of each line. The result overwrites the family's `seconds`, to save memory."""
         times: Floats = family.extra("seconds")
         # In a long log, unknown times stay one repeated NaN.
         if is_uniform(times) and (len(times) < PIECE or "seconds" in family.extras or len(self._arrivals)):
@@ -63,23 +67,21 @@ class Calendar:
         dates_before, midnights_before, last = 0, 0, np.nan
         for part, known, dates, is_new in _printed_dates(family, times):
             seconds = times[part][known]
-            local = days[dates_before - 1 + np.cumsum(is_new)] * 86400 + seconds
+            local = days[dates_before - 1 + np.cumsum(is_new)] * DAY + seconds
             dates_before += int(np.count_nonzero(is_new))
             if has_no_dates:
                 midnights = midnights_before + np.cumsum(np.diff(seconds, prepend=last) < -3600)
-                local += 86400.0 * midnights
+                local += float(DAY) * midnights
                 midnights_before, last = midnights[-1], seconds[-1]
-            times[part][known] = np.where(dates == np.floor(dates), self._in_utc(local), local)
+            times[part][known] = np.where(dates == np.floor(dates), in_utc(local, self._zone), local)
 
     def _days(self, codes: Floats) -> Floats:
         """Days since 1970, for dates in the order they were printed."""
         numbers = [int(code) for code in codes.tolist()]
-        order = self._order([-number for number in set(numbers) if number < 0])
+        order = self._order({_as_printed(number) for number in numbers if number < 0})
         year, last_month, days = self._start.year, self._start.month, []
         for number in numbers:
-            if number < 0:
-                number = order(-number)
-            elif number < 10000:
+            if 0 <= number < 10000:
                 if self._is_assumed:
                     missing = "year" if number else "date"
                     self.guesses[f"its times have no {missing}, so they start in 2000 (--date sets it)"] = None
@@ -87,49 +89,33 @@ class Calendar:
                 year += month < last_month - 6
                 last_month = month
                 number = year * 10000 + (number or self._start.month * 100 + self._start.day)
-            date = _date(number)
+            date = day_in_order(_as_printed(number), order) if number < 0 else day_in_order(_parts(number), "ymd")
+            if date is None:
+                self.guesses["lines whose date does not exist have no time (see --date-order and --date)"] = None
             days.append((date - datetime.date(1970, 1, 1)).days if date else np.nan)
         return np.array(days, np.float64)
 
-    def _order(self, codes: list[int]) -> Callable[[int], int]:
-        """For dates such as 06/07/21: the reading that fits --date, or else makes the log shortest."""
-        readings: dict[str, Callable[[int], int]] = {
-            "month/day/year": lambda code: code,
-            "day/month/year": lambda code: code // 10000 * 10000 + code % 100 * 100 + code // 100 % 100,
-            "year/month/day": lambda code: code // 100 % 100 * 10000 + code % 100 * 100 + code // 10000,
-        }
-        if not codes or max(codes) >= 100_0000:
-            del readings["year/month/day"]
-        costs = {}
-        for name, reading in readings.items():
-            dates = [date for code in codes if (date := _date(reading(code)))]
-            if dates and len(dates) == len(codes):
-                costs[name] = abs(min(dates) - self._given) if self._given else max(dates) - min(dates)
-        best = min(costs, key=costs.__getitem__, default="month/day/year")
-        if list(costs.values()).count(costs.get(best, datetime.timedelta.max)) > 1 and not self._given:
-            self.guesses[f"its dates were read as {best} (--date with the first day settles it)"] = None
-        return readings[best]
-
-    def _in_utc(self, local: Floats) -> Floats:
-        if isinstance(self._zone, datetime.timezone):
-            return local - self._zone.utcoffset(None).total_seconds()
-        quarters, which = np.unique(np.nan_to_num(local, nan=86400).clip(86400, 1e10) // 900, return_inverse=True)
-        moments = [datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=900 * q) for q in quarters.tolist()]
-        stamps = np.array([moment.replace(tzinfo=self._zone).timestamp() for moment in moments])
-        shifts: Floats = (stamps - 900 * quarters)[which]
-        return local + shifts
+    def _order(self, printed: set[NumericDay]) -> str:
+        """The order of the numbers in dates such as 06/07/21."""
+        orders = list(_ORDERS) if all(last < 100 for _, _, last in printed) else ["mdy", "dmy"]
+        best, *others = likely_orders(printed, orders, self._given)
+        if others:
+            settlers = "--date-order, or --date with the first day,"
+            self.guesses[f"its dates were read as {_ORDERS[best]} ({settlers} settles it)"] = None
+        return best
 
 
-def _date(number: int) -> datetime.date | None:
-    year = number // 10000
-    try:
-        return datetime.date(year + 2000 if year < 100 else year, number // 100 % 100, number % 100)
-    except (ValueError, OverflowError):
-        return None
+def _parts(code: int) -> NumericDay:
+    return code // 10000, code // 100 % 100, code % 100
+
+
+def _as_printed(negative_code: int) -> NumericDay:
+    last, first, middle = _parts(-negative_code)
+    return first, middle, last
 
 
 def _printed_dates(family: Family, seconds: Floats) -> Iterator[tuple[slice, Mask, Floats, Mask]]:
-    """Piece by piece: which lines have a time, their dates, and where the date is another than before."""
+    """For each piece of the family: its slice, which lines have a time, their date codes, and where those change."""
     changed = [kind.dates() for kind in family.kinds]
     keys = np.concatenate([lines + (index << _LINE_BITS) for index, (lines, _) in enumerate(changed)])
     dates = np.concatenate([dates for _, dates in changed])

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from datetime import tzinfo
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
-from tbbridge.formats.conventions.options import TIME
-from tbbridge.formats.conventions.timezones import parse_timezone
+from tbbridge.formats.conventions import dates
+from tbbridge.formats.conventions.options import DATE_ORDER, TIME, TIMEZONE
 from tbbridge.formats.conventions.words import CLOCKS, ELAPSED
-from tbbridge.formats.tables import dates, headings
+from tbbridge.formats.tables import headings
 from tbbridge.formats.tables.behaviour import chosen, named, rises, whole
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
@@ -21,23 +21,21 @@ from tbbridge.notices import NoticeKind
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_EARLIEST, _LATEST = 9e8, 4.2e9  # 1998 to 2103
 _UNITS = {1: "", 10**3: "in milliseconds", 10**6: "in microseconds", 10**9: "in nanoseconds"}
-_DAY = 86400
 _SPREADSHEET_1970 = 25569  # spreadsheets count days from 1899-12-30
 
 
 class Clock(NamedTuple):
-    """Seconds for each row, NaN where unknown; the columns that tell the time, the one taken first; how it was read."""
+    """The wall times of a table, and where they came from."""
 
-    times: NDArray[np.float64]
-    columns: list[Column]
-    remark: str = ""
+    times: NDArray[np.float64]  # seconds for each row, NaN where unknown
+    columns: list[Column]  # all that tell the time; the first gave `times`
+    remark: str = ""  # how that column was read
 
 
 def find_clock(table: Table, candidates: list[Column], label: str, context: Context) -> Clock:
-    reader = _Reader(table, label, context)
-    if (wanted := context.options.get("time")) is not None:
+    reader = _ClockReader(table, label, context, dates.parse_timezone(context.options.get(TIMEZONE.name)))
+    if (wanted := context.options.get(TIME.name)) is not None:
         column = chosen(table, TIME, str(wanted), label)
         if column is None:
             return Clock(np.full(table.size, np.nan), [])
@@ -47,30 +45,25 @@ def find_clock(table: Table, candidates: list[Column], label: str, context: Cont
         return clock
     by_name = named(candidates, CLOCKS)
     labels = headings.label_columns([column.name for column in candidates])  # a run may be named by its date
-    by_behaviour = [each for each in candidates if each not in by_name and each.name not in labels and _ticks(each)]
+    by_behaviour = [
+        each for each in candidates if each not in by_name and each.name not in labels and _looks_like_clock(each)
+    ]
     stopwatches = [
         clock
         for column in named(candidates, ELAPSED) or _unnamed_stopwatch(candidates)
-        if (clock := reader.elapsed(column)) and _runs_on(column, clock, table)
+        if (clock := reader.elapsed(column)) and _accumulates(column, clock, table)
     ]
     for column in by_name + by_behaviour:
         if clock := reader.absolute(column):
-            others = [other for other in by_name if _ticks(other)] + [watch.columns[0] for watch in stopwatches]
+            others = [other for other in by_name if _looks_like_clock(other)] + [
+                watch.columns[0] for watch in stopwatches
+            ]
             return clock._replace(columns=clock.columns + [other for other in others if other not in clock.columns])
     return stopwatches[0] if stopwatches else Clock(np.full(table.size, np.nan), [])
 
 
-def ticks_per_second(values: NDArray[Any]) -> int | None:
-    """The unit in which these numbers are dates of our era, if there is one."""
-    known = values[np.isfinite(values) & (values != 0)]
-    if not len(known):
-        return None
-    low, high = float(known.min()), float(known.max())
-    return next((unit for unit in _UNITS if _EARLIEST * unit <= low and high <= _LATEST * unit), None)
-
-
-def _ticks(column: Column) -> bool:
-    """Whether a column is a clock by its content alone."""
+def _looks_like_clock(column: Column) -> bool:
+    """Whether the values of a column are dates or Unix times, whatever it is called."""
     values = column.values
     if not len(values):
         return False
@@ -78,13 +71,13 @@ def _ticks(column: Column) -> bool:
         return dates.is_date(column.labels[values[0]])
     if not column.is_numeric:
         return True
-    if not values[0] >= _EARLIEST or not ticks_per_second(values):
+    if not values[0] >= dates.EARLIEST or not dates.ticks_per_second(values):
         return False
     if headings.is_metric(column.name) or headings.is_count(column.name):
         return False
     # Counts under other names get as large, but they grow by more than a few per cent, or are round.
     narrow = float(np.nanmax(values)) < 1.02 * float(np.nanmin(values))
-    is_round = len(values) > 3 and not (values % 64).any() and ticks_per_second(values) == 1
+    is_round = len(values) > 3 and not (values % 64).any() and dates.ticks_per_second(values) == 1
     return narrow and (not column.name or (rises(values) and not is_round))
 
 
@@ -95,7 +88,7 @@ def _unnamed_stopwatch(columns: list[Column]) -> list[Column]:
     return [] if whole(columns[0].values).all() or whole(columns[1].values).all() else columns[:1]
 
 
-def _runs_on(column: Column, clock: Clock, table: Table) -> bool:
+def _accumulates(column: Column, clock: Clock, table: Table) -> bool:
     """Whether these are seconds since the start, and not the seconds that each step took."""
     if table.start_time is not None or headings.key(column.name) == "walltime":
         return True
@@ -106,10 +99,11 @@ def _runs_on(column: Column, clock: Clock, table: Table) -> bool:
     return len(times) > 2 and rises(times) and 10 * downs < len(times) and times.max() >= 2 * times.min() >= 0
 
 
-class _Reader(NamedTuple):
+class _ClockReader(NamedTuple):
     table: Table
     label: str
     context: Context
+    zone: tzinfo | None
 
     def absolute(self, column: Column) -> Clock | None:
         """The column as dates, if it holds any."""
@@ -119,15 +113,11 @@ class _Reader(NamedTuple):
             return self._dates(column, column.labels)
         if not column.is_numeric:
             return self._clock(column, column.values.astype("datetime64[us]").astype(np.int64) / 1e6)
-        if unit := ticks_per_second(column.values):
+        if unit := dates.ticks_per_second(column.values):
             return self._clock(column, column.values.astype(np.float64) / unit, _UNITS[unit])
         days = column.values.astype(np.float64) - _SPREADSHEET_1970
-        if ticks_per_second(days * _DAY) == 1 and days.min() > 0 and np.ptp(days) < 366:
-            naive = np.round(days * _DAY, 3)
-            zone = parse_timezone(self.context.options.get("timezone"))
-            epoch = datetime.datetime(1970, 1, 1)
-            moments = (epoch + datetime.timedelta(seconds=seconds) for seconds in naive.tolist())
-            times = np.array([moment.replace(tzinfo=zone).timestamp() for moment in moments])
+        if dates.ticks_per_second(days * dates.DAY) == 1 and days.min() > 0 and np.ptp(days) < 366:
+            times = dates.in_utc(np.round(days * dates.DAY, 3), self.zone)
             return self._clock(column, times, "in days as spreadsheets count them")
         return None
 
@@ -152,10 +142,9 @@ class _Reader(NamedTuple):
             labels = [f"{labels[day]} {hours[1][hour]}" for day, hour in pairs]
             column = Column(column.name, np.arange(len(labels)), column.rows, labels)
             used.append(hours[0])
-        options = self.context.options
         try:
-            times = np.array(dates.seconds(labels, parse_timezone(options.get("timezone")), options.get("date_order")))
-        except dates.AmbiguousDateError as error:
+            times = np.array(dates.to_seconds(labels, self.zone, self.context.options.get(DATE_ORDER.name)))
+        except dates.DateOrderError as error:
             raise SourceError(
                 f"{self.label}: the date {error.args[0]!r} in column {column.name!r} may have the day or the month "
                 "first; pass --date-order dmy or --date-order mdy"
@@ -168,7 +157,7 @@ class _Reader(NamedTuple):
         return self._clock(column, times[column.values])._replace(columns=used)
 
     def _time_of_day(self, days: Column) -> tuple[Column, Sequence[str]] | None:
-        """The column that has the hours to a column of days, and its labels."""
+        """The column with the time of day for a column of days, and its labels."""
         for column in named(self.table.columns, CLOCKS):
             if column.labels and ":" in column.labels[0][:3] and np.array_equal(column.rows, days.rows):
                 return column, column.labels

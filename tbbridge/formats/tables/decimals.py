@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
-from tbbridge.formats.tables import arrow, numerals
+from tbbridge.formats.conventions import numbers
+from tbbridge.formats.conventions.options import DECIMAL
+from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
 from tbbridge.formats.tables.table import Table
 from tbbridge.notices import NoticeKind
@@ -18,19 +20,18 @@ from tbbridge.wording import listed
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_PROOFS = {",": numerals.PROVES_COMMA, ".": numerals.PROVES_POINT}
-_NAMES = {",": "comma", ".": "point"}
+_NAMES = {mark: name for name, mark in numbers.MARKS.items()}
 
 
 class DecimalMarks:
-    """A column's own numbers settle its mark. Where they do not, those of the other columns do."""
+    """The decimal mark of each column: --decimal, else what its numbers prove, else what the other columns prove."""
 
     def __init__(self, table: Table, columns: list[Array], presumed: str | None, label: str, context: Context) -> None:
         self._table, self._label, self._context = table, label, context
-        self._given = next((mark for mark, name in _NAMES.items() if name == context.options.get("decimal")), None)
+        self._given = numbers.MARKS.get(context.options.get(DECIMAL.name, ""))
         if not self._given and not any(holds(cells, ",") for cells in columns):
             self._given = "."
-        self._proved = set() if self._given else _proved(columns)
+        self._proved = set() if self._given else _proved_marks(columns)
         self._presumed = presumed
         self._grouped: dict[str, str] = {}
 
@@ -38,9 +39,9 @@ class DecimalMarks:
         """The decimal mark of a column of trimmed cells."""
         if self._given:
             return self._given
-        if len(own := _proved([cells])) == 1:
+        if len(own := _proved_marks([cells])) == 1:
             return own.pop()
-        unsure = np.flatnonzero(arrow.to_flags(_matching(cells, numerals.EITHER_WAY)))
+        unsure = np.flatnonzero(arrow.to_flags(_matching(cells, numbers.AMBIGUOUS)))
         if not len(unsure):
             return "," if self._proved == {","} else "."
         commas = arrow.to_flags(pc.match_substring(cells, ","))[unsure]
@@ -60,7 +61,7 @@ class DecimalMarks:
         return decimal
 
     def report(self) -> None:
-        """Names the columns that were read as thousands on the word of the others."""
+        """Note the columns that were read as thousands only because of the mark in other columns."""
         if self._grouped:
             example = next(iter(self._grouped.values()))
             other = _NAMES["," if "," in example else "."]
@@ -70,6 +71,7 @@ class DecimalMarks:
 
 
 def holds(cells: Array, character: str) -> bool:
+    """Whether any cell has this ASCII character."""
     return bool((np.frombuffer(arrow.joined_bytes(cells), np.uint8) == ord(character)).any())
 
 
@@ -77,12 +79,12 @@ def _matching(cells: Array, pattern: str) -> Array:
     return pc.match_substring_regex(cells, rf"^\s*{pattern}\s*$")
 
 
-def _proved(columns: list[Array]) -> set[str]:
+def _proved_marks(columns: list[Array]) -> set[str]:
     """The marks that some number can only have as its decimal mark."""
     marked = [cells for cells in columns if holds(cells, ",") or holds(cells, ".")]
     return {
         mark
-        for mark, proof in _PROOFS.items()
+        for mark, proof in numbers.PROOF_OF_MARK.items()
         # The first cells mostly show it, which spares the search through all.
         if any(pc.any(_matching(part, proof)).as_py() for cells in marked for part in (cells.slice(0, 64), cells))
     }

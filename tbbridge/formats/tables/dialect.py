@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import ELAPSED
-from tbbridge.formats.tables import dates, headings, numerals
+from tbbridge.formats.tables import headings
 
 BLANKS = " "  # as a delimiter: any stretch of spaces and tabs
 DELIMITERS = ("\t", ";", ",", "|", BLANKS)
@@ -82,13 +83,13 @@ def records(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[tu
 
 @functools.lru_cache(maxsize=4096)
 def _kind(cell: str) -> str:
-    if numerals.is_plain(cell):
+    if numbers.is_plain(cell):
         return NUMBER
-    if cell.lower() in numerals.GAPS:
+    if cell.lower() in numbers.GAPS:
         return GAP
     if not any(map(str.isdigit, cell)) and "(" not in cell:
         return WORD
-    if numerals.is_number(cell) or _SIZE.fullmatch(cell):
+    if numbers.is_number(cell) or _SIZE.fullmatch(cell):
         return NUMBER
     return DATE if dates.is_date(cell) or dates.duration(cell) >= 0 else WORD
 
@@ -105,7 +106,7 @@ def is_header(cells: list[str], header: list[str] | None) -> bool:
         return False
     if names == set(header) - {""}:
         return True
-    if any(map(numerals.is_number, names)):
+    if any(map(numbers.is_number, names)):
         return False
     known = sum(headings.is_known(name) and not re.search("[:=]", name) for name in names)
     return 2 * len(names & set(header)) >= len(names) or 3 * known >= max(6, 2 * len(names))

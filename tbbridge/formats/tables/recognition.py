@@ -7,8 +7,9 @@ import itertools
 import re
 
 from tbbridge.formats.base import HEAD_SIZE, Match, Probe
+from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import CLOCKS
-from tbbridge.formats.tables import dialect, headings, numerals
+from tbbridge.formats.tables import dialect, headings
 from tbbridge.formats.tables.decoding import head_text
 from tbbridge.formats.tables.dialect import BLANKS, NUMBER, WORD, Dialect
 
@@ -102,9 +103,9 @@ def _is_history(found: Dialect, name: str, text: str) -> bool:
     if headings.is_metric(name):
         return True
     firsts = [row.cells[0] for row in found.rows]
-    if found.width < 2 or not all(map(numerals.is_plain, firsts)):
+    if found.width < 2 or not all(map(numbers.is_plain, firsts)):
         return False
-    if found.width == 3 and re.fullmatch(r"1\d{9}(\d{3}|\.\d+)", firsts[0]):
+    if found.width == 3 and re.fullmatch(dates.UNIX_TIME, firsts[0]):
         return True
     counts_up = len(firsts) > 2 and all(float(a) < float(b) for a, b in itertools.pairwise(firsts))
     has_fractions = any("." in cell for row in found.rows for cell in row.cells[1:])
