@@ -22,10 +22,10 @@ def use_s3(monkeypatch):
     def use(endpoint, **overrides):
         for name, value in (servers.s3_environment(endpoint) | overrides).items():
             monkeypatch.setenv(name, value)
-        remote._connect.cache_clear()
+        remote._shared_connection.cache_clear()
 
     yield use
-    remote._connect.cache_clear()
+    remote._shared_connection.cache_clear()
 
 
 @pytest.fixture

@@ -1,21 +1,25 @@
-"""The few file operations that everything else is built on, and their local form."""
+"""The file operations that each kind of storage provides, and helpers for those that work over a network."""
 
 from __future__ import annotations
 
 import contextlib
-import os
-import stat
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple, Protocol
+import errno
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple, Protocol, TypeVar
 
-from tbbridge.storage.locations import is_url, join
+from tbbridge.errors import TbbridgeError, reason
+from tbbridge.parallel import on_threads
+from tbbridge.storage.locations import without_secrets
 
-# Past this many files, one flush of the whole file system is quicker than one for each.
-_MOST_SINGLE_FLUSHES = 64
+T = TypeVar("T")
+R = TypeVar("R")
+
+_REQUESTS_AT_ONCE = 16
+_LONGEST_REASON = 300
 
 
-class Entry(NamedTuple):
+class PathInfo(NamedTuple):
     """A file or folder. `size` is -1 for a pipe or device; `version` changes when the content does."""
 
     location: str
@@ -27,23 +31,26 @@ class Entry(NamedTuple):
 class Backend(Protocol):
     """Every failure is an OSError."""
 
-    def stat(self, location: str) -> Entry | None: ...
+    #: Whether a file made by `create` appears whole or not at all, as an object in a bucket does.
+    creates_whole: bool
 
-    def list(self, folder: str) -> Sequence[Entry]:
-        """What lies directly in `folder`; nothing if it does not exist."""
+    def stat(self, location: str) -> PathInfo | None: ...
+
+    def list(self, folder: str) -> Sequence[PathInfo]:
+        """The files and folders directly in `folder`; none if it does not exist."""
 
     def walk(
         self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[Entry]]]:
+    ) -> Iterator[tuple[str, Sequence[PathInfo]]]:
         """Each folder that `enter` accepts by name, with its files; parents first, then by name."""
 
     def open(self, location: str) -> BinaryIO:
-        """For reading. Only a local file can seek."""
+        """A stream to read. Only a local file can seek."""
 
     def read_at(self, location: str, offset: int, size: int) -> bytes: ...
 
     def create(self, location: str) -> BinaryIO:
-        """At a URL, the file appears whole when the `with` block of the stream ends without an error."""
+        """A new file. At a URL, it is sent when the stream's `with` block ends without an error."""
 
     def make_folder(self, folder: str) -> Sequence[str]:
         """Returns the folders that had to be made, outermost first."""
@@ -61,122 +68,29 @@ class Backend(Protocol):
     def remove_if_empty(self, folder: str) -> None: ...
 
 
-def backend_for(location: str) -> Backend:
-    if is_url(location):
-        from tbbridge.storage.remote import backend_for_url
-
-        return backend_for_url(location)
-    return LocalBackend()
-
-
-def _entry(location: str, status: os.stat_result) -> Entry:
-    size = status.st_size if stat.S_ISREG(status.st_mode) else -1
-    return Entry(location, stat.S_ISDIR(status.st_mode), size, str(status.st_mtime_ns))
-
-
-class LocalBackend:
-    def stat(self, location: str) -> Entry | None:
-        try:
-            return _entry(location, os.stat(location))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-
-    def list(self, folder: str) -> Sequence[Entry]:
-        return self._list(folder, lambda location, error: None)
-
-    def _list(self, folder: str, on_error: Callable[[str, OSError], None]) -> Sequence[Entry]:
-        try:
-            names = sorted(os.listdir(folder))
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        entries = []
-        for name in names:
-            location = join(folder, name)
-            try:
-                entries.append(_entry(location, os.stat(location)))
-            except OSError as error:
-                on_error(location, error)
-        return entries
-
-    def walk(
-        self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[Entry]]]:
-        # Links wait until all real folders are seen, so `latest -> run7` never takes run7's place.
-        waiting, links, seen = [folder], list[str](), set[tuple[int, int]]()
-        while waiting or links:
-            current = waiting.pop() if waiting else links.pop(0)
-            try:
-                status = os.stat(current)
-                if status.st_ino and (status.st_dev, status.st_ino) in seen:
-                    continue
-                seen.add((status.st_dev, status.st_ino))
-                entries = self._list(current, on_error)
-            except OSError as error:
-                on_error(current, error)
-                continue
-            yield current, [entry for entry in entries if not entry.is_folder and entry.size >= 0]
-            for entry in reversed(entries):
-                if entry.is_folder and enter(os.path.basename(entry.location)):
-                    (links if os.path.islink(entry.location) else waiting).append(entry.location)
-
-    def open(self, location: str) -> BinaryIO:
-        return open(location, "rb", buffering=0)
-
-    def read_at(self, location: str, offset: int, size: int) -> bytes:
-        with self.open(location) as stream:
-            if offset:
-                stream.seek(offset)
-            return stream.read(size)
-
-    def create(self, location: str) -> BinaryIO:
-        return open(location, "x+b")
-
-    def make_folder(self, folder: str) -> Sequence[str]:
-        missing = []
-        current = os.path.abspath(folder)
-        while not os.path.lexists(current):
-            missing.append(current)
-            current = os.path.dirname(current)
-        os.makedirs(folder, exist_ok=True)
-        return missing[::-1]
-
-    def flush(self, locations: Sequence[str]) -> None:
-        if len(locations) > _MOST_SINGLE_FLUSHES and sys.platform == "linux" and _flush_file_system(locations[0]):
-            return
-        for location in locations:
-            if sys.platform == "win32" and os.path.isdir(location):
-                continue
-            descriptor = os.open(location, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            except OSError:
-                # Some network file systems cannot flush a folder.
-                if not os.path.isdir(location):
-                    raise
-            finally:
-                os.close(descriptor)
-
-    def move(self, source: str, target: str) -> None:
-        os.replace(source, target)
-
-    def remove(self, location: str) -> None:
-        os.remove(location)
-
-    def remove_tree(self, folder: str) -> None:
-        import shutil
-
-        shutil.rmtree(folder, ignore_errors=True)
-
-    def remove_if_empty(self, folder: str) -> None:
-        with contextlib.suppress(OSError):
-            os.rmdir(folder)
-
-
-def _flush_file_system(location: str) -> bool:
-    import ctypes
-
-    descriptor = os.open(location, os.O_RDONLY)
+@contextlib.contextmanager
+def as_os_errors(location: str) -> Iterator[None]:
+    """Turns a client's error into an OSError of one line, with no credentials in it or chained to it."""
     try:
-        return bool(ctypes.CDLL(None).syncfs(descriptor) == 0)
-    finally:
-        os.close(descriptor)
+        yield
+    except TbbridgeError:
+        raise
+    except Exception as error:
+        message = " ".join(without_secrets(reason(error), location).split())[:_LONGEST_REASON]
+        if isinstance(error, FileNotFoundError):
+            # Most clients give only the path.
+            raise FileNotFoundError(errno.ENOENT, message if " " in message else "no such file or folder") from None
+        if isinstance(error, PermissionError):
+            raise PermissionError(errno.EACCES, f"access denied ({message}); check the credentials") from None
+        if any(word in kind.__name__ for kind in type(error).__mro__ for word in ("Connect", "Timeout")):
+            raise ConnectionError(errno.ENOTCONN, message) from None
+        raise OSError(errno.EIO, message) from None
+
+
+def overlapped(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """As `map`, with several requests under way at once. After a failure no new request starts."""
+    return on_threads(function, items, _REQUESTS_AT_ONCE)
+
+
+def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
+    deque(overlapped(function, items), maxlen=0)

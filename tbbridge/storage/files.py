@@ -14,8 +14,9 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from tbbridge.errors import SourceError, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
-from tbbridge.storage.backend import Entry, backend_for
-from tbbridge.storage.locations import PRIVATE_PREFIX, STANDARD_STREAM, base_name, is_url, redact
+from tbbridge.storage.backend import Backend, PathInfo, overlapped
+from tbbridge.storage.local import LocalBackend
+from tbbridge.storage.locations import PRIVATE_PREFIX, STANDARD_STREAM, base_name, is_url, is_web, redact, split_archive
 
 _BLOCK_SIZE = 1 << 20
 _REMOTE_HEAD_SIZE = 1 << 16
@@ -24,9 +25,26 @@ _REMOTE_HEADS_KEPT = 64 << 20
 _NEVER_SEARCHED = {".git", "__pycache__", "site-packages", "node_modules"}
 
 
+def backend_for(location: str) -> Backend:
+    """The backend that holds `location`. Those for URLs are slow to import, so each loads on first use."""
+    if not is_url(location):
+        return LocalBackend()
+    if is_web(location):
+        from tbbridge.storage.web import WebBackend
+
+        return WebBackend()
+    if location.startswith("zip://") or split_archive(location)[1]:
+        from tbbridge.storage.archives import ArchiveBackend
+
+        return ArchiveBackend(location, backend_for)
+    from tbbridge.storage.remote import RemoteBackend
+
+    return RemoteBackend(location)
+
+
 @contextlib.contextmanager
 def reading(label: str) -> Iterator[None]:
-    """Turns the system's errors into ours."""
+    """Turns an OSError into a SourceError that names `label`."""
     try:
         yield
     except OSError as error:
@@ -80,18 +98,18 @@ class File(NamedTuple):
         with reading(self.label):
             if is_url(self.location):
                 head = _remote_head(self)
-                packing, owed, position = compression.compression_of(head), self.size, 0
+                method, expected_size, position = compression.compression_of(head), self.size, 0
                 is_whole = len(head) < _REMOTE_HEAD_SIZE
                 stored = io.BytesIO(head) if is_whole else backend_for(self.location).open(self.location)
             else:
                 stored = backend_for(self.location).open(self.location)
-                packing, owed = compression.compression_of(stored.read(compression.MAGIC_SIZE)), 0
-                position = stored.seek(0 if packing else start)
-        stream: io.RawIOBase = _Watched(stored, self.label, reporter, owed)
-        if packing:
+                method, expected_size = compression.compression_of(stored.read(compression.MAGIC_SIZE)), 0
+                position = stored.seek(0 if method else start)
+        stream: io.RawIOBase = _ReportingStream(stored, self.label, reporter, expected_size)
+        if method:
             stream = compression.Decompressor(
                 cast(BinaryIO, stream),
-                packing,
+                method,
                 lambda message: reporter.notify(NoticeKind.DAMAGED, message, path=self.label),
             )
         while position < start and (skipped := stream.read(min(start - position, _BLOCK_SIZE))):
@@ -121,7 +139,7 @@ def _read_at(file: File, offset: int, size: int) -> bytes:
 
 
 class _RemoteHeads:
-    """The heads last fetched. One request serves to recognise a file, and to read it too if it is small."""
+    """A cache of the first bytes of files at URLs, so that a small file is recognised and read with one request."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -134,7 +152,7 @@ class _RemoteHeads:
         # Object stores refuse to give a range of an empty object.
         head = _read_at(file, 0, _REMOTE_HEAD_SIZE) if file.size else b""
         if not file.version:
-            return head  # nothing would tell it from a later file of the same size
+            return head  # without a version, a later file of the same size would get this head
         with self._lock:
             self._size += len(head) - len(self._heads.get(file, b""))
             self._heads[file] = head
@@ -151,12 +169,10 @@ def _cut_short(label: str, received: int, size: int) -> SourceError:
 
 
 def prefetched(files: Iterable[File]) -> Iterator[File]:
-    """`files`, all of one source. If they are URLs, the heads of the next few are fetched meanwhile."""
+    """Yields `files`, which are all of one source. At a URL, the first bytes of the next few are fetched ahead."""
     files = list(files)
     if len(files) < 2 or not is_url(files[0].location):
         return iter(files)
-    from tbbridge.storage.transfers import overlapped
-
     return (file for file, _ in zip(files, overlapped(_remote_head, files), strict=True))
 
 
@@ -165,14 +181,11 @@ class Folder(NamedTuple):
     files: list[File]
 
 
-class _Watched(io.RawIOBase):
-    """Reports progress, and makes a failed read an error that no reader can take for the file's end.
+class _ReportingStream(io.RawIOBase):
+    """A stream that reports progress. A failed read, or an end before `expected_size` bytes, is a SourceError."""
 
-    So is an end that comes before `owed` bytes.
-    """
-
-    def __init__(self, stored: BinaryIO, label: str, reporter: Reporter, owed: int) -> None:
-        self._owed = owed
+    def __init__(self, stored: BinaryIO, label: str, reporter: Reporter, expected_size: int) -> None:
+        self._expected_size = expected_size
         self._received = 0
         self._stored: Any = stored
         self._label = label
@@ -185,8 +198,8 @@ class _Watched(io.RawIOBase):
         with reading(self._label):
             size: int = self._stored.readinto(buffer)
         self._received += size
-        if not size and len(buffer) and self._received < self._owed:
-            raise _cut_short(self._label, self._received, self._owed)
+        if not size and len(buffer) and self._received < self._expected_size:
+            raise _cut_short(self._label, self._received, self._expected_size)
         self._reporter.advance(size)
         return size
 
@@ -198,12 +211,12 @@ class _Watched(io.RawIOBase):
         super().close()
 
 
-def _file(entry: Entry) -> File:
+def _file(entry: PathInfo) -> File:
     return File(entry.location, entry.size, redact(entry.location), entry.version)
 
 
-def stat(location: str) -> Entry | None:
-    """What is at `location`, or None."""
+def stat(location: str) -> PathInfo | None:
+    """The file or folder at `location`, or None."""
     with reading(redact(location)):
         return backend_for(location).stat(location)
 

@@ -8,96 +8,81 @@ import functools
 import io
 import os
 import re
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO, cast
+
+import fsspec
 
 from tbbridge.errors import MissingExtraError, UsageError, import_extra
-from tbbridge.storage.backend import Backend, Entry, backend_for
-from tbbridge.storage.compression import MAGIC_SIZE, compression_of
-from tbbridge.storage.leftovers import staging_name
-from tbbridge.storage.locations import is_web, join, parent, redact, split_archive
-from tbbridge.storage.transfers import Upload, as_os_errors, as_tree, binary, for_each
+from tbbridge.storage.backend import PathInfo, as_os_errors, for_each
+from tbbridge.storage.locations import join, parent, redact, split_archive
 
 BLOCK_SIZE = 16 << 20
 _EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 # These have no folders to make, and an upload appears whole or not at all.
 _OBJECT_STORES = {*_EXTRAS, "abfs", "abfss", "az", "oss", "memory"}
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created")
-# Once a client has given up on a server, the next thousand files need not each wait for it in turn.
+# For this long after a client gave up on a server, requests fail at once and do not each wait for it.
 _SECONDS_DOWN = 30.0
 _PARTS = re.compile(r"(?P<wrappers>(?:\w+::)*)(?P<scheme>[\w+.-]+)://(?P<host>[^/]*)")
 
 
-def backend_for_url(location: str) -> Backend:
-    if is_web(location):
-        from tbbridge.storage.web import WebBackend
-
-        return WebBackend()
-    if location.startswith("zip://"):
-        from tbbridge.storage.zips import ZipBackend
-
-        return ZipBackend()
-    return RemoteBackend(location)
-
-
-class _Connection:
+class Connection:
     """One file system, shared by the threads of one process."""
 
-    def __init__(self, root: str, scheme: str) -> None:
-        import fsspec
-
-        if scheme in _EXTRAS:
-            import_extra(*_EXTRAS[scheme])
-        if scheme not in fsspec.available_protocols() and scheme not in fsspec.registry:
-            raise UsageError(f"{redact(root)}: no file system is known for {scheme}://; check the spelling")
-        is_s3 = root.startswith(("s3://", "s3a://"))
-        options = _s3_options(fsspec.config.conf.get("s3", {})) if is_s3 else {}
-        if root.startswith("tar://") and (archive := split_archive(root)[1]):
-            # fsspec goes by the name, and does not know `.tgz`.
-            options["tar"] = {"compression": compression_of(backend_for(archive).read_at(archive, 0, MAGIC_SIZE))}
-        try:
-            self.fs = fsspec.url_to_fs(root, skip_instance_cache=True, use_listings_cache=False, **options)[0]
-        except ImportError as error:
-            raise MissingExtraError(f"{scheme}:// needs another package: {error}") from error
-        if is_s3:
-            self.fs.retries = 1
-        # Clients that are not asynchronous share one socket or one file position.
-        self.lock: Any = contextlib.nullcontext() if self.fs.async_impl else threading.RLock()
+    def __init__(self, fs: Any, *, is_thread_safe: bool) -> None:
+        self.fs = fs
+        self.lock: Any = contextlib.nullcontext() if is_thread_safe else threading.RLock()
         self.down_until = 0.0
         self.down_reason = ""
 
 
+def connect(root: str, scheme: str, **options: Any) -> Connection:
+    """A new connection to the file system at the URL `root`."""
+    if scheme in _EXTRAS:
+        import_extra(*_EXTRAS[scheme])
+    if scheme not in fsspec.available_protocols() and scheme not in fsspec.registry:
+        raise UsageError(f"{redact(root)}: no file system is known for {scheme}://; check the spelling")
+    is_s3 = root.startswith(("s3://", "s3a://"))
+    if is_s3:
+        options |= _s3_options(fsspec.config.conf.get("s3", {}))
+    try:
+        fs = fsspec.url_to_fs(root, skip_instance_cache=True, use_listings_cache=False, **options)[0]
+    except ImportError as error:
+        raise MissingExtraError(f"{scheme}:// needs another package: {error}") from error
+    if is_s3:
+        fs.retries = 1
+    # Clients that are not asynchronous share one socket or one file position.
+    return Connection(fs, is_thread_safe=fs.async_impl)
+
+
 def _s3_options(configured: Mapping[str, Any]) -> dict[str, Any]:
-    """s3fs and botocore each retry five times, one inside the other: half an hour on a server that hangs."""
+    """Fewer retries. By default s3fs and botocore each make five, which is half an hour on a server that hangs."""
     config = {"retries": {"mode": "standard"}, "max_pool_connections": 16}
     return {"config_kwargs": config | configured.get("config_kwargs", {})}
 
 
 @functools.lru_cache(maxsize=32)
-def _connect(root: str, scheme: str, process: int, archive_version: object) -> _Connection:
-    return _Connection(root, scheme)
+def _shared_connection(root: str, scheme: str, process: int) -> Connection:
+    return connect(root, scheme)
 
 
 class RemoteBackend:
     """The file system that `location` is on. Credentials come from its client's usual settings."""
 
     def __init__(self, location: str) -> None:
-        link, archive = split_archive(location)
-        parts = _PARTS.match(link)
+        parts = _PARTS.match(split_archive(location)[0])
         if parts is None:
             raise UsageError(f"{redact(location)}: is not a URL that tbbridge understands")
-        self._scheme = scheme = parts["scheme"]
-        self._wrappers = parts["wrappers"]
-        self._archive = archive
-        self._root = f"{scheme}://::{archive}" if archive else parts[0]
+        self._root, self._scheme, self._wrappers = parts[0], parts["scheme"], parts["wrappers"]
+        self.creates_whole = self._scheme in _OBJECT_STORES
 
     @functools.cached_property
-    def _connection(self) -> _Connection:
-        # An archive's index is read once, so a new version of the archive needs a new connection.
-        version = os.stat(self._archive).st_mtime_ns if os.path.isfile(self._archive) else None
-        return _connect(self._root, self._scheme, os.getpid(), version)
+    def _connection(self) -> Connection:
+        return _shared_connection(self._root, self._scheme, os.getpid())
 
     @contextlib.contextmanager
     def calling(self, location: str) -> Iterator[tuple[Any, str]]:
@@ -114,83 +99,73 @@ class RemoteBackend:
             raise
 
     def _path(self, location: str) -> str:
-        return str(self._connection.fs._strip_protocol(split_archive(location)[0].removeprefix(self._wrappers)))
+        return str(fsspec.core.strip_protocol(split_archive(location)[0].removeprefix(self._wrappers)))
 
-    def stat(self, location: str) -> Entry | None:
-        with as_os_errors(location):
-            self._connection.down_until = 0.0  # every command starts here, and deserves its own try
+    def stat(self, location: str) -> PathInfo | None:
         try:
+            with as_os_errors(location):
+                self._connection.down_until = 0.0  # each command starts with a stat, and tries the server afresh
             with self.calling(location) as (fs, path):
-                return _entry(location, fs.info(path)) if path else Entry(location, True)
+                return _info(location, fs.info(path)) if path else PathInfo(location, True)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def list(self, folder: str) -> Sequence[Entry]:
+    def list(self, folder: str) -> Sequence[PathInfo]:
         try:
             with self.calling(folder) as (fs, path):
-                found = {_below(path, info["name"]).rstrip("/"): info for info in fs.ls(path, detail=True)}
+                found = {_below(path, info["name"]).rstrip("/"): info for info in self._ls(fs, path)}
         except (FileNotFoundError, NotADirectoryError):
             return []
-        return [_entry(join(folder, name), found[name]) for name in sorted(found) if name not in ("", ".", "..")]
+        return [_info(join(folder, name), found[name]) for name in sorted(found) if name not in ("", ".", "..")]
+
+    def _ls(self, fs: Any, path: str) -> Any:
+        return fs.ls(path, detail=True)
 
     def _find(self, folder: str) -> dict[str, Any]:
+        """The client's details of each file below `folder`, by relative path."""
         with self.calling(folder) as (fs, path):
-            # Left to itself, a walk through real folders omits those it cannot list.
+            # By default, fsspec silently leaves out the folders that it cannot list.
             options = {} if self._scheme in _OBJECT_STORES else {"on_error": "raise"}
             found = {_below(path, name): info for name, info in fs.find(path, detail=True, **options).items()}
         return {name: info for name, info in found.items() if name and name[-1] != "/" and info["type"] != "directory"}
 
     def walk(
         self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[Entry]]]:
+    ) -> Iterator[tuple[str, Sequence[PathInfo]]]:
         files = []
         for name, info in self._find(folder).items():
             location = join(folder, name)
             is_link = info["type"] != "file" or info.get("islink")
-            entry = self.stat(location) if is_link else _entry(location, info)
+            entry = self.stat(location) if is_link else _info(location, info)
             if entry is None or entry.is_folder:
                 on_error(location, IsADirectoryError() if entry else FileNotFoundError())
             else:
                 files.append((name, entry.size, entry.version))
-        return as_tree(folder, files, enter, on_error)
+        return _as_tree(folder, files, enter, on_error)
 
     def open(self, location: str) -> BinaryIO:
         with self.calling(location) as (fs, path):
-            return binary(_Blocks(self, location, fs.open(path, "rb", block_size=BLOCK_SIZE)))
+            return cast(BinaryIO, _Reader(self, location, fs.open(path, "rb", block_size=BLOCK_SIZE)))
 
     def read_at(self, location: str, offset: int, size: int) -> bytes:
         with self.calling(location) as (fs, path):
             return bytes(fs.cat_file(path, start=offset, end=offset + size))
 
     def create(self, location: str) -> BinaryIO:
-        if self._archive:
-            raise OSError(errno.EROFS, f"{self._scheme} archives can only be read; zip:// can be written")
-        return binary(Upload(functools.partial(self._upload, location)))
-
-    def _upload(self, location: str, local_path: str) -> None:
-        if self._scheme in _OBJECT_STORES:
+        def send(local_path: str) -> None:
             with self.calling(location) as (fs, path):
                 fs.put_file(local_path, path)
-            return
-        hidden = join(parent(location), staging_name())
-        self.make_folder(parent(location))
-        try:
-            with self.calling(hidden) as (fs, path):
-                fs.put_file(local_path, path)
-            self.move(hidden, location)
-        except BaseException:
-            with contextlib.suppress(OSError):
-                self.remove(hidden)
-            raise
+
+        return _Upload(send)
 
     def make_folder(self, folder: str) -> Sequence[str]:
-        if self._scheme not in _OBJECT_STORES and not self._archive:
+        if self._scheme not in _OBJECT_STORES:
             with self.calling(folder) as (fs, path):
                 fs.makedirs(path, exist_ok=True)
         return ()
 
     def flush(self, locations: Sequence[str]) -> None:
-        """A finished upload is as safe as the store makes it."""
+        """A finished upload needs no flush."""
 
     def move(self, source: str, target: str) -> None:
         with self.calling(source) as (fs, path):
@@ -215,7 +190,7 @@ class RemoteBackend:
                 fs.rmdir(path)
 
 
-class _Blocks(io.RawIOBase):
+class _Reader(io.RawIOBase):
     """An open file of a client. It keeps its own position, since some clients share theirs between readers."""
 
     def __init__(self, backend: RemoteBackend, location: str, stream: Any) -> None:
@@ -246,6 +221,53 @@ class _Blocks(io.RawIOBase):
         super().close()
 
 
+class _Upload(io.BufferedRandom):
+    """A temporary file, given to `send` when its `with` block ends without an error. `close` sends nothing."""
+
+    def __init__(self, send: Callable[[str], None]) -> None:
+        descriptor, self._path = tempfile.mkstemp(prefix="tbbridge-")
+        self._send = send
+        super().__init__(io.FileIO(descriptor, "r+"))
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        try:
+            if kind is None:
+                super().close()
+                self._send(self._path)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(self._path)
+
+
+def _as_tree(
+    root: str,
+    files: Iterable[tuple[str, int, str]],
+    enter: Callable[[str], bool],
+    on_error: Callable[[str, OSError], None],
+) -> Iterator[tuple[str, Sequence[PathInfo]]]:
+    """`Backend.walk` from a flat listing of (path below `root`, size, version)."""
+    top = parent(join(root, "file"))
+    folders: dict[tuple[str, ...], list[PathInfo]] = {(): []}
+    for path, size, version in sorted(files):
+        names = path.split("/")
+        location = join(top, *names) if all(names) else join(top, "/" + path if path.startswith("/") else path)
+        if ".." in names:
+            on_error(location, OSError(errno.EINVAL, "its name leads outside the folder"))
+        elif all(map(enter, names[:-1])):
+            folder = tuple(filter(None, names[:-1]))
+            for depth in range(len(folder)):
+                folders.setdefault(folder[:depth], [])
+            folders.setdefault(folder, []).append(PathInfo(location, False, size, version))
+    for folder in sorted(folders):
+        yield join(top, *folder), folders[folder]
+
+
 def _below(folder: str, path: str) -> str:
     """`path` relative to `folder`; empty if it is not below it."""
     prefix = f"{folder.strip('/')}/".lstrip("/")
@@ -254,8 +276,10 @@ def _below(folder: str, path: str) -> str:
 
 
 def _version(info: Mapping[str, Any]) -> str:
+    if "CRC" in info:  # a member of a zip archive
+        return f"{info['CRC']:08x}"
     return next((str(info[field]) for field in _VERSION_FIELDS if info.get(field)), "")
 
 
-def _entry(location: str, info: Mapping[str, Any]) -> Entry:
-    return Entry(location, info["type"] == "directory", info.get("size") or 0, _version(info))
+def _info(location: str, info: Mapping[str, Any]) -> PathInfo:
+    return PathInfo(location, info["type"] == "directory", info.get("size") or 0, _version(info))

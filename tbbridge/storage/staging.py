@@ -1,15 +1,19 @@
-"""Writing files so that each appears whole or not at all."""
+"""Writing files so that each appears whole or not at all: they wait in a private folder, and then move into place."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
+import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from tbbridge.errors import OutputError, reason
-from tbbridge.storage.backend import backend_for
-from tbbridge.storage.leftovers import clear_leftovers, random_name, staging_name
+from tbbridge.storage.backend import for_each
+from tbbridge.storage.files import backend_for
 from tbbridge.storage.locations import (
     PRIVATE_PREFIX,
     STANDARD_STREAM,
@@ -25,7 +29,7 @@ from tbbridge.storage.locations import (
 
 @contextlib.contextmanager
 def writing(location: str) -> Iterator[None]:
-    """Turns the system's errors into ours. A closed pipe is no failure, so it passes as it is."""
+    """Turns an OSError into an OutputError that names `location`. A closed pipe is no failure, and passes as it is."""
     try:
         yield
     except BrokenPipeError:
@@ -35,10 +39,16 @@ def writing(location: str) -> Iterator[None]:
         raise OutputError(f"{label}: cannot write: {redact(reason(error))}") from error
 
 
+def names_in(folder: str) -> list[str]:
+    """The names of the files and folders directly in an output folder; none if it does not exist."""
+    with writing(folder):
+        return [base_name(found.location) for found in backend_for(folder).list(folder)]
+
+
 class Output(NamedTuple):
     """Where to write. `sources` holds the identities of the files being read, which nothing may replace.
 
-    `only_ours` says that `force` is there for an update, and so covers only what tbbridge wrote.
+    With `only_ours`, as in an update, `force` replaces only what tbbridge wrote.
     """
 
     location: str
@@ -55,24 +65,30 @@ class Output(NamedTuple):
 
 
 class Staging:
-    """Files for the folder `root`, held in a private sub-folder until `commit` moves them into place."""
+    """Files for the folder `root`, held in the private `folder` until `commit` moves them into place.
 
-    def __init__(self, root: str) -> None:
+    Errors name `label`, which is `root` unless given.
+    """
+
+    def __init__(self, root: str, label: str | None = None) -> None:
         self.root = root
-        # Nothing can be moved within an archive, so its new members wait beside it.
-        self._archive = identity(split_archive(root)[1]) if root.startswith("zip://") and "::" in root else None
-        self.folder = join(parent(self._archive) if self._archive else root, staging_name())
+        self._label = label or root
+        # Nothing can be moved within a zip file, so its new members wait beside it.
+        self._zip = identity(split_archive(root)[1]) if root.startswith("zip://") and "::" in root else None
+        name = f"{_folder_prefix()}{os.getpid()}-{_random_name()}"
+        self.folder = join(parent(self._zip) if self._zip else root, name)
         self._moves: list[tuple[str, str]] = []
         self._removals: list[str] = []
-        with writing(root):
+        with writing(self._label):
             existing = backend_for(root).stat(root)
             if existing and not existing.is_folder:
                 raise OutputError(f"{redact(root)}: is a file, but a folder is needed; choose another output with -o")
-            if existing:
-                clear_leftovers(parent(self.folder))
+            if existing or self._zip:
+                _clear_abandoned(parent(self.folder))
             self._made = list(backend_for(self.folder).make_folder(self.folder))
 
     def stage(self, chunks: Iterable[bytes | memoryview]) -> str:
+        """Write a new file into `folder`, and return its location."""
         return stage_in(self.folder, chunks)
 
     def place(self, staged: str, target: str) -> None:
@@ -84,11 +100,11 @@ class Staging:
         self._removals.append(location)
 
     def commit(self) -> None:
-        """Carry out what was asked so far. More may follow; `close` ends it."""
+        """Make the moves and removals asked for so far. More may be staged afterwards, until `close`."""
         backend = backend_for(self.root)
         targets = {target for _, target in self._moves}
         folders = sorted({parent(target) for target in targets})
-        with writing(self.root):
+        with writing(self._label):
             backend.flush([staged for staged, _ in self._moves])
             for folder in folders:
                 self._made += backend.make_folder(folder)
@@ -99,14 +115,15 @@ class Staging:
 
     def _swap(self, removals: Sequence[str]) -> None:
         backend = backend_for(self.root)
-        if self._archive:
-            from tbbridge.storage import zips
+        if self._zip:
+            from tbbridge.storage.archives import ArchiveBackend
 
-            zips.rewrite(self._archive, {target: staged for staged, target in self._moves}, removals)
+            added = {target: staged for staged, target in self._moves}
+            with StagedFile(Output(self._zip, force=True), seekable=True) as archive:
+                ArchiveBackend(self.root, backend_for).rewrite_zip(archive.stream, added, removals)
+                archive.commit()
         elif is_url(self.root):
-            from tbbridge.storage.transfers import for_each
-
-            # Our own records say which files are there, so they must not arrive before those.
+            # A ledger or marker says which files are there, so it must arrive after them.
             records = [move for move in self._moves if base_name(move[1]).startswith(PRIVATE_PREFIX)]
             for_each(lambda move: backend.move(*move), (move for move in self._moves if move not in records))
             for_each(backend.remove, removals)
@@ -119,18 +136,17 @@ class Staging:
 
     def close(self) -> None:
         """Discard whatever was not committed, and the folders made for it."""
-        _discard(self.folder, [self.folder], self._made)
-
-
-def names_in(folder: str) -> list[str]:
-    """The names of the files and folders directly in an output folder; none if it does not exist."""
-    with writing(folder):
-        return [base_name(found.location) for found in backend_for(folder).list(folder)]
+        # This runs while another error is on its way up, and must not mask it.
+        with contextlib.suppress(OSError), interrupts_held():
+            backend = backend_for(self.folder)
+            backend.remove_tree(self.folder)
+            for folder in reversed(self._made):
+                backend.remove_if_empty(folder)
 
 
 def stage_in(staging_folder: str, chunks: Iterable[bytes | memoryview]) -> str:
-    """Write a new file into a staging folder, from any process that can reach it."""
-    staged = join(staging_folder, random_name())
+    """`Staging.stage` for a worker process, which is given only the `folder`."""
+    staged = join(staging_folder, _random_name())
     with writing(parent(staging_folder)), backend_for(staged).create(staged) as stream:
         for chunk in chunks:
             stream.write(chunk)
@@ -138,42 +154,13 @@ def stage_in(staging_folder: str, chunks: Iterable[bytes | memoryview]) -> str:
 
 
 class StagedFile:
-    """One output file, written through `stream`.
-
-    Standard output, pipes and devices get their bytes at once, unless the writer must be able to seek.
-    """
+    """One output file, written through `stream`. As a context manager it aborts, unless `commit` was reached."""
 
     def __init__(self, output: Output, *, seekable: bool = False) -> None:
-        self._location = location = output.location
-        self._made: Sequence[str] = ()
-        self._staged: str | None = None
-        self._passage: BinaryIO | None = None
-        self.stream: BinaryIO
-        with writing(location):
-            existing = None if location == STANDARD_STREAM else backend_for(location).stat(location)
-            if existing and existing.is_folder:
-                raise OutputError(f"{redact(location)}: is a folder, but this format is one file; name the file")
-            if location == STANDARD_STREAM:
-                self._passage = sys.stdout.buffer
-            elif existing and existing.size < 0:
-                self._passage = open(location, "wb")  # noqa: SIM115
-            elif existing:
-                archives = frozenset(split_archive(source)[1] for source in output.sources)
-                output._replace(sources=output.sources | archives).check_replaceable(location)
-            if self._passage and not seekable:
-                self.stream = self._passage
-            elif self._passage:
-                import tempfile
-
-                self.stream = tempfile.TemporaryFile()  # noqa: SIM115
-            elif is_url(location):
-                self.stream = backend_for(location).create(location)
-            else:
-                self._location = identity(location) if existing else location
-                self._made = backend_for(location).make_folder(parent(self._location))
-                self._staged = join(parent(self._location), staging_name())
-                clear_leftovers(parent(self._location))
-                self.stream = backend_for(location).create(self._staged)
+        self._location = output.location
+        self._steps = _deliver(output, seekable)
+        with writing(self._location):
+            self.stream = next(self._steps)
 
     def __enter__(self) -> StagedFile:
         return self
@@ -182,34 +169,54 @@ class StagedFile:
         self.abort()
 
     def commit(self) -> None:
-        import shutil
-
         with writing(self._location):
-            self.stream.flush()
-            if self._staged:
-                self.stream.close()
-                backend = backend_for(self._location)
-                backend.flush([self._staged])
-                backend.move(self._staged, self._location)
-                backend.flush([parent(self._location)])
-            elif self._passage is None:
-                self.stream.__exit__(None, None, None)  # a URL's stream is sent as its `with` block ends
-            elif self.stream is not self._passage:
-                self.stream.seek(0)
-                shutil.copyfileobj(self.stream, self._passage)
-                self._passage.flush()
-        self._staged = None
-        self.abort()
+            next(self._steps, None)
 
     def abort(self) -> None:
-        for stream in (self.stream, self._passage):
-            if stream is not None and stream is not getattr(sys.stdout, "buffer", None):
-                with contextlib.suppress(OSError):
-                    stream.close()
-        if self._staged:
-            with contextlib.suppress(OSError):
-                backend_for(self._staged).remove(self._staged)
-            _discard(self._staged, [], self._made)
+        with contextlib.suppress(OSError):
+            self._steps.close()
+
+
+def _deliver(output: Output, seekable: bool) -> Generator[BinaryIO, None, None]:
+    """Yields the stream to write to. Resuming the generator puts the file in place; closing it discards the file."""
+    location = output.location
+    existing = None if location == STANDARD_STREAM else backend_for(location).stat(location)
+    if existing and existing.is_folder:
+        raise OutputError(f"{redact(location)}: is a folder, but this format is one file; name the file")
+    if location == STANDARD_STREAM or (existing and existing.size < 0):
+        yield from _deliver_to_pipe(location, seekable)
+        return
+    if existing:
+        archives = frozenset(split_archive(source)[1] for source in output.sources)
+        output._replace(sources=output.sources | archives).check_replaceable(location)
+    if backend_for(location).creates_whole:
+        with backend_for(location).create(location) as stream:
+            yield stream
+        return
+    # Through a link, the file that it points to is replaced.
+    target = identity(location) if existing and not is_url(location) else location
+    with contextlib.closing(Staging(parent(target), label=location)) as staging:
+        staged = join(staging.folder, _random_name())
+        with backend_for(staged).create(staged) as stream:
+            yield stream
+        staging.place(staged, target)
+        staging.commit()
+
+
+def _deliver_to_pipe(location: str, seekable: bool) -> Iterator[BinaryIO]:
+    """Standard output, a pipe or a device gets its bytes at once, unless the writer must be able to seek."""
+    with contextlib.nullcontext(sys.stdout.buffer) if location == STANDARD_STREAM else open(location, "wb") as pipe:
+        if seekable:
+            import shutil
+            import tempfile
+
+            with tempfile.TemporaryFile() as stream:
+                yield stream
+                stream.seek(0)
+                shutil.copyfileobj(stream, pipe)
+        else:
+            yield pipe
+        pipe.flush()
 
 
 def write_file(output: Output, content: bytes) -> None:
@@ -218,14 +225,38 @@ def write_file(output: Output, content: bytes) -> None:
         staged.commit()
 
 
-def _discard(root: str, trees: Sequence[str], made: Sequence[str]) -> None:
-    # Runs while another error is on its way up, which must not be masked.
-    with contextlib.suppress(OSError), interrupts_held():
-        backend = backend_for(root)
-        for tree in trees:
-            backend.remove_tree(tree)
-        for folder in reversed(made):
-            backend.remove_if_empty(folder)
+def _random_name() -> str:
+    # Viewers load any name with `tfevents` or `vdlrecords` in it, so staged names never derive from real ones.
+    return os.urandom(8).hex()
+
+
+@functools.cache
+def _folder_prefix() -> str:
+    """How a staging folder's name starts, before the process ID. Processes that can see one another share it."""
+    place = os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
+    with contextlib.suppress(OSError):
+        place += os.readlink("/proc/self/ns/pid")  # containers may share a host name
+    return f"{PRIVATE_PREFIX}-staging-{zlib.crc32(os.fsencode(place)):08x}-"
+
+
+def _clear_abandoned(folder: str) -> None:
+    """Remove what killed processes of this machine had staged in `folder`."""
+    backend = backend_for(folder)
+    with contextlib.suppress(OSError):
+        names = [base_name(found.location) for found in backend.list(folder)] if is_url(folder) else os.listdir(folder)
+        for name in filter(_is_abandoned, names):
+            # An earlier release staged a single file without a folder.
+            if found := backend.stat(join(folder, name)):
+                (backend.remove_tree if found.is_folder else backend.remove)(found.location)
+
+
+def _is_abandoned(name: str) -> bool:
+    if not name.startswith(_folder_prefix()):
+        return False
+    import psutil
+
+    owner = re.fullmatch(r"(\d{1,9})-[0-9a-f]{16}", name.removeprefix(_folder_prefix()))
+    return owner is not None and not psutil.pid_exists(int(owner[1]))
 
 
 @contextlib.contextmanager

@@ -9,21 +9,21 @@ import base64
 import errno
 import functools
 import html
+import io
 import re
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from http import HTTPStatus
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn, cast
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from tbbridge.storage.backend import Entry
+from tbbridge.storage.backend import PathInfo, as_os_errors, overlapped
 from tbbridge.storage.locations import base_name, join, parent
-from tbbridge.storage.transfers import Download, as_os_errors, binary, overlapped, read_past
 
 _TIMEOUT = 30
 _LARGEST_PAGE = 64 << 20
-# A link to a folder around it would make the walk endless.
+# A link to a parent folder would make the walk endless.
 _DEEPEST = 32
 _LINK = re.compile(r"""<a\s[^<>]*?href=(?:"([^"<>]*)|'([^'<>]*)|([^<>\s]*))""", re.IGNORECASE)
 
@@ -75,7 +75,7 @@ def _is_index(response: Any) -> bool:
 
 
 def _version(response: Any) -> str:
-    """A date counts only once its second is over, since the file could change again within it."""
+    """The ETag, or else the date. A date in the present second is not used, as the file may change again within it."""
     modified = response.headers["Last-Modified"]
     return str(response.headers["ETag"] or (modified != response.headers["Date"] and modified) or "")
 
@@ -84,8 +84,31 @@ def _read_only(*_: object) -> NoReturn:
     raise OSError(errno.EROFS, "a web server can only be read")
 
 
+class _Download(io.RawIOBase):
+    """The body of a response. Every failure to read it is an OSError."""
+
+    def __init__(self, stream: Any, location: str) -> None:
+        self._stream = stream
+        self._location = location
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with as_os_errors(self._location):
+            data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
 class WebBackend:
-    def stat(self, location: str) -> Entry | None:
+    creates_whole = True  # it refuses to create anything
+
+    def stat(self, location: str) -> PathInfo | None:
         # A GET, since a signed URL is good for one method only.
         try:
             response = _get(location)
@@ -93,13 +116,13 @@ class WebBackend:
             return None
         with response, as_os_errors(location):
             if _is_index(response):
-                return Entry(location, True)
+                return PathInfo(location, True)
             size = response.length
             if size is None:
                 size = sum(map(len, iter(lambda: response.read(1 << 20), b"")))
-            return Entry(location, False, size, _version(response))
+            return PathInfo(location, False, size, _version(response))
 
-    def list(self, folder: str) -> Sequence[Entry]:
+    def list(self, folder: str) -> Sequence[PathInfo]:
         try:
             response = _get(join(parent(join(folder, "file")), ""))
         except (FileNotFoundError, PermissionError):
@@ -115,12 +138,12 @@ class WebBackend:
         children = [join(folder, name) for name in sorted(names - {"", ".", ".."}) if "/" not in name]
         return list(overlapped(self._listed, children))
 
-    def _listed(self, location: str) -> Entry:
-        return self.stat(location) or Entry(location, False, -1)
+    def _listed(self, location: str) -> PathInfo:
+        return self.stat(location) or PathInfo(location, False, -1)
 
     def walk(
         self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[Entry]]]:
+    ) -> Iterator[tuple[str, Sequence[PathInfo]]]:
         waiting = [(folder, 0)]
         while waiting:
             current, depth = waiting.pop()
@@ -135,12 +158,15 @@ class WebBackend:
             yield current, [entry for entry in entries if not entry.is_folder and entry.size >= 0]
 
     def open(self, location: str) -> BinaryIO:
-        return binary(Download(_get(location), location))
+        return cast(BinaryIO, _Download(_get(location), location))
 
     def read_at(self, location: str, offset: int, size: int) -> bytes:
         response = _get(location, {"Range": f"bytes={offset}-{offset + size - 1}"})
-        with binary(Download(response, location)) as stream:
+        with _Download(response, location) as stream:
             # A server is free to send the whole file instead.
-            return read_past(stream, 0 if response.status == HTTPStatus.PARTIAL_CONTENT else offset, size)
+            unwanted = 0 if response.status == HTTPStatus.PARTIAL_CONTENT else offset
+            while unwanted and (skipped := len(stream.read(min(unwanted, 1 << 20)))):
+                unwanted -= skipped
+            return stream.read(size)
 
     create = make_folder = flush = move = remove = remove_tree = remove_if_empty = staticmethod(_read_only)

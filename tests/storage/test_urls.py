@@ -13,9 +13,11 @@ from pathlib import Path
 
 import fsspec
 import pytest
+from fsspec.implementations.dirfs import DirFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 import tbbridge
+from tbbridge import storage
 from tbbridge.errors import MissingExtraError, OutputError, SourceError, TbbridgeError, UsageError
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import remote
@@ -23,14 +25,13 @@ from tests.sample_runs import OUTPUTS, curves, made_runs, read_curves
 from tests.support import cli, files_in, free_port
 
 
-class Folders(LocalFileSystem):
+class Folders(DirFileSystem):
     """A file system with real folders and renaming, as SFTP and HDFS have."""
 
     protocol = "folders"
 
-    @classmethod
-    def _strip_protocol(cls, path):
-        return super()._strip_protocol(path.removeprefix("folders://"))
+    def __init__(self, **options):
+        super().__init__("/", LocalFileSystem())
 
 
 fsspec.register_implementation("folders", Folders, clobber=True)
@@ -104,6 +105,33 @@ def test_a_member_cannot_lead_outside():
     assert [n.kind for n in reporter.notices if "leads outside" in n.message] == [NoticeKind.UNREADABLE]
 
 
+@pytest.mark.parametrize("member", ["./runs/a/log.csv", "/runs/a/log.csv", "runs\\a\\log.csv"])
+def test_a_member_is_found_however_its_archiver_spelled_it_and_keeps_that_spelling(member):
+    with zipfile.ZipFile("runs[1].zip", "w") as archive:
+        archive.writestr("./", "")
+        archive.writestr(member, "step,loss\n1,0.5\n")
+    assert list(tbbridge.read("zip://runs::runs[1].zip")) == ["a/log"]
+    assert storage.names_in("zip://::runs[1].zip") == ["runs"]
+    tbbridge.write(made_runs(), "zip://runs/b.csv::runs[1].zip")
+    assert storage.names_in("zip://runs::runs[1].zip") == ["a", "b.csv"]
+    with zipfile.ZipFile("runs[1].zip") as archive:
+        assert archive.namelist() == ["./", member, "runs/b.csv"]
+
+
+def test_a_zip_within_a_zip_is_read():
+    tbbridge.write(made_runs(), "zip://::inner.zip", to_format="tfevents")
+    with zipfile.ZipFile("outer.zip", "w") as archive:
+        archive.write("inner.zip")
+    assert read_curves("zip://::zip://inner.zip::outer.zip") == curves(made_runs())
+
+
+def test_a_members_version_is_its_checksum_as_stored_ledgers_have_it():
+    with zipfile.ZipFile("runs.zip", "w") as archive:
+        archive.writestr("a/b", "123456789")
+    assert storage.file_at("zip://a/b::runs.zip").version == "cbf43926"
+    assert storage.file_at("zip://a::runs.zip") is storage.file_at("zip://c::runs.zip") is None
+
+
 def test_a_corrupt_member_is_an_error():
     with zipfile.ZipFile("runs.zip", "w") as archive:
         archive.writestr("a.csv", "step,loss\n" + "1,0.5\n" * 50_000 + "2,0.25\n")
@@ -140,7 +168,7 @@ def test_a_tar_is_read_by_many_threads_at_once_and_never_written():
 @pytest.mark.parametrize(("scheme", "package", "extra"), [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs")])
 def test_a_missing_client_gives_the_command_that_installs_it(scheme, package, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
-    remote._connect.cache_clear()
+    remote._shared_connection.cache_clear()
     with pytest.raises(MissingExtraError, match=rf"pip install 'tbbridge\[{extra}\]'"):
         tbbridge.read(f"{scheme}://bucket/logs")
 
@@ -160,7 +188,7 @@ def test_editing_a_url_points_to_convert():
 def test_what_a_killed_process_staged_is_cleared_away_but_not_a_live_one():
     script = (
         "import sys; from tbbridge.storage import *\n"
-        "Staging('out').stage([b'x']); StagedFile(Output('out/a.csv')); print(flush=True); sys.stdin.read()"
+        "Staging('out').stage([b'x']); kept = StagedFile(Output('out/a.csv')); print(flush=True); sys.stdin.read()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()

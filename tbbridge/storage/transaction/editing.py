@@ -10,8 +10,8 @@ from functools import cached_property
 from tbbridge.errors import OutputError, TbbridgeError, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
-from tbbridge.storage.backend import LocalBackend
 from tbbridge.storage.files import File
+from tbbridge.storage.local import LocalBackend
 from tbbridge.storage.staging import interrupts_held
 from tbbridge.storage.transaction import attributes, guards, journal, repeats, restoring
 from tbbridge.storage.transaction.guards import shown

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tbbridge.errors import OutputError
-from tbbridge.storage.backend import LocalBackend
+from tbbridge.storage.local import LocalBackend
 
 _SPARE_DESCRIPTORS = 64
 _LSOF_SECONDS = 30

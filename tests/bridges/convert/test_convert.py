@@ -8,7 +8,7 @@ import pytest
 
 import tbbridge
 from tbbridge import DamageError, OutputError, Reporter, Run, RunsFailedError, TbbridgeWarning, UsageError, formats
-from tbbridge.storage.backend import LocalBackend
+from tbbridge.storage.local import LocalBackend
 from tests.bridges.trees import damage, event_log, messages, text_log
 from tests.support import SAMPLES, curve, files_in, run_of
 

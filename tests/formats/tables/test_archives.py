@@ -18,7 +18,7 @@ from tbbridge.formats.hdf5 import layout
 from tbbridge.formats.parquet import footer, writer
 from tbbridge.formats.tables import archives
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.storage.backend import LocalBackend
+from tbbridge.storage.local import LocalBackend
 from tests.support import cli, curve, run_of
 
 HPARAMS = {"lr": 1.0, "layers": 1, "amp": True, "name": "1", "seed": 2**80, "clip": float("inf"), "é/\0": ""}
