@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,22 +12,11 @@ from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Sources
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Context
+from tbbridge.formats.conventions.words import Goal, goal_of
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import Relay, Reporter
 
-Goal = Literal["min", "max"]
-
 _OUTLINE_POINTS = 16
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
-_LOWER_IS_BETTER = re.compile(
-    r"[a-z]*loss(es)?|err(or)?|cost|ppl|perplexity|nll|bp[bc]|r?mse|mae|mape|wer|cer|fid|lpips|.*(损失|误差).*"
-)
-_HIGHER_IS_BETTER = re.compile(
-    r"acc(u\w*)?|top|m?ap|m?iou|auc|auroc|prec(ision)?|recall|bleu|rouge\w*|psnr|ssim|dice|rew(ard)?s?|returns?"
-    r"|score|mcc|ndcg|mrr|hmean|.*(准确率|精度).*"
-)
-# These scale or schedule a metric, and are not one.
-_HAS_NO_GOAL = {"scale", "weight", "coef", "std", "count", "time", "norm"}
 
 
 class Point(NamedTuple):
@@ -70,16 +58,6 @@ class RunListing(NamedTuple):
     @property
     def points(self) -> int:
         return sum(tag.records for tag in self.tags if tag.kind == "scalar")
-
-
-def goal_of(tag: str) -> Goal | None:
-    """Whether lower or higher is better, where the name tells."""
-    words = [word.lower() for word in _WORD.findall(tag.replace("IoU", "IOU"))]
-    if _HAS_NO_GOAL.intersection(words):
-        return None
-    if any(map(_LOWER_IS_BETTER.fullmatch, words)):
-        return "min"
-    return "max" if re.search(r"(?<![A-Za-z])[Ff]1", tag) or any(map(_HIGHER_IS_BETTER.fullmatch, words)) else None
 
 
 def _plain(value: np.floating[Any]) -> float:

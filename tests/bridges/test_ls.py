@@ -5,7 +5,7 @@ import pytest
 
 import tbbridge
 from tbbridge import Run
-from tbbridge.bridges.ls import goal_of
+from tbbridge.formats.conventions.words import goal_of
 from tests.bridges.trees import event_log
 from tests.support import SAMPLES, cli, curve
 

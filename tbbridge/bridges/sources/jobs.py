@@ -15,6 +15,7 @@ from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, Found, discover, nothing_found
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context, Input
+from tbbridge.formats.conventions.words import phase_named
 from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
@@ -22,7 +23,6 @@ from tbbridge.storage.locations import absolute, segments
 
 # Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
 _SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
-_PHASE_FOLDER = re.compile(r"(train(ing)?|val|valid(ation)?|eval(uation)?|test(ing)?|dev)([_-].*)?", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -205,7 +205,7 @@ def _flattened(jobs: list[Job]) -> list[Job]:
     for job in jobs:
         path = [] if job.name == "." else job.name.split("/")
         depth = next((depth for depth in range(len(path)) if ("/".join(path[:depth]) or ".") in names), len(path))
-        if depth == len(path) and path and _PHASE_FOLDER.fullmatch(path[-1]):
+        if depth == len(path) and path and phase_named(re.split("[_-]", path[-1])[0]):
             depth -= 1
         name, prefix = "/".join(path[:depth]) or ".", "".join(f"{folder}/" for folder in path[depth:])
         families.setdefault(name, []).extend(part._replace(name=name, tag_prefix=prefix) for part in job.parts)

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.formats.conventions.steps import changes, falls
 from tbbridge.formats.conventions.words import COUNTERS, Role, mentions_metric, phase_named
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
-from tbbridge.formats.log.pieces import PIECE, changes, falls, merged, pieces, preceding, stretches
+from tbbridge.formats.log.pieces import PIECE, merged, pieces, preceding, stretches
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints, Mask

@@ -1,21 +1,25 @@
-"""Stage 4, first part: which numbers of a family count its steps and epochs."""
+"""Which numbers of a family count its steps and epochs, also where only their place on the line tells."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.formats.conventions.steps import (
+    LARGEST_STEP,
+    Count,
+    changes,
+    counts_progress,
+    falls,
+    find_counts,
+    rises,
+    seldom_falls,
+)
 from tbbridge.formats.conventions.words import COUNTERS, Role, counts_whole_run, mentions_metric, words_of
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family, FieldColumn
-from tbbridge.formats.log.pieces import changes, falls, rises
 
-if TYPE_CHECKING:
-    from tbbridge.formats.log.pieces import Floats
-
-LARGEST_STEP = 2.0**53
 #: So many values are enough to tell whether a number goes up at a steady pace.
 _MOST_STRIDES = 1_000_000
 
@@ -23,14 +27,12 @@ _MOST_STRIDES = 1_000_000
 def find_counters(family: Family, known: Collection[str] = (), chosen: str | None = None) -> None:
     """Set `family.step` and `family.outer`. `known` are names that count elsewhere; `chosen` is the user's step."""
     columns = [column for column in family.full_columns() if not column.field.is_argument or column.varies]
-    outer = next((c for c in columns if c.role is Role.EPOCH and _is_epoch(c, family)), None)
-    cycles = [c for c in columns if c.role is Role.CYCLE and _counts(c, outer, family)]
-    if outer is None and cycles:
-        outer = cycles.pop(0)
-    steps = [c for c in columns if c.role is Role.STEP and _counts(c, outer, family)] or cycles
-    if outer is None and len(steps) > 1 and _encloses(steps[0], steps[1]):
-        outer = steps.pop(0)
-    steps.sort(key=lambda c: (falls(c.values).any(), not counts_whole_run(c.field.name)))
+    counts = {_as_count(column, family): column for column in columns if _may_count(column)}
+    outer_count, step_counts = find_counts(list(counts))
+    outer, steps = counts[outer_count] if outer_count else None, [counts[count] for count in step_counts]
+    in_line_order = [column for column in columns if column in steps]
+    if outer is None and len(steps) > 1 and _encloses(*in_line_order[:2]):
+        steps.remove(outer := in_line_order[0])
     step = steps[0] if steps else None
     for column in _leading(columns):
         if step is not None:
@@ -38,7 +40,7 @@ def find_counters(family: Family, known: Collection[str] = (), chosen: str | Non
                 outer = column
             elif outer is None and step.role not in COUNTERS and _encloses(step, column):
                 outer, step = step, column
-        elif _counts_unasked(column, outer, family, known):
+        elif _counts_by_behaviour(column, outer, family, known):
             step = column
     if named := next((c for c in columns if chosen and is_called(c, chosen) and _are_steps(c)), None):
         step, outer = named, (outer if outer is not named and outer and outer.role is Role.EPOCH else None)
@@ -58,6 +60,7 @@ def find_counters(family: Family, known: Collection[str] = (), chosen: str | Non
 
 
 def is_called(column: FieldColumn, name: str) -> bool:
+    """Whether `name`, as given to --step, means this column."""
     return name.lower() in (column.field.name.lower(), column.field.tag.lower()) or (
         column.role in COUNTERS and name.lower() == column.field.name.lower().split()[-1]
     )
@@ -67,44 +70,20 @@ def _are_steps(column: FieldColumn) -> bool:
     return column.is_whole and max(-column.values.min(), column.values.max()) <= LARGEST_STEP
 
 
-def _has_ranks(family: Family) -> bool:
-    return family.kinds[0].reading.has_rank
-
-
-def _goes_up(values: Floats) -> bool:
-    """Whether it goes up, apart from starting again now and then, or time after time from the same place."""
-    back = falls(values)
-    if back.sum() <= max(len(back) // 4, len(back) > 1):
-        return True
-    return len(np.unique(values[1:][back])) <= max(1, back.sum() // 8) and back.mean() <= 0.5
-
-
-def _is_epoch(column: FieldColumn, family: Family) -> bool:
+def _may_count(column: FieldColumn) -> bool:
+    """Whether a column has a counter's name and numbers that fit it. Only epochs may have fractions."""
+    if column.role is not Role.EPOCH:
+        return column.role in COUNTERS and _are_steps(column)
     if not np.isfinite(column.values).all() or max(-column.values.min(), column.values.max()) > 1e9:
         return False
-    if len(column.field.name) < 3 and column.field.name.isascii() and not (column.is_whole and column.varies):
-        return column.is_whole and column.field.name.lower() == "ep"
-    return _goes_up(column.values) or (column.is_whole and (_has_ranks(family) or column.field.name.lower() == "epoch"))
+    name = column.field.name.lower()
+    return len(name) > 2 or not name.isascii() or (column.is_whole and (column.varies or name == "ep"))
 
 
-def _counts(column: FieldColumn, outer: FieldColumn | None, family: Family) -> bool:
-    values = column.values
-    if not _are_steps(column):
-        return False
-    if not column.varies:
-        return len(values) == 1 or (len(values) == 2 and not (outer and outer.varies))
-    if outer is not None and outer.varies and changes(outer.values).mean() > 0.9:
-        # One line an episode: `steps` is its length, unless it adds up.
-        return bool(rises(values).mean() >= 0.9) and not (
-            outer.role is Role.CYCLE and len(values) < 4 and not counts_whole_run(column.field.name)
-        )
-    return _goes_up(values) or _has_ranks(family) or (outer is not None and _rises_within(column, outer))
-
-
-def _rises_within(column: FieldColumn, outer: FieldColumn) -> bool:
-    """Whether a named count goes up inside each epoch, wherever it starts."""
-    within = rises(column.values)[~changes(outer.values)]
-    return outer.role is Role.EPOCH and column.role is Role.STEP and len(within) > 0 and bool(within.all())
+def _as_count(column: FieldColumn, family: Family) -> Count:
+    name = column.field.name
+    may_be_unordered = column.is_whole and (family.kinds[0].reading.has_rank or name.lower() == "epoch")
+    return Count(name, column.role, column.values, 0 if counts_whole_run(name) else 1, may_be_unordered)
 
 
 def _leading(columns: list[FieldColumn]) -> list[FieldColumn]:
@@ -120,6 +99,7 @@ def _leading(columns: list[FieldColumn]) -> list[FieldColumn]:
 
 
 def _is_serial(column: FieldColumn) -> bool:
+    """Whether an id numbers the lines, as `idx 1`, `idx 2` does and `rank 1`, `rank 2` does not."""
     return (
         len(words_of(column.field.name)) == 1
         and bool(rises(column.values).all())
@@ -127,7 +107,10 @@ def _is_serial(column: FieldColumn) -> bool:
     )
 
 
-def _counts_unasked(column: FieldColumn, outer: FieldColumn | None, family: Family, known: Collection[str]) -> bool:
+def _counts_by_behaviour(
+    column: FieldColumn, outer: FieldColumn | None, family: Family, known: Collection[str]
+) -> bool:
+    """Whether a leading number without a counter's name is the step, as in `[300] loss 0.2` or `kimg 12 loss 0.2`."""
     if column.role is Role.UNNAMED:
         # Before the epoch stands a rank or a fold, unless it keeps rising.
         is_rising = len(family) > 2 and rises(column.values).mean() > 0.9
@@ -137,18 +120,19 @@ def _counts_unasked(column: FieldColumn, outer: FieldColumn | None, family: Fami
         is_numbering = column.field.unit == "%" or column.values[-1] - column.values[0] == len(family) - 1
         if is_numbering and outer is not None and outer.is_whole and outer.varies and rises(outer.values).all():
             return False
-        return _counts(column, outer, family) and (column.varies or len(family.columns) > 1)
+        moves_as_step = counts_progress(_as_count(column, family), _as_count(outer, family) if outer else None)
+        return moves_as_step and (column.varies or len(family.columns) > 1)
     if len(family.columns) == 1 or (outer is not None and changes(outer.values).sum() > 0.5 * len(family)):
         return False
     if column.field.name in known:
-        return _goes_up(column.values)
+        return seldom_falls(column.values)
     if column is not next(
         c for c in family.columns.values() if c is column or (c is not outer and c.role is not Role.ID)
     ):
         return False
     strides = np.diff(column.values[:_MOST_STRIDES])
     strides = strides[strides != 0]
-    if len(strides) < 2 or not _goes_up(column.values):
+    if len(strides) < 2 or not seldom_falls(column.values):
         return False
     usual = np.median(strides)
     return bool(usual > 0 and ((strides == usual).mean() >= 0.6 or (len(strides) > 4 and (strides > 0).all())))
@@ -157,7 +141,7 @@ def _counts_unasked(column: FieldColumn, outer: FieldColumn | None, family: Fami
 def _encloses(outer: FieldColumn, inner: FieldColumn) -> bool:
     """Whether `inner` counts up while `outer` stands still, and starts again when that moves on."""
     moves = changes(outer.values)
-    if not inner.varies or not _goes_up(outer.values) or moves.mean() > 0.5:
+    if not inner.varies or not seldom_falls(outer.values) or moves.mean() > 0.5:
         return False
     back = falls(inner.values)
     if inner.role is not Role.UNNAMED and inner.role not in COUNTERS and not back.any():

@@ -10,9 +10,9 @@ import numpy as np
 
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.conventions.numbers import to_float
+from tbbridge.formats.conventions.steps import LARGEST_STEP, changes
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.classify import CURVE
-from tbbridge.formats.log.counters import LARGEST_STEP
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.joining import join
@@ -20,7 +20,6 @@ from tbbridge.formats.log.kinds import Kind, KindBatch, LineBlock
 from tbbridge.formats.log.line import Line
 from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.parsing import ParsedLine
-from tbbridge.formats.log.pieces import changes
 from tbbridge.formats.log.shapes import MOST_KINDS
 from tbbridge.formats.log.stamps import Stamp, find_stamp
 

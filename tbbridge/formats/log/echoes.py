@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.formats.conventions.steps import changes
 from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log import grouping
 from tbbridge.formats.log.counters import find_counters
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind, KindBatch
 from tbbridge.formats.log.packing import WORTH_PACKING
-from tbbridge.formats.log.pieces import changes, pieces
+from tbbridge.formats.log.pieces import pieces
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

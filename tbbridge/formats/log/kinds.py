@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tbbridge.formats.conventions import numbers
+from tbbridge.formats.conventions.steps import changes, rises
 from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.packing import WORTH_PACKING, PackedColumn
 from tbbridge.formats.log.parsing import ParsedLine
-from tbbridge.formats.log.pieces import changes, index_type, rises
+from tbbridge.formats.log.pieces import index_type
 from tbbridge.formats.log.prefixes import Bar
 from tbbridge.native import text as native
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named, phase_within, words_of
+from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named, phase_within
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.values import may_count
@@ -65,7 +65,7 @@ def _mark_best_so_far(fields: Sequence[Field]) -> None:
         if phrases.tells_best_so_far(words) and not any(phrase in words for phrase in phrases.PHASE_PHRASES):
             # In `loss 0.3 (new best) lr 0.1` the remark is about what came before it.
             tells_best_so_far = not (has_metric and field.role is Role.RATE)
-        elif phase_of(words) or not phrases.PRESENT_WORDS.isdisjoint(words_of(f"{words} {field.name}")):
+        elif phase_of(words) or phrases.PRESENT_WORDS.any_in(f"{words} {field.name}"):
             tells_best_so_far = False
         has_metric |= field.role is Role.METRIC
         if tells_best_so_far and (field.role not in COUNTERS or field.role in counted):

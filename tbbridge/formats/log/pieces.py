@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tbbridge.formats.conventions.steps import changes
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -31,23 +33,9 @@ def is_uniform(values: NDArray[Any]) -> bool:
     return values.strides == (0,)
 
 
-def changes(values: NDArray[Any]) -> Mask:
-    """For each value but the first, whether it differs from the one before."""
-    differs: Mask = values[1:] != values[:-1]
-    return differs
-
-
 def stretches(values: NDArray[Any]) -> int:
     """How many runs of equal values it has."""
     return int(np.count_nonzero(changes(values))) + 1
-
-
-def rises(values: NDArray[Any]) -> Mask:
-    return values[1:] > values[:-1]
-
-
-def falls(values: NDArray[Any]) -> Mask:
-    return values[1:] < values[:-1]
 
 
 def chosen(values: NDArray[Any], mask: Mask) -> NDArray[Any]:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.formats.conventions.steps import changes, falls, rises
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.joining import join
 from tbbridge.formats.log.phases import phase_of
-from tbbridge.formats.log.pieces import changes, falls, preceding, rises
+from tbbridge.formats.log.pieces import preceding
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Mask

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.formats.conventions.steps import changes, rises
 from tbbridge.formats.conventions.words import Role, phase_within
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.kinds import Kind
-from tbbridge.formats.log.pieces import changes, preceding, rises
+from tbbridge.formats.log.pieces import preceding
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints, Mask

@@ -69,7 +69,7 @@ def _drop_class_tables(families: list[Family]) -> None:
 
 def _lists_classes(family: Family) -> bool:
     first = next(iter(family.columns.values()), None)
-    return first is not None and phrases.numbers_class(first.field.name) and first.varies and first.is_whole
+    return first is not None and phrases.is_class_number(first.field.name) and first.varies and first.is_whole
 
 
 def _drop_side_jobs(families: list[Family]) -> None:

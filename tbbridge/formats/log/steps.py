@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.conventions.words import COUNTERS, Role, counts_whole_run, words_of
+from tbbridge.formats.conventions.steps import LARGEST_STEP, EpochScale, falls, restarts_with, rises
+from tbbridge.formats.conventions.words import BATCHES, COUNTERS, Role, counts_whole_run, words_of
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.classify import CURVE
-from tbbridge.formats.log.counters import LARGEST_STEP, is_called
+from tbbridge.formats.log.counters import is_called
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
-from tbbridge.formats.log.pieces import falls, index_type, pieces, preceding, rises, stretches
+from tbbridge.formats.log.pieces import index_type, pieces, preceding, stretches
 from tbbridge.formats.log.progress import Progress
 
 if TYPE_CHECKING:
@@ -33,17 +34,11 @@ class Axis(NamedTuple):
     origin: str
 
 
-class _Scale(NamedTuple):
-    """Makes one rising count of epochs and the batches within them."""
-
-    first_epoch: float
-    length: float
-
-    def axis(self, epochs: Floats, counts: Floats, origin: str) -> Axis:
-        steps = np.empty(len(counts), np.int64)
-        for part in pieces(len(steps)):
-            steps[part] = _as_steps((np.floor(epochs[part]) - self.first_epoch) * self.length + counts[part])
-        return Axis(steps, origin)
+def _through_epochs(scale: EpochScale, epochs: Floats, batches: Floats, origin: str) -> Axis:
+    steps = np.empty(len(batches), np.int64)
+    for part in pieces(len(steps)):
+        steps[part] = _as_steps(scale.steps(epochs[part], batches[part]))
+    return Axis(steps, origin)
 
 
 def _as_steps(counts: Floats | Ints) -> Ints:
@@ -60,11 +55,6 @@ def _axis(steps: Floats | Ints, origin: str) -> Axis:
 
 def _name(column: FieldColumn) -> str:
     return repr(column.field.name) if column.field.name else "the leading count"
-
-
-def _moves_on(epochs: Floats) -> NDArray[np.bool_]:
-    """For each line but the first, whether it is in a later epoch than the one before."""
-    return np.floor(epochs[1:]) > epochs[:-1]
 
 
 def _box_starts(kinds: list[Kind]) -> Ints:
@@ -92,7 +82,7 @@ class Timeline:
         self._box_starts = _box_starts(kinds)
         self._box_counters = [f for f in self._families if f.is_boxed and (f.step or f.outer)]
         self.sources: set[Family] = set()
-        self._scale: _Scale | None = None
+        self._scale: EpochScale | None = None
         self._counts_epochs = self._counts_lines = False
         curved = [family for family in families if any(c.verdict == CURVE for c in family.columns.values())]
         self.lead = lead = max(curved, key=self._weight)
@@ -227,7 +217,7 @@ class Timeline:
             return epochs
         return np.take(values, self._nearest(source, family).clip(0))
 
-    def _own_axis(self, family: Family, epochs: Floats | None) -> tuple[Axis, _Scale | None]:
+    def _own_axis(self, family: Family, epochs: Floats | None) -> tuple[Axis, EpochScale | None]:
         step = family.step
         assert step is not None
         counts, name = step.values, _name(step)
@@ -235,24 +225,22 @@ class Timeline:
         if not back.any():
             return _axis(counts, name), None
         outer = family.outer.values if family.outer else epochs
-        if outer is not None:
-            onward = _moves_on(outer)
-            if (onward & back).sum() < 0.5 * max(1, onward.sum()):
-                outer = None
-                if family.outer:
-                    return _axis(counts, name), None
+        if outer is not None and not restarts_with(counts, outer):
+            if family.outer:
+                return _axis(counts, name), None
+            outer = None
         if outer is None:
             if not self._looks_cyclic(step, back):
                 return _axis(counts, name), None
             outer = np.append(0.0, np.cumsum(back))
-        scale = _Scale(min(1, np.floor(outer.min())), _epoch_length(step))
-        return scale.axis(outer, counts, f"{scale.length:.0f} for each finished epoch, plus {name}"), scale
+        scale = EpochScale.of(outer, counts, step.totals)
+        return _through_epochs(scale, outer, counts, f"{scale.length:.0f} for each finished epoch, plus {name}"), scale
 
     @staticmethod
     def _looks_cyclic(step: FieldColumn, back: NDArray[np.bool_]) -> bool:
         """Whether a count that goes back starts a new epoch there, and not a new training."""
         peaks = step.values[:-1][back]
-        is_batch = not step.field.name or phrases.BATCH_WORDS.search(step.field.name.lower())
+        is_batch = not step.field.name or step.field.name.lower() in BATCHES
         return bool(
             (peaks == peaks[0]).all()
             and (is_batch or (len(peaks) > 3 and step.totals is not None))
@@ -271,7 +259,10 @@ class Timeline:
             return None
         offers = [_axis(step.values, _name(step))]
         if self._scale and family.outer and is_namesake:
-            offers = [self._scale.axis(family.outer.values, step.values, self.axes[self.lead].origin), *offers]
+            offers = [
+                _through_epochs(self._scale, family.outer.values, step.values, self.axes[self.lead].origin),
+                *offers,
+            ]
         above = preceding(self._source.lines, family.lines)
         if not any(column.verdict == CURVE for column in family.columns.values()) and (
             len(family) < 2 or above[-1] < 0
@@ -324,7 +315,7 @@ class Timeline:
         if step.totals is not None and step.role is not Role.STEP:
             return False
         is_interleaved = self._progress.spread(family.lines) > 0.5 * len(family)
-        counts_batches = self._scale is not None or phrases.BATCH_WORDS.search(step.field.name.lower())
+        counts_batches = self._scale is not None or step.field.name.lower() in BATCHES
         return (
             step.role is Role.STEP
             and not counts_batches
@@ -360,15 +351,3 @@ class Timeline:
         taken = steps[rows]
         taken[rows < 0] = min(0, steps[0]) if before_any is None else before_any
         return taken
-
-
-def _epoch_length(step: FieldColumn) -> float:
-    counts = step.values
-    low, high = counts.min(), counts.max()
-    if step.totals is not None and step.totals.max() >= high:
-        return float(max(step.totals.max(), high + (low == 0)))
-    strides = np.diff(counts[:1000])
-    strides = strides[strides > 0]
-    stride = float(np.median(strides)) if len(strides) else 1.0
-    # Counted from 0 or 1 and printed every so often, the batches may go on for almost a stride more.
-    return float(np.floor(high + stride - low) if low < stride else high)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge.formats.conventions.dates import DAY, NumericDay, day_in_order, in_utc, likely_orders
+from tbbridge.formats.conventions.steps import changes
 from tbbridge.formats.log.family import Family
-from tbbridge.formats.log.pieces import PIECE, changes, is_uniform, pieces
+from tbbridge.formats.log.pieces import PIECE, is_uniform, pieces
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Floats, Mask

@@ -12,9 +12,10 @@ from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
 from tbbridge.formats.conventions import dates
 from tbbridge.formats.conventions.options import DATE_ORDER, TIME, TIMEZONE
+from tbbridge.formats.conventions.steps import keeps_rising, whole
 from tbbridge.formats.conventions.words import CLOCKS, ELAPSED
 from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.behaviour import chosen, named, rises, whole
+from tbbridge.formats.tables.headings import chosen, named
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
 
@@ -78,7 +79,7 @@ def _looks_like_clock(column: Column) -> bool:
     # Counts under other names get as large, but they grow by more than a few per cent, or are round.
     narrow = float(np.nanmax(values)) < 1.02 * float(np.nanmin(values))
     is_round = len(values) > 3 and not (values % 64).any() and dates.ticks_per_second(values) == 1
-    return narrow and (not column.name or (rises(values) and not is_round))
+    return narrow and (not column.name or (keeps_rising(values) and not is_round))
 
 
 def _unnamed_stopwatch(columns: list[Column]) -> list[Column]:
@@ -96,7 +97,7 @@ def _accumulates(column: Column, clock: Clock, table: Table) -> bool:
     if headings.key(column.name) == "t" and whole(times).all():
         return False  # a step
     downs = int((times[1:] < times[:-1]).sum())
-    return len(times) > 2 and rises(times) and 10 * downs < len(times) and times.max() >= 2 * times.min() >= 0
+    return len(times) > 2 and keeps_rising(times) and 10 * downs < len(times) and times.max() >= 2 * times.min() >= 0
 
 
 class _ClockReader(NamedTuple):

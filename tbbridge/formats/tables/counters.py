@@ -1,16 +1,30 @@
-"""Finding the step of each row."""
+"""Finding the step of each row: by the headings, else by what the numbers do, else by position."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.options import STEP
+from tbbridge.formats.conventions.steps import (
+    LARGEST_STEP,
+    Count,
+    EpochScale,
+    falls,
+    find_counts,
+    is_constant,
+    keeps_rising,
+    restarts_with,
+    rises,
+    whole,
+)
+from tbbridge.formats.conventions.words import Role, phase_within
 from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.behaviour import chosen, is_constant, named, rises, whole
+from tbbridge.formats.tables.headings import chosen, named
 from tbbridge.formats.tables.table import Column, Table
 
 # Names that are the step whatever their numbers do. `steps`, in contrast, may be the length of an episode.
@@ -61,38 +75,84 @@ def find_counter(table: Table, candidates: list[Column], clock: Column | None) -
         return Counter(None, [])
     if not any(column.name for column in numeric):
         return _taken(_by_position(table, numeric, clock))
-    by_name = [column for column in named(numeric, headings.COUNTERS) if _can_count(column)]
-    for step in named(by_name, headings.STEPS)[:1]:
+    by_word = [column for column in headings.counters(numeric) if _can_count(column)]
+    by_name = [column for column in by_word if headings.is_counter(column.name)]
+    for step in list(filter(_has_step_word, by_name))[:1]:
         if (mended := _without_evaluation_lengths(table, step)) is not None:
             found = find_counter(table, [mended if column is step else column for column in candidates], clock)
             remark = ", ".join(filter(None, (found.remark, "an evaluation at the step before it")))
             return Counter(found.steps, [step if column is mended else column for column in found.columns], remark)
-    rising = [column for column in by_name if rises(column.values)]
+    rising = [column for column in by_name if keeps_rising(column.values)]
     sure = [column for column in by_name if headings.key(column.name) in _SURE]
-    moving = [column for column in sure if not is_constant(column.values)]
     row_numbers = _rising_among(numeric, headings.ROW_NUMBERS)
-    if not numeric[0].name and _can_count(numeric[0]) and (table.size == 1 or rises(numeric[0].values)):
+    if not numeric[0].name and _can_count(numeric[0]) and (table.size == 1 or keeps_rising(numeric[0].values)):
         row_numbers.append(numeric[0])  # the index that pandas and R write
-
-    if nested := _through_epochs(by_name, rising, table.size):
-        return nested._replace(columns=list(dict.fromkeys(nested.columns + rising + row_numbers)))
+    if counter := _by_name(by_name):
+        constant = [column for column in sure if is_constant(column.values)]
+        return counter._replace(columns=list(dict.fromkeys(counter.columns + rising + constant + row_numbers)))
     best = (
-        [column for column in moving if headings.key(column.name) == "step"] + (rising or moving)
+        [column for column in sure if not is_constant(column.values)]
+        or [column for column in by_word if keeps_rising(column.values)]
         or _rising_among(numeric, headings.AXES)
         or (by_name if table.size == 1 else [])
         or row_numbers
         or sure
         or _by_behaviour(table, numeric)
     )
-    fullest = max((len(column.rows) for column in best), default=0)
-    best = [column for column in best if 2 * len(column.rows) >= fullest]
-    return _taken(best[:1] + rising + sure + row_numbers)
+    return _taken(_well_filled(best)[:1] + rising + sure + row_numbers)
+
+
+def _has_step_word(column: Column) -> bool:
+    found = headings.counter_of(column.name)
+    return found is not None and found.role is Role.STEP
+
+
+def _well_filled(columns: list[Column]) -> list[Column]:
+    """Those of the columns that have at least half as many cells as the fullest."""
+    fullest = max((len(column.rows) for column in columns), default=0)
+    return [column for column in columns if 2 * len(column.rows) >= fullest]
+
+
+def _by_name(columns: list[Column]) -> Counter | None:
+    """The step among the columns with a counter's name, which come in order of preference."""
+    counts = {}
+    for rank, column in enumerate(_well_filled([column for column in columns if _moves_forward(column)])):
+        cells, role = as_steps(column), Role.STEP if _has_step_word(column) else Role.EPOCH
+        counts[Count(column.name, role, cells.values, rank, headings.key(column.name) == "step", cells.rows)] = column
+    outer, steps = find_counts(list(counts))
+    if not steps:
+        return _taken([counts[outer]]) if outer else None
+    # Rows of another run or phase also make a step fall, so a lesser name wins only where the best restarts by epoch.
+    by_rank = sorted(steps, key=lambda count: count.rank)
+    step = steps[0] if _epochs_around(by_rank[0], outer) is not None else by_rank[0]
+    counter = _taken([counts[count] for count in (step, *by_rank)])
+    if outer is None or (epochs := _epochs_around(step, outer)) is None:
+        return counter
+    scale = EpochScale.of(epochs, step.values)
+    through = scale.steps(epochs, step.values)
+    if min(epochs.min(), step.values.min()) < 0 or through.max() > LARGEST_STEP:
+        return counter
+    cells = Column(step.name, through.astype(np.int64), as_steps(counts[step]).rows)
+    return Counter(cells, counter.columns, f"counted on through {outer.name!r}, {scale.length:,.0f} to each")
+
+
+def _epochs_around(step: Count, outer: Count | None) -> NDArray[Any] | None:
+    """The epoch of each step, if the steps start again with the epochs."""
+    epochs = outer.beside(step) if outer else None
+    return epochs if epochs is not None and restarts_with(step.values, epochs) else None
+
+
+def _moves_forward(column: Column) -> bool:
+    """Whether a column mostly rises. The column `step` need only change, since the rows may be in any order."""
+    if headings.key(column.name) == "step":
+        return not is_constant(column.values)
+    return keeps_rising(column.values) or bool(rises(column.values).sum() >= max(3, 2 * falls(column.values).sum()))
 
 
 def _without_evaluation_lengths(table: Table, step: Column) -> Column | None:
-    """Where every evaluation row has the same step, that is its number of batches. It gets the training's step."""
+    """`step` with each evaluation row at the training's step, if all those rows hold their number of batches."""
     for phase in named(table.columns, headings.PHASES):
-        trains = np.array([label.casefold().startswith("train") for label in phase.labels or ()], bool)
+        trains = np.array([phase_within(label) == "train" for label in phase.labels or ()], bool)
         if not trains.any():
             continue
         evaluates = Column("", ~trains[phase.values], phase.rows).spread(table.size, False)[step.rows]
@@ -111,18 +171,8 @@ def _rising_among(columns: list[Column], names: tuple[str, ...]) -> list[Column]
     return [
         column
         for column in columns
-        if headings.key(column.name) in names and _can_count(column) and rises(column.values)
+        if headings.key(column.name) in names and _can_count(column) and keeps_rising(column.values)
     ]
-
-
-def _through_epochs(by_name: list[Column], rising: list[Column], size: int) -> Counter | None:
-    """Where the step starts anew in each epoch: another step that does not, or else one made of the two."""
-    steps, epochs = named(by_name, headings.STEPS), named(rising, headings.EPOCHS)
-    nested = _nested(as_steps(steps[0]), as_steps(epochs[0]), size) if steps and epochs else None
-    if nested is None:
-        return None
-    straight = [column for column in steps if column in rising and (np.diff(column.values) >= 0).all()]
-    return _taken([*straight, steps[0]]) if straight else nested._replace(columns=[steps[0]])
 
 
 def _taken(columns: list[Column]) -> Counter:
@@ -138,7 +188,7 @@ def _by_behaviour(table: Table, numeric: list[Column]) -> list[Column]:
             continue
         strides = np.diff(values)
         even = len(values) > 2 and is_constant(strides) and strides[0] > 0
-        if even or (column is numeric[0] and rises(values) and 2 * np.count_nonzero(strides) > len(strides)):
+        if even or (column is numeric[0] and keeps_rising(values) and 2 * np.count_nonzero(strides) > len(strides)):
             return [column]
     return []
 
@@ -149,24 +199,8 @@ def _by_position(table: Table, numeric: list[Column], clock: Column | None) -> l
         # MLflow writes whole milliseconds, value, step. TensorBoard writes seconds, step, value.
         in_milliseconds = clock.is_numeric and clock.values.dtype.kind == "i" and clock.values[0] > 1e11
         able = [column for column in (numeric[::-1] if in_milliseconds else numeric) if _can_count(column)]
-        return ([column for column in able if rises(column.values) or is_constant(column.values)] or able)[:1]
+        return ([column for column in able if keeps_rising(column.values) or is_constant(column.values)] or able)[:1]
     first = numeric[0]
-    if _can_count(first) and (table.size == 1 or rises(first.values)):
+    if _can_count(first) and (table.size == 1 or keeps_rising(first.values)):
         return [first]
     return _by_behaviour(table, numeric)
-
-
-def _nested(inner: Column, outer: Column, size: int) -> Counter | None:
-    """A count that runs on through the epochs, where `inner` starts anew in each of them."""
-    epochs = outer.spread(size, -1)[inner.rows]
-    if epochs.min() < 0 or inner.values.min() < 0:
-        return None
-    moves, turns = np.diff(inner.values), np.diff(epochs) > 0
-    resets = int((moves[turns] < 0).sum())
-    if not 2 * resets > int(turns.sum()) or not (moves[~turns] > 0).sum() >= max(1, (moves[~turns] < 0).sum()):
-        return None
-    length = int(inner.values.max()) + int(inner.values.min() == 0)
-    if length * (int(epochs.max()) + 1) >= 2**63:
-        return None
-    steps = (epochs - min(int(epochs.min()), 1)) * length + inner.values
-    return Counter(Column(inner.name, steps, inner.rows), [], f"counted on through {outer.name!r}, {length:,} to each")

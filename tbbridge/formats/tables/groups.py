@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.formats.conventions.steps import is_constant, whole
+from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.behaviour import is_constant, named, whole
+from tbbridge.formats.tables.headings import named
 from tbbridge.formats.tables.table import Column, Table
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-_PHASE_WORDS = {"train", "training", "val", "valid", "validation", "eval", "evaluation", "test", "dev"}
 
 
 class Grouping(NamedTuple):
@@ -59,7 +59,7 @@ def _is_phase(column: Column) -> bool:
     labels = {label.casefold() for label in column.labels or ()} - {""}
     if len(labels) < 2:
         return False
-    return labels <= _PHASE_WORDS or (headings.key(column.name) in headings.PHASES and _recurs(column))
+    return all(map(phase_named, labels)) or (headings.key(column.name) in headings.PHASES and _recurs(column))
 
 
 def _recurs(column: Column) -> bool:

@@ -1,4 +1,4 @@
-"""What people call their columns. Names are compared by `key`, so case and punctuation do not matter."""
+"""What the heading of a column says about it. Headings are compared by `key`, so case and punctuation do not matter."""
 
 from __future__ import annotations
 
@@ -6,105 +6,151 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 
-from tbbridge.formats.conventions.words import CLOCKS
+from tbbridge.errors import SourceError
+from tbbridge.formats.conventions.words import (
+    CLOCKS,
+    CURVE_HEADINGS,
+    EVERYDAY_WORDS,
+    FRAMEWORK_STEPS,
+    SETTING_HEADING,
+    CounterWord,
+    Role,
+    Words,
+    counter_word,
+    counts_whole_run,
+    in_order,
+    metrics_in,
+    phase_within,
+)
 from tbbridge.formats.tables.names import is_wide
+from tbbridge.formats.tables.table import Column, Table
+from tbbridge.options import Option
+from tbbridge.wording import listed
 
-_UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]\s*$")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
-
-
-STEPS = _names(
-    "step globalstep trainstep trainingstep optimizerstep currentstep currentsteps stepnum stepnumber 步数 步 schritt"
-    " totaltimesteps timestepstotal totalsteps totalstep globalsteps numsteps steps timestep timesteps envstep envsteps"
-    " iteration iter globaliter trainingiteration numiters niter iternum iterations iters itr it 迭代 迭代次数"
-    " numupdates update updates batch batchidx batchindex batchid batchnum minibatch batches"
-)
-EPOCHS = _names(
-    "epoch epochs epochnum epochid epochidx currentepoch ep pass 轮次 轮数 epoche época epoca époque эпоха"
-    " episode episodes round generation gen"
-)
-#: These count only if the numbers rise.
-ROW_NUMBERS = _names("id index idx row unnamed0 no nr")
-AXES = _names("x i n t trial")
-COUNTERS = STEPS + EPOCHS
-CHECKPOINTS = _names("checkpoint ckpt")
+#: These are the step only if their numbers rise.
+ROW_NUMBERS = in_order("id index idx row unnamed0 no nr")
+AXES = in_order("x i n t")
+CHECKPOINTS = in_order("checkpoint ckpt")
 #: The reward and the length of an episode, which rise as an agent learns.
-EPISODE_RESULTS = _names("r l")
+EPISODE_RESULTS = in_order("r l")
 
-RUNS = _names("run runname runid runuuid dirname")
-TAGS = _names("tag metric metricname key variable series scalar measure name")
-VALUES = _names("value values metricvalue scalarvalue simplevalue")
-PHASES = _names("phase split mode stage subset set datasplit prefix")
+RUNS = in_order("run runname runid runuuid dirname")
+TAGS = in_order("tag metric metricname key variable series scalar measure name")
+VALUES = in_order("value values metricvalue scalarvalue simplevalue")
+PHASES = in_order("phase split mode stage subset set datasplit prefix")
 #: These name runs, if steps repeat without them.
-VARIANTS = _names("experiment exp expname model modelname method algorithm algo optimizer config variant name label")
-REPEATS = _names("seed fold trial repeat repetition rank worker version")
+VARIANTS = in_order("experiment exp expname model modelname method algorithm algo optimizer config variant name label")
+REPEATS = in_order("seed fold trial repeat repetition rank worker version")
 
-CONFIGURATIONS = _names("config args params hparams hyperparameters")
+CONFIGURATIONS = in_order("config args params hparams hyperparameters")
 
-_METRIC_WORDS = frozenset(
-    _names(
-        "loss losses acc accuracy accuracies lr reward rewards return returns err error errors ppl perplexity psnr ssim"
-        " iou miou map auc auroc mse rmse mae nll elbo kl bleu rouge wer cer dice fid precision recall entropy logloss"
-        " throughput objective fitness metric metrics 损失 准确率"
-    )
-)
-_AMOUNT_WORDS = frozenset(_names("tokens samples examples frames images words flops flos"))
-_SETTING = re.compile(
-    r"(?:n|num|total|trainable|model)?param(?:eter)?s(?:count)?|.*(?:batch|world|hidden|vocab|image|img|model)size"
-    r"|(?:random)?seed|pid|(?:local)?rank|fold|(?:n|num|max|total)(?:epoch|step|iter|gpu|worker|layer|classe|node)s?"
-    r"|gpus|epochs|bs|seqlen|weightdecay|dropout"
-)
+_AMOUNTS = Words("tokens samples examples frames images words flops flos")
+_UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]\s*$")
+#: Where `numsteps` and `batchidx` have lost the mark between their words.
+_LOST_GAP = re.compile(r"^(?:global|total|current|training|train|num|n)|(?=(?:idx|index|id|num|number|total)$)")
+_LONGEST_HEADING = 200
 
 
 @functools.lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """`Wall time (s)` and `wall_time` are both `walltime`."""
-    return "".join(filter(str.isalnum, _UNIT.sub("", name[:200]).casefold()))
+    return "".join(filter(str.isalnum, _UNIT.sub("", name[:_LONGEST_HEADING]).casefold()))
+
+
+def _leaf(name: str) -> str:
+    """`step` for `trainer/step` and for `trainer.step`."""
+    return name.rpartition("/")[2].rpartition(".")[2]
 
 
 def rank(name: str, among: tuple[str, ...]) -> int | None:
-    """The place of `name` in a list of names. `trainer/global_step` comes just after `global_step`."""
-    for nested, spelling in enumerate((name, name.rpartition("/")[2].rpartition(".")[2])):
+    """The place of `name` in a list of names. `logger/time` comes just after `time`."""
+    for nested, spelling in enumerate((name, _leaf(name))):
         if key(spelling) in among:
             return 2 * among.index(key(spelling)) + nested
     return None
 
 
+def named(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
+    """The columns that have one of `names`, the best name first."""
+    ranked = [(place, column) for column in columns if (place := rank(column.name, names)) is not None]
+    return [column for _, column in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def chosen(table: Table, option: Option, wanted: str, label: str) -> Column | None:
+    """The column that an option names, by name or by number from 1. None for `none`."""
+    for matches in (lambda name: name == wanted, lambda name: key(name) == key(wanted) != ""):
+        for column in table.columns:
+            if matches(column.name):
+                return column
+    if wanted.lower() == "none":
+        return None
+    number = wanted.removeprefix("column")
+    if number.isdecimal() and 1 <= int(number) <= len(table.columns):
+        return table.columns[int(number) - 1]
+    names = [column.name or str(number) for number, column in enumerate(table.columns, 1)]
+    raise SourceError(f"{label}: has no column {wanted!r} for {option.spelling}; its columns are {listed(names, 12)}")
+
+
+@functools.lru_cache(maxsize=4096)
+def counter_of(name: str) -> CounterWord | None:
+    """The word for a step or an epoch that the heading is: `step` for `trainer/global_step`."""
+    for spelling in dict.fromkeys((name, _leaf(name))):
+        if not key(spelling).isalpha():
+            continue  # `step2` and `epoch_10` are results
+        spaced = _LOST_GAP.sub(r"\g<0> ", key(spelling))
+        if found := counter_word(spaced) or counter_word(_UNIT.sub("", spelling[:_LONGEST_HEADING])):
+            return found
+    return None
+
+
 def is_counter(name: str) -> bool:
-    return rank(name, COUNTERS) is not None
+    """Whether the heading by itself says that a column counts the steps or epochs of a training."""
+    found = counter_of(name)
+    if found is None or found.word in EVERYDAY_WORDS or found.word in FRAMEWORK_STEPS:
+        return False
+    is_planned = found.role is not Role.STEP and key(_leaf(name)).startswith(("n", "total"))  # `num_epochs`
+    return not is_planned and phase_within(_leaf(name)) in ("", "train")
+
+
+def counters(columns: Iterable[Column]) -> list[Column]:
+    """The columns that have a counter's word, the best name for the step first."""
+    ranked = [
+        ((key(column.name) != "step", found.rank, not counts_whole_run(column.name), len(column.name)), column)
+        for column in columns
+        if (found := counter_of(column.name))
+    ]
+    return [column for _, column in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def is_metric(name: str) -> bool:
-    return key(name).endswith("loss") or any(word.casefold() in _METRIC_WORDS for word in _WORD.findall(name[:200]))
+    """Whether the heading names a metric, by a word that a data set would hardly have."""
+    start = name[:_LONGEST_HEADING]
+    return key(name).endswith("loss") or bool(metrics_in(start) - EVERYDAY_WORDS) or CURVE_HEADINGS.any_in(start)
 
 
 def is_measure(name: str) -> bool:
-    """A metric whose cells are surely values. Under `metric` itself there are names."""
+    """Whether a column holds the values of a metric. The column `metric` holds names."""
     return is_metric(name) and key(name) not in TAGS
 
 
 def is_count(name: str) -> bool:
     """Whether a column counts steps or things, and so may run to billions."""
-    return rank(name, COUNTERS) is not None or any(
-        word.casefold() in _AMOUNT_WORDS for word in _WORD.findall(name[:200])
-    )
+    return is_counter(name) or _AMOUNTS.any_in(name[:_LONGEST_HEADING])
 
 
 def is_setting(name: str) -> bool:
-    return key(name.partition("/")[0]) in CONFIGURATIONS or _SETTING.fullmatch(key(name.rpartition("/")[2])) is not None
+    return key(name.partition("/")[0]) in CONFIGURATIONS or bool(
+        re.fullmatch(SETTING_HEADING, key(name.rpartition("/")[2]))
+    )
 
 
 def is_known(name: str) -> bool:
-    return rank(name, COUNTERS) is not None or key(name) in CLOCKS + RUNS + TAGS + VALUES or is_metric(name)
+    return is_counter(name) or key(name) in CLOCKS + RUNS + TAGS + VALUES or is_metric(name)
 
 
 def speak_of_training(names: Iterable[str]) -> bool:
     """Whether these are the names of a training history, rather than of a data set or a configuration."""
-    return any(rank(name, COUNTERS) is not None or key(name) == "walltime" or is_metric(name) for name in names)
+    return any(is_counter(name) or key(name) == "walltime" or is_metric(name) for name in names)
 
 
 def label_columns(header: Sequence[str]) -> set[str]:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tbbridge.formats.base import Context
+from tbbridge.formats.conventions.steps import is_constant, keeps_rising
+from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.tables import headings, names
-from tbbridge.formats.tables.behaviour import is_constant, rises
 from tbbridge.formats.tables.clocks import Clock, find_clock
 from tbbridge.formats.tables.counters import Counter, as_steps, chosen_counter, find_counter
 from tbbridge.formats.tables.groups import Grouping, find_grouping, group_numbers, split
@@ -95,7 +96,8 @@ def _without(columns: list[Column], axis: Counter | Clock | None) -> list[Column
 
 
 def _is_epoch(column: Column) -> bool:
-    return headings.rank(column.name, ("epoch",)) is not None
+    found = headings.counter_of(column.name)
+    return found is not None and found.role is Role.EPOCH
 
 
 def _unknown_times(table: Table) -> Clock | None:
@@ -111,7 +113,7 @@ def _leading_configuration(columns: list[Column], counter: Counter) -> tuple[lis
     start = int(counter.steps.rows[0]) if counter.steps else 0
     if not 0 < start <= 2 or not all(column.name for column in columns) or all(c.rows[-1] >= start for c in columns):
         return [], columns
-    if any(rises(other.values[other.rows < start]) for other in counter.columns[1:]):
+    if any(keeps_rising(other.values[other.rows < start]) for other in counter.columns[1:]):
         return [], columns  # these records count by another column
     above = [column.take(column.rows < start) for column in columns if column.rows[0] < start]
     below = [column.take(column.rows >= start) for column in columns if column.rows[-1] >= start]
@@ -161,7 +163,7 @@ def _chart_export(values: list[Column]) -> list[Curve]:
                 continue
             name = f"{stem}/{twin.lower()}"
         run, _, tag = name.rpartition(" - ")
-        if not (tag.partition("/")[0].lower() == "_step" and rises(column.values)):
+        if not (tag.partition("/")[0].lower() == "_step" and keeps_rising(column.values)):
             curves.append(Curve(column, tag, run))
     return curves
 
