@@ -44,9 +44,17 @@ def read_frame(tree: Tree, group: Group, others: list[str]) -> Table | None:
         sizes.add(len(cells))
         # In a data frame, NaN is how a gap is spelled.
         columns.append(column_of(name, cells.copy(), ~np.isnan(cells) if cells.dtype.kind == "f" else None))
+    for column in columns:
+        column.has_zone = column.values.dtype.kind == "M" and _states_zone(tree, group)
     if len(sizes) > 1:
         raise ValueError("its columns differ in length")
     return Table(columns, max(sizes, default=0), name=text(group.path[1:]))
+
+
+def _states_zone(tree: Tree, group: Group) -> bool:
+    """Whether any dates of the frame have a time zone. To tell which would take unpickling."""
+    datasets = [h5py.Dataset(tree.dataset(group, name)) for name in group.datasets]
+    return any("tz" in each.attrs or "Vtz\n" in text(each.parent.attrs.get("info", "")) for each in datasets)
 
 
 def _attribute(dataset: Any, name: str) -> str:

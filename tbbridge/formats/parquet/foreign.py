@@ -95,7 +95,9 @@ def _columns(name: str, array: Any) -> Iterator[Column]:
         codes = to_numpy(coded.indices.cast(pa.int64()), np.int64)
         yield Column(name, codes[present], np.flatnonzero(present), coded.dictionary.to_pylist())
     elif _is_number(kind):
-        yield column_of(name, _numbers(array), present)
+        column = column_of(name, _numbers(array), present)
+        column.has_zone = types.is_timestamp(kind) and kind.tz is not None
+        yield column
 
 
 def _numbers(array: Any) -> Any:

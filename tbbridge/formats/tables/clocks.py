@@ -113,7 +113,8 @@ class _ClockReader(NamedTuple):
         if column.labels is not None:
             return self._dates(column, column.labels)
         if not column.is_numeric:
-            return self._clock(column, column.values.astype("datetime64[us]").astype(np.int64) / 1e6)
+            seconds = column.values.astype("datetime64[us]").astype(np.int64) / 1e6
+            return self._clock(column, seconds if column.has_zone else dates.in_utc(seconds, self.zone))
         if unit := dates.ticks_per_second(column.values):
             return self._clock(column, column.values.astype(np.float64) / unit, _UNITS[unit])
         days = column.values.astype(np.float64) - _SPREADSHEET_1970

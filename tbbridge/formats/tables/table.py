@@ -25,6 +25,7 @@ class Column:
     values: NDArray[Any]
     rows: NDArray[np.intp]
     labels: Sequence[str] | None = None
+    has_zone: bool = False  # of datetime64: the file states a zone, so the values are in UTC
 
     @property
     def is_numeric(self) -> bool:
@@ -39,7 +40,7 @@ class Column:
         return dense
 
     def take(self, selection: NDArray[Any] | slice) -> Column:
-        return Column(self.name, self.values[selection], self.rows[selection], self.labels)
+        return Column(self.name, self.values[selection], self.rows[selection], self.labels, self.has_zone)
 
 
 def column_of(name: str, cells: NDArray[Any], present: NDArray[np.bool_] | None = None) -> Column:
