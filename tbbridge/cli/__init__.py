@@ -124,6 +124,15 @@ def _run() -> int:
 def main() -> NoReturn:
     # Nothing here multiplies matrices, and starting a thread per core is a good part of NumPy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # MLflow's default of 7 waits four minutes for a server that is gone.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+    if sys.platform != "win32":
+        import resource
+
+        # An edit keeps a file open for each folder that it locks. macOS refuses to lift the limit altogether.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
     # A daemon may start us with these closed.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:

@@ -1,9 +1,9 @@
-"""Reading .gz, .bz2 and .xz files as if they were plain."""
+"""Reading .gz, .bz2 and .xz files as if they were plain, and compressing them again."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO
 
 SUFFIXES = (".gz", ".bz2", ".xz")
@@ -11,8 +11,8 @@ MAGIC_SIZE = 10
 
 
 def compression_of(start: bytes) -> str | None:
-    """The compression that a file's first bytes announce."""
-    # A record length can begin like gzip, but then its upper bytes and so the rest of this are zero.
+    """The method that a file's first bytes announce: gzip, bz2, xz, or None."""
+    # An event file starts with an 8-byte length, which can begin like gzip. Its upper five bytes are then zero.
     if start.startswith(b"\x1f\x8b\x08") and (start[3:8] != bytes(5) or start[8:9] in (b"\0", b"\2", b"\4")):
         return "gzip"
     if start.startswith(b"BZh") and start[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
@@ -56,3 +56,17 @@ class Decompressor(io.RawIOBase):
     def close(self) -> None:
         self._raw.close()
         super().close()
+
+
+def compressed(chunks: Iterable[bytes | memoryview], method: str) -> Iterator[bytes]:
+    """`chunks`, compressed by a method that `compression_of` names."""
+    import bz2
+    import lzma
+    import zlib
+
+    if method == "gzip":
+        compressor: zlib._Compress | bz2.BZ2Compressor | lzma.LZMACompressor = zlib.compressobj(wbits=31)
+    else:
+        compressor = bz2.BZ2Compressor() if method == "bz2" else lzma.LZMACompressor()
+    yield from map(compressor.compress, chunks)
+    yield compressor.flush()

@@ -98,7 +98,7 @@ def _folded(name: str) -> str:
 
 
 class Namespace:
-    """Hands out the names in one folder so that no two differ only by case or Unicode form."""
+    """Chooses the names in one folder so that no two differ only by case or Unicode form."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._exact = set(taken)
@@ -107,7 +107,7 @@ class Namespace:
     def claim(self, escaped: str, suffix: str = "") -> str:
         """`escaped + suffix`, or if a look-alike is there, a spelling of it with more letters as `%XX`.
 
-        A name that is there already, in exactly this spelling, is handed out again.
+        A name that is there already, in exactly this spelling, is returned as it is.
         """
         for stem in _spellings(escaped):
             name = stem + suffix

@@ -6,7 +6,7 @@ import contextlib
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from tbbridge.storage.backend import PathInfo
@@ -119,6 +119,15 @@ class LocalBackend:
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):
             os.rmdir(folder)
+
+
+def flush_paths(paths: Iterable[str]) -> None:
+    """Return once these files and folders, on whatever disks, would survive a power cut."""
+    by_device: dict[int, list[str]] = {}
+    for path in dict.fromkeys(paths):
+        by_device.setdefault(os.stat(path).st_dev, []).append(path)
+    for together in by_device.values():
+        LocalBackend().flush(together)
 
 
 def _flush_file_system(location: str) -> bool:

@@ -28,7 +28,7 @@ def is_web(location: str) -> bool:
 
 
 def normalise(location: str) -> str:
-    """What a user typed, in the one spelling that the rest of the code knows. A file:// URL becomes a path."""
+    """The standard spelling of a location: `S3://a` is `s3://a`, `zip::a` is `zip://::a`, `file:///a` is `/a`."""
     if not is_url(location):
         return location
     location = re.sub(r"\A[A-Z]+(?=://)", lambda scheme: scheme[0].lower(), location)
@@ -52,7 +52,7 @@ def without_secrets(message: str, location: str) -> str:
         part for found in _USER_INFO.findall(location) for part in (found, *re.split("[:/]", found)[":" in found :])
     ]
     secrets += [pair.partition("=")[2] for _, query in _QUERY.findall(location) for pair in query.split("&")]
-    # A client quotes the header that it cannot send, as when a token ends in the line break of its file.
+    # A client's error may quote a whole header, for example when a token ends in a line break.
     secrets += [word for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) for word in value.split()]
     message = redact(message)
     for secret in sorted({*secrets, *map(unquote, secrets)}, key=len, reverse=True):
@@ -68,7 +68,7 @@ def split_archive(url: str) -> tuple[str, str]:
 
 
 def _split_tail(url: str) -> tuple[str, str]:
-    """The part that names are added to, and what follows it: an archive or a query."""
+    """A URL's path, and the archive or query that follows it: `http://a/b` and `?c` for `http://a/b?c`."""
     if is_web(url):
         path, mark, query = url.partition("?")
         return path, mark + query
@@ -122,7 +122,7 @@ def segments(location: str) -> tuple[str, ...]:
 
 
 def identity(location: str) -> str:
-    """Equal for two spellings of one file, links included."""
+    """A text that is the same for all spellings of one location, also through links."""
     location = normalise(location)
     if not is_url(location):
         return os.path.realpath(location)

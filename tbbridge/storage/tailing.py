@@ -16,7 +16,7 @@ from tbbridge.storage.staging import writing
 
 _MOST_AT_ONCE = 1 << 22
 _MOST_WAITING_READS = 1 << 14
-#: So many bytes are remembered to tell whether a file still holds what was read from it.
+#: How many of the last bytes read are kept, to tell whether the file has been rewritten.
 _MEMORY = 512
 
 
@@ -57,7 +57,7 @@ class Pipe:
 
 
 def _show(data: bytes) -> bool:
-    """False once nobody listens, which is no reason to stop the training."""
+    """Write `data` to standard output. Returns False if that is closed, which must not stop the training."""
     while data:
         try:
             data = data[os.write(sys.stdout.fileno(), data) :]
@@ -69,7 +69,7 @@ def _show(data: bytes) -> bool:
 
 
 class GrowingFile:
-    """A local file from its start, and after it whichever file takes its place."""
+    """Reads a local file as it grows. If the file is rotated or rewritten, it goes on with the new one."""
 
     has_ended = False
 
@@ -99,7 +99,7 @@ class GrowingFile:
         self._stream.close()
 
     def _holds_what_was_read(self, stream: BinaryIO) -> bool:
-        """If so, `stream` is left just past it."""
+        """Whether `stream` has the last bytes read, at the same offset. If so, it is left just past them."""
         stream.seek(self._stream.tell() - len(self._last_bytes))
         return stream.read(len(self._last_bytes)) == self._last_bytes
 
@@ -108,7 +108,7 @@ class GrowingFile:
         self._last_bytes = b""
 
     def _switch(self) -> bool:
-        """Go over to a new file of this name. While that is empty, the writer may still be using the old one."""
+        """Move to a new file of this name, unless it is still empty. Returns whether there may be more to read."""
         try:
             status = os.stat(self._location)
             if not status.st_size or os.path.samestat(status, os.fstat(self._stream.fileno())):
@@ -127,7 +127,7 @@ class GrowingFile:
 
 
 def append(location: str, chunks: Iterable[bytes]) -> None:
-    """Add to a local file: all of it, or nothing."""
+    """Append `chunks` to a local file. After a failure the file is cut back to its old size."""
     with writing(location), open(location, "r+b", buffering=0) as stream:
         size = stream.seek(0, os.SEEK_END)
         try:

@@ -16,7 +16,7 @@ from tbbridge.errors import UsageError
 from tbbridge.formats.rewriting import SCALAR, Edit
 from tbbridge.notices import Relay, Reporter
 from tbbridge.patterns import Pattern, StepRange
-from tbbridge.storage.transaction import History
+from tbbridge.storage.transaction import UndoHistory
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -132,7 +132,7 @@ def undo(
     if force and not forget:
         raise UsageError("--force goes only with --forget: an undo never overwrites a file that has changed")
     relay = Relay(reporter)
-    with History(local_paths(paths), relay, dry_run=dry_run) as history:
+    with UndoHistory(local_paths(paths), relay, dry_run=dry_run) as history:
         command, files, freed = history.forget(force=force) if forget else history.undo()
         changes = [FileChange(*file) for file in files]
         return EditReport(command, dry_run, changes, [], history.held_bytes(), freed, relay.notices)

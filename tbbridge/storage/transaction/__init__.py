@@ -1,6 +1,6 @@
 """Changing files in place, all or none, in a way that can be undone. docs/editing.md describes the protocol."""
 
 from tbbridge.storage.transaction.editing import Transaction
-from tbbridge.storage.transaction.undoing import History, Outcome
+from tbbridge.storage.transaction.undoing import UndoHistory, UndoResult
 
-__all__ = ["History", "Outcome", "Transaction"]
+__all__ = ["Transaction", "UndoHistory", "UndoResult"]

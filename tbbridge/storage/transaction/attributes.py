@@ -10,11 +10,11 @@ import sys
 _NOTE = "user.tbbridge.edit"
 
 
-def take_over(original: str, path: str, note: bytes | None = None) -> str | None:
-    """Make `path` look like `original`, and leave `note` on it. Returns "owner" or "group" if that is lost."""
+def copy_attributes(original: str, path: str, note: bytes | None = None) -> str | None:
+    """Give `path` the attributes of `original`, and `note`. Returns "owner" or "group" if that cannot be kept."""
     status = os.stat(original)
     if sys.platform == "linux":
-        # Access lists are among these. Many file systems have none, and some are only root's to set.
+        # Extended attributes include access lists. Many file systems have none, and only root may set some.
         with contextlib.suppress(OSError):
             for name in os.listxattr(original):
                 with contextlib.suppress(OSError):
@@ -28,7 +28,7 @@ def take_over(original: str, path: str, note: bytes | None = None) -> str | None
 
 
 def favours_group(path: str) -> bool:
-    """Whether it makes any difference to be in the file's group."""
+    """Whether the file's group has other rights than everybody else."""
     mode = os.stat(path).st_mode
     return mode >> 3 & 0o7 != mode & 0o7
 
@@ -41,7 +41,7 @@ def note_on(path: str) -> bytes:
 
 
 def share_like_folder(folder: str, path: str) -> None:
-    """Whoever can change `folder` must be able to undo and delete what an edit, even root's, leaves in it."""
+    """Give `path` the owner and rights of `folder`, so that the folder's users can undo even an edit by root."""
     status = os.stat(folder)
     with contextlib.suppress(OSError):
         _set_owner(path, status)

@@ -11,11 +11,11 @@ from tbbridge.errors import OutputError, TbbridgeError, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
 from tbbridge.storage.files import File
-from tbbridge.storage.local import LocalBackend
+from tbbridge.storage.local import LocalBackend, flush_paths
 from tbbridge.storage.staging import interrupts_held
-from tbbridge.storage.transaction import attributes, guards, journal, repeats, restoring
+from tbbridge.storage.transaction import attributes, guards, journal, restoring
 from tbbridge.storage.transaction.guards import shown
-from tbbridge.storage.transaction.journal import Change, Entry, Fingerprint, Journal, State
+from tbbridge.storage.transaction.journal import Change, Fingerprint, Journal, JournalEntry, State
 from tbbridge.wording import counted
 
 Chunks = Iterable[bytes | memoryview]
@@ -49,7 +49,7 @@ class Transaction:
         self._command = command
         self._reporter = reporter
         self._backup, self._force, self._dry_run = backup, force, dry_run
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, JournalEntry] = {}
         self._changes: dict[str, list[Change]] = {}
         self._originals: dict[str, File] = {}
         self._cautions: dict[str, list[str]] = {}
@@ -59,7 +59,7 @@ class Transaction:
         folders = sorted({os.path.dirname(path) for path in self._paths.values()})
         with contextlib.ExitStack() as locks:
             locks.enter_context(guards.locked(folders))
-            self._earlier: list[Entry] = []
+            self._earlier: list[JournalEntry] = []
             for folder in folders:
                 if journal.UNDO_FOLDER in folder.split(os.sep):
                     raise OutputError(f"{shown(folder)}: holds the backups for `tbbridge undo`, which are never edited")
@@ -80,10 +80,10 @@ class Transaction:
     def repeats_last_edit(self, file: File) -> bool:
         path = self._paths[file.location]
         with _editing(file.label):
-            return repeats.is_repeat(path, self._command, self._last_notes.get(path, b""))
+            return guards.is_repeat(path, self._command, self._last_notes.get(path, b""))
 
     def replace(self, file: File, chunks: Chunks) -> int:
-        """Returns the new size. A compressed file is compressed again."""
+        """Stage new content for `file`, and return its size. A compressed file is compressed again."""
         with _editing(file.label):
             path = self._claim(file)
             return self._stage(path, file, chunks, is_new=False)
@@ -122,15 +122,15 @@ class Transaction:
             self._reporter.notify(NoticeKind.CAUTION, message + more, path=label)
 
     def held_bytes(self) -> int:
-        """What the backups of this and earlier edits take in the candidates' folders."""
+        """The size of the backups of this and earlier edits in the candidates' folders."""
         return journal.held_by([*self._earlier, *self._entries.values()])
 
     @cached_property
     def _last_notes(self) -> dict[str, bytes]:
-        return repeats.last_notes(self._earlier)
+        return guards.last_notes(self._earlier)
 
     @cached_property
-    def _writers(self) -> dict[str, guards.Writer]:
+    def _writers(self) -> dict[str, guards.WritingProcess]:
         return guards.writers_of(list(self._paths.values()))
 
     def _refuse_interrupted(self) -> None:
@@ -156,7 +156,7 @@ class Transaction:
             raise OutputError(f"{file.label}: is a link, and this edit adds or removes files; edit where it points")
 
     def _claim(self, file: File) -> str:
-        """The real path of a file that is about to change."""
+        """Check that `file` may be changed, and return its real path."""
         path = self._paths[file.location]
         writer = self._writers.get(path)
         if writer and self._dry_run:
@@ -171,9 +171,9 @@ class Transaction:
     def _caution(self, file: File, message: str) -> None:
         self._cautions.setdefault(message, []).append(file.label)
 
-    def _entry(self, folder: str) -> Entry:
+    def _entry(self, folder: str) -> JournalEntry:
         if folder not in self._entries:
-            self._entries[folder] = Entry(folder, self._edit, State.STAGING)
+            self._entries[folder] = JournalEntry(folder, self._edit, State.STAGING)
             self._changes[folder] = []
             self._entries[folder].create()
         return self._entries[folder]
@@ -187,9 +187,9 @@ class Transaction:
         folder, original = os.path.dirname(path), self._paths[like.location]
         if not os.access(folder, os.W_OK):
             raise OutputError(f"{shown(folder)}: is read-only; `tbbridge convert` can write an edited copy elsewhere")
-        packing = compression.compression_of(LocalBackend().read_at(original, 0, compression.MAGIC_SIZE))
-        if packing and not is_new:
-            chunks = _compressed(chunks, packing)
+        method = compression.compression_of(LocalBackend().read_at(original, 0, compression.MAGIC_SIZE))
+        if method and not is_new:
+            chunks = compression.compressed(chunks, method)
         if self._dry_run:
             return sum(map(len, chunks))
         staged, after = self._entry(folder).staged(len(self._changes[folder])), Fingerprint()
@@ -197,7 +197,7 @@ class Transaction:
             for chunk in chunks:
                 stream.write(chunk)
                 after = after.extended(chunk)
-        if lost := attributes.take_over(original, staged, repeats.note(self._command, after)):
+        if lost := attributes.copy_attributes(original, staged, guards.note(self._command, after)):
             if not self._force and (lost == "owner" or attributes.favours_group(original)):
                 who = "its owner" if lost == "owner" else "a member of that group"
                 raise OutputError(f"{like.label}: its {lost} cannot be kept; edit as {who}, or --force")
@@ -205,7 +205,7 @@ class Transaction:
         self._record(path, None if is_new else journal.fingerprint(path), after)
         return after.size
 
-    def _write_journals(self, entries: list[Entry]) -> None:
+    def _write_journals(self, entries: list[JournalEntry]) -> None:
         files = sum(map(len, self._changes.values()))
         written = []
         for entry in entries:
@@ -217,10 +217,10 @@ class Transaction:
                     written.append(entry.staged(change.slot))
             entry.write(Journal(self._command, files, changes))
             written += [entry.journal_path, entry.path, entry.folder]
-        guards.flush(written)
+        flush_paths(written)
 
-    def _check_alone(self, entries: list[Entry]) -> None:
-        # Locks may not reach other machines. Each edit shows its state before it looks, so one sees the other.
+    def _check_alone(self, entries: list[JournalEntry]) -> None:
+        # Locks may not reach other machines. Each edit marks itself before this check, so one of two sees the other.
         for entry in entries:
             if any(other.state is State.SWAPPING and other != entry for other in journal.entries_in(entry.folder)):
                 raise guards.busy(entry.folder)
@@ -232,7 +232,7 @@ class Transaction:
         for path, file in originals.items():
             _refuse_changed(path, file)
 
-    def _swap(self, entries: list[Entry]) -> None:
+    def _swap(self, entries: list[JournalEntry]) -> None:
         self._swap_began = True
         set_aside = {}
         for entry in entries:
@@ -247,7 +247,7 @@ class Transaction:
                     os.replace(target, backup)
                 else:
                     os.replace(entry.staged(change.slot), target)
-        guards.flush(path for entry in entries for path in (entry.folder, entry.path))
+        flush_paths(path for entry in entries for path in (entry.folder, entry.path))
         # A job that opened a file just before the swap is now writing to the backup, and gets its file back.
         self._check_untouched(set_aside)
 
@@ -285,25 +285,12 @@ def _refuse_changed(path: str, file: File) -> None:
 
 
 def _back_up(path: str, backup: str) -> None:
-    """A second name for the file takes no time and no room. Where there are no hard links, copy it."""
+    """Make `backup` a hard link to `path`, which takes no time or room. Where there are no hard links, a copy."""
     try:
         os.link(path, backup)
     except OSError:
         import shutil
 
         shutil.copy2(path, backup)
-        attributes.take_over(path, backup)
-        guards.flush([backup])
-
-
-def _compressed(chunks: Chunks, packing: str) -> Iterator[bytes]:
-    import bz2
-    import lzma
-    import zlib
-
-    if packing == "gzip":
-        compressor: zlib._Compress | bz2.BZ2Compressor | lzma.LZMACompressor = zlib.compressobj(wbits=31)
-    else:
-        compressor = bz2.BZ2Compressor() if packing == "bz2" else lzma.LZMACompressor()
-    yield from map(compressor.compress, chunks)
-    yield compressor.flush()
+        attributes.copy_attributes(path, backup)
+        flush_paths([backup])

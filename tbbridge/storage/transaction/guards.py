@@ -1,19 +1,21 @@
-"""Keeping out of the way of other edits and of running jobs."""
+"""What stops an edit: another edit, a job that is still writing, or the same command given twice."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import stat
+import re
 import sys
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tbbridge.errors import OutputError
-from tbbridge.storage.local import LocalBackend
+from tbbridge.errors import OutputError, TbbridgeError
+from tbbridge.storage.transaction import attributes
+from tbbridge.storage.transaction.journal import Fingerprint, JournalEntry, State, fingerprint
 
 _SPARE_DESCRIPTORS = 64
-_LSOF_SECONDS = 30
+_NOTE = re.compile(rb"(\d{1,20}) \d+ \d+")
 
 Inode = tuple[int, int]
 
@@ -23,7 +25,7 @@ def busy(folder: str) -> OutputError:
 
 
 def shown(path: str) -> str:
-    """A real path as messages give it: from the current folder if it lies below that."""
+    """A real path as messages show it: relative, if it lies below the current folder."""
     with contextlib.suppress(OSError, ValueError):
         relative = os.path.relpath(path)
         if not relative.startswith(os.pardir):
@@ -35,14 +37,17 @@ def shown(path: str) -> str:
 def locked(folders: Iterable[str]) -> Iterator[None]:
     """Locks the folders themselves: that writes nothing, and the system unlocks them when a process dies.
 
-    Where a folder cannot be locked, the journal's states still keep two edits from swapping at once.
+    Each lock keeps a file open, so only as many are taken as fit in half of the limit on open files.
+    In a folder that is not locked, the journal's states still keep two edits from swapping at once.
     """
     with contextlib.ExitStack() as held:
         if sys.platform != "win32":
             import fcntl
+            import resource
 
-            wanted = sorted(folders)
-            for folder in wanted[: _make_room(len(wanted))]:
+            limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+            most = None if limit == resource.RLIM_INFINITY else max(0, limit - _SPARE_DESCRIPTORS) // 2
+            for folder in sorted(folders)[:most]:
                 try:
                     descriptor = os.open(folder, os.O_RDONLY)
                     held.callback(os.close, descriptor)
@@ -54,86 +59,76 @@ def locked(folders: Iterable[str]) -> Iterator[None]:
         yield
 
 
-def _make_room(descriptors: int) -> int:
-    """Raise the limit on open files if need be. Returns how many of `descriptors` may be held."""
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = 2 * descriptors + _SPARE_DESCRIPTORS
-    if soft == resource.RLIM_INFINITY or soft >= needed:
-        return descriptors
-    with contextlib.suppress(OSError, ValueError):
-        raised = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
-        soft = raised
-    return max(0, soft - _SPARE_DESCRIPTORS) // 2
-
-
-def flush(paths: Iterable[str]) -> None:
-    """Return once these files and folders, on whatever disks, would survive a power cut."""
-    by_device: dict[int, list[str]] = {}
-    for path in dict.fromkeys(paths):
-        by_device.setdefault(os.stat(path).st_dev, []).append(path)
-    for together in by_device.values():
-        LocalBackend().flush(together)
-
-
-class Writer(NamedTuple):
+class WritingProcess(NamedTuple):
     pid: int
     program: str
 
     @property
     def refusal(self) -> str:
-        return f"process {self.pid} ({self.program}) has it open for writing; try again when that job has ended"
+        how = "open for writing" if sys.platform == "linux" else "open"
+        return f"process {self.pid} ({self.program}) has it {how}; try again when that job has ended"
 
 
-def writers_of(paths: Sequence[str]) -> dict[str, Writer]:
+def writers_of(paths: Sequence[str]) -> dict[str, WritingProcess]:
     """Those of the files that a process on this machine has open for writing, as far as this user may look."""
-    inodes = {}
-    for path in paths:
-        with contextlib.suppress(FileNotFoundError):
-            status = os.stat(path)
-            inodes[path] = (status.st_dev, status.st_ino)
+    inodes = {path: inode for path in paths if (inode := _inode(path))}
     # Windows needs no search, as it refuses to replace an open file.
     if not inodes or sys.platform == "win32":
         return {}
-    open_files = dict(written_by_proc() if os.path.isdir("/proc/self/fd") else written_by_lsof())
-    return {path: open_files[inode] for path, inode in inodes.items() if inode in open_files}
+    writers = dict(files_being_written())
+    return {path: writers[inode] for path, inode in inodes.items() if inode in writers}
 
 
-def written_by_proc() -> Iterator[tuple[Inode, Writer]]:
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        # Processes end, and close files, while this looks at them.
-        with contextlib.suppress(OSError):
-            if inodes := list(_written_by(pid)):
-                with open(f"/proc/{pid}/comm", "rb", buffering=0) as stream:
-                    writer = Writer(int(pid), stream.read().decode(errors="replace").strip())
-                yield from ((inode, writer) for inode in inodes)
+def files_being_written() -> Iterator[tuple[Inode, WritingProcess]]:
+    import psutil
+
+    for process in psutil.process_iter(["name", "open_files"]):
+        for file in process.info["open_files"] or ():
+            if sys.platform == "linux":
+                # The descriptor leads to the file even after a swap has given its path to another.
+                path, is_written = f"/proc/{process.pid}/fd/{file.fd}", file.mode != "r"
+            else:
+                # Elsewhere psutil cannot tell readers from writers.
+                path, is_written = file.path, process.pid != os.getpid()
+            if is_written and (inode := _inode(path)):
+                yield inode, WritingProcess(process.pid, process.info["name"])
 
 
-def _written_by(pid: str) -> Iterator[Inode]:
-    with os.scandir(f"/proc/{pid}/fd") as links:
-        for link in links:
-            try:
-                if link.stat(follow_symlinks=False).st_mode & stat.S_IWUSR and link.is_file():
-                    yield link.stat().st_dev, link.stat().st_ino
-            except OSError:
-                continue
-
-
-def written_by_lsof() -> Iterator[tuple[Inode, Writer]]:
-    """For macOS and the BSDs, which have no /proc."""
-    import subprocess
-
+def _inode(path: str) -> Inode | None:
     try:
-        command = ["lsof", "-n", "-P", "-w", "-F", "pcfaDi"]
-        listing = subprocess.run(command, capture_output=True, timeout=_LSOF_SECONDS, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return
-    fields: dict[str, str] = {}
-    for line in listing.decode(errors="replace").splitlines():
-        if line.startswith("f"):
-            fields.update(a="", D="")
-        fields[line[:1]] = line[1:]
-        if line.startswith("i") and line[1:].isdigit() and fields.get("a") in ("w", "u") and fields["D"]:
-            yield (int(fields["D"], 16), int(line[1:])), Writer(int(fields["p"]), fields["c"])
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def note(command: str, result: Fingerprint) -> bytes:
+    """What a file remembers of its last edit: the new size and checksum, and a checksum of the command."""
+    return b"%d %d %d" % (*result, zlib.crc32(command.encode(errors="backslashreplace")))
+
+
+def last_notes(entries: Iterable[JournalEntry]) -> dict[str, bytes]:
+    """For each file in the journals, the note of its last edit."""
+    notes = {}
+    for entry in entries:
+        if entry.state is State.DONE:
+            with contextlib.suppress(TbbridgeError, OSError):  # only an undo needs every journal
+                past = entry.read()
+                for change in past.changes:
+                    if change.after:
+                        notes[os.path.join(entry.folder, change.name)] = note(past.command, change.after)
+    return notes
+
+
+def is_repeat(path: str, command: str, from_journal: bytes) -> bool:
+    """Whether `command` was the file's last edit, and the file still starts with the result.
+
+    The note in the journal survives a copy of the folder. The one in the file's extended attributes survives
+    `--no-backup` and `undo --forget`.
+    """
+    for given in {attributes.note_on(path), from_journal}:
+        found = _NOTE.fullmatch(given)
+        same_command = given.split()[-1:] == note(command, Fingerprint()).split()[-1:]
+        if found and same_command and given == note(command, fingerprint(path, int(found[1]))):
+            return True
+    return False

@@ -44,7 +44,7 @@ _ENTRY_NAME = re.compile(rf"(\d+-[0-9a-f]+)\.({'|'.join(state.value for state in
 
 
 class Fingerprint(NamedTuple):
-    """Tells content apart wherever it is copied to, which times and inode numbers do not."""
+    """The size and checksum of a file. Unlike times and inode numbers, they survive a copy."""
 
     size: int = 0
     crc32c: int = 0
@@ -54,7 +54,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(path: str, most: int = 1 << 63) -> Fingerprint:
-    """Of the file's first `most` bytes."""
+    """The fingerprint of the file's first `most` bytes."""
     found = Fingerprint()
     with open(path, "rb", buffering=0) as stream:
         while block := stream.read(min(_BLOCK_SIZE, most - found.size)):
@@ -117,7 +117,7 @@ def _decode(document: Any) -> Journal:
 
 
 @dataclass
-class Entry:
+class JournalEntry:
     """The part of one edit that lies in one folder."""
 
     folder: str
@@ -146,7 +146,7 @@ class Entry:
 
     @property
     def is_interrupted(self) -> bool:
-        """Only under the folder's lock, which a running edit would hold."""
+        """Whether the edit was left unfinished. Ask only while holding the folder's lock, or it may be running."""
         return self.state in (State.STAGING, State.SWAPPING)
 
     def staged(self, slot: int) -> str:
@@ -166,7 +166,7 @@ class Entry:
 
     def mark(self, state: State) -> None:
         if state is not self.state:
-            os.rename(self.path, Entry(self.folder, self.edit, state).path)
+            os.rename(self.path, JournalEntry(self.folder, self.edit, state).path)
             self.state = state
 
     def write(self, journal: Journal, path: str | None = None) -> None:
@@ -176,7 +176,7 @@ class Entry:
         attributes.share_like_folder(self.folder, path)
 
     def read(self) -> Journal:
-        """The journal, which may come from anybody."""
+        """The journal, checked field by field, since anybody may have written it."""
         path = self.journal_path
         try:
             status = os.lstat(path)
@@ -202,7 +202,7 @@ class Entry:
             return sum(item.stat(follow_symlinks=False).st_size for item in found if item.name != "journal.json")
 
     def delete(self) -> None:
-        """What cannot be deleted now is deleted by the next edit or undo."""
+        """Delete the entry's folder. The next edit or undo deletes whatever resists now."""
         with contextlib.suppress(OSError):
             for name in os.listdir(self.path):
                 os.remove(os.path.join(self.path, name))
@@ -211,7 +211,7 @@ class Entry:
             os.rmdir(self.home)
 
 
-def entries_in(folder: str) -> list[Entry]:
+def entries_in(folder: str) -> list[JournalEntry]:
     """The edits that `folder` remembers, oldest first."""
     home = os.path.join(folder, UNDO_FOLDER)
     if not os.path.lexists(home):
@@ -221,7 +221,7 @@ def entries_in(folder: str) -> list[Entry]:
     for name in os.listdir(home):
         if found := _ENTRY_NAME.fullmatch(name):
             _require_folder(os.path.join(home, name))
-            entries.append(Entry(folder, found[1], State(found[2])))
+            entries.append(JournalEntry(folder, found[1], State(found[2])))
     return sorted(entries, key=lambda entry: entry.order)
 
 
@@ -230,7 +230,7 @@ def _require_folder(path: str) -> None:
         raise OutputError(f"{path}: is a link or a file, where tbbridge keeps a folder of its own; remove it")
 
 
-def held_by(entries: Iterable[Entry]) -> int:
+def held_by(entries: Iterable[JournalEntry]) -> int:
     """The bytes that the backups of finished edits take."""
     held = 0
     for entry in entries:
@@ -239,7 +239,7 @@ def held_by(entries: Iterable[Entry]) -> int:
     return held
 
 
-def new_edit(earlier: Iterable[Entry]) -> str:
+def new_edit(earlier: Iterable[JournalEntry]) -> str:
     """A name that sorts after the `earlier` edits, even if they were made by a clock that runs ahead."""
     latest = max((entry.order[0] for entry in earlier), default=0)
     return f"{max(time.time_ns(), latest + 1)}-{os.urandom(4).hex()}"

@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tbbridge.errors import OutputError
-from tbbridge.storage.transaction import guards
+from tbbridge.storage.local import flush_paths
 from tbbridge.storage.transaction.guards import shown
-from tbbridge.storage.transaction.journal import Change, Entry, Fingerprint, State, fingerprint
+from tbbridge.storage.transaction.journal import Change, Fingerprint, JournalEntry, State, fingerprint
 
 # Stands for a link, a folder or a device, which no journal may claim as its work.
 _NOT_A_FILE = Fingerprint(-1, -1)
 
 
 class Restoration(NamedTuple):
-    """A change to take back. `stamp` is how its file looked when it was checked."""
+    """A change to take back. `stamp` is the size and modification time of its file when it was checked."""
 
-    entry: Entry
+    entry: JournalEntry
     change: Change
     stamp: tuple[int, int] | None
 
@@ -56,12 +56,12 @@ def _changed_since(path: str) -> OutputError:
     )
 
 
-def _is_swapped(entry: Entry, change: Change) -> bool:
+def _is_swapped(entry: JournalEntry, change: Change) -> bool:
     waits = change.after is not None and os.path.lexists(entry.staged(change.slot))
     return not waits and (change.before is None or os.path.lexists(entry.backup(change.slot)))
 
 
-def plan(entry: Entry, changes: Sequence[Change]) -> list[Restoration]:
+def plan(entry: JournalEntry, changes: Sequence[Change]) -> list[Restoration]:
     """Those of `changes` that are in effect, last first. Refuses if taking one back would lose anything."""
     wanted = []
     for change in reversed(changes):
@@ -77,7 +77,7 @@ def plan(entry: Entry, changes: Sequence[Change]) -> list[Restoration]:
 
 
 def check_backup(step: Restoration) -> None:
-    """A backup may be longer than it was: it is the original file, to which a job may have gone on writing."""
+    """Raise unless the backup starts with the original content. It may be longer, if a job went on writing to it."""
     before = step.change.before
     if before is not None and _content(step.backup, before.size) != before:
         raise OutputError(f"{shown(step.target)}: its backup {shown(step.backup)} is missing or damaged")
@@ -91,17 +91,17 @@ def carry_out(steps: Sequence[Restoration]) -> None:
             os.replace(step.target, step.entry.staged(step.change.slot))
         else:
             os.replace(step.backup, step.target)
-    guards.flush(step.entry.folder for step in steps)
+    flush_paths(step.entry.folder for step in steps)
 
 
-def mark(entries: Sequence[Entry], state: State) -> None:
+def mark(entries: Sequence[JournalEntry], state: State) -> None:
     for entry in entries:
         entry.mark(state)
-    guards.flush(entry.home for entry in entries)
+    flush_paths(entry.home for entry in entries)
 
 
-def discard(entries: Sequence[Entry]) -> None:
-    """All are marked before any is deleted, so that a kill cannot leave half of an edit's backups in use."""
+def discard(entries: Sequence[JournalEntry]) -> None:
+    """Delete the entries. All are marked first, so that a kill cannot leave half of an edit's backups in use."""
     mark(entries, State.DISCARDED)
     for entry in entries:
         entry.delete()

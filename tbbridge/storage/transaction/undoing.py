@@ -10,16 +10,17 @@ from typing import NamedTuple
 from tbbridge.errors import OutputError, SourceError, TbbridgeError, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import files
+from tbbridge.storage.local import flush_paths
 from tbbridge.storage.transaction import guards, journal, restoring
 from tbbridge.storage.transaction.guards import shown
-from tbbridge.storage.transaction.journal import Change, Entry, State
+from tbbridge.storage.transaction.journal import Change, JournalEntry, State
 from tbbridge.wording import counted
 
 # The longest that one edit of a series may take, from its start to that of the next.
 _LONGEST_PAUSE_SECONDS = 3600
 
 
-class Outcome(NamedTuple):
+class UndoResult(NamedTuple):
     """`files` has the path of each file that was put back, with its size before and after; None if it is absent."""
 
     command: str
@@ -27,8 +28,11 @@ class Outcome(NamedTuple):
     freed_bytes: int = 0
 
 
-class History:
-    """Use it in a `with` block, which locks the folders. A dry run makes the same checks and writes nothing."""
+class UndoHistory:
+    """The edits that `paths` remember. Use it in a `with` block, which locks the folders.
+
+    A dry run makes the same checks and writes nothing.
+    """
 
     def __init__(self, paths: Sequence[str], reporter: Reporter, *, dry_run: bool = False) -> None:
         self._label = paths[0] if len(paths) == 1 else f"{paths[0]} and {counted(len(paths) - 1, 'other path')}"
@@ -36,7 +40,7 @@ class History:
         self._dry_run = dry_run
         self._scope = _scope(paths, reporter)
 
-    def __enter__(self) -> History:
+    def __enter__(self) -> UndoHistory:
         with contextlib.ExitStack() as locks, self._working():
             locks.enter_context(guards.locked(self._scope))
             found = [entry for folder in sorted(self._scope) for entry in journal.entries_in(folder)]
@@ -50,8 +54,8 @@ class History:
     def held_bytes(self) -> int:
         return journal.held_by(self._entries)
 
-    def undo(self) -> Outcome:
-        """Take back what was interrupted, if anything was, and else the latest edit or series of edits."""
+    def undo(self) -> UndoResult:
+        """Take back the interrupted edits if there are any, and else the latest edit or series of edits."""
         edits = {entry.edit for entry in self._entries if entry.is_interrupted}
         with self._working():
             edits = edits or self._latest_series()
@@ -69,12 +73,12 @@ class History:
         if not edits:
             raise TbbridgeError(f"{self._label}: nothing to undo; no backup of an edit is kept there")
         if not parts:
-            return Outcome("an edit that was interrupted before it had changed any file", [])
+            return UndoResult("an edit that was interrupted before it had changed any file", [])
         in_all = sum({entry.edit: past.files for entry, past in parts}.values())
         self._tell_what_remains(in_all - sum(len(changes) for _, changes in chosen), edits)
-        return Outcome(parts[-1][1].command, sizes)
+        return UndoResult(parts[-1][1].command, sizes)
 
-    def forget(self, *, force: bool = False) -> Outcome:
+    def forget(self, *, force: bool = False) -> UndoResult:
         """Delete all backups. `force` does so even where they hold something that the files do not."""
         with self._working():
             whole = [entry for entry in self._entries if self._scope[entry.folder] is None]
@@ -89,7 +93,7 @@ class History:
             if not self._dry_run:
                 self._strike_out(chosen)
                 self._delete(whole)
-        return Outcome("", [], freed)
+        return UndoResult("", [], freed)
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:
@@ -100,12 +104,12 @@ class History:
             advice = "run it as the folder's owner" if isinstance(error, PermissionError) else "try again"
             raise OutputError(f"{label}: cannot undo: {reason(error)}; nothing is lost, so {advice}") from error
 
-    def _is_in_scope(self, entry: Entry) -> bool:
+    def _is_in_scope(self, entry: JournalEntry) -> bool:
         if self._scope[entry.folder] is None or entry.state is not State.DONE:
             return True
         return bool(self._chosen(entry, entry.read().changes))
 
-    def _chosen(self, entry: Entry, changes: list[Change]) -> list[Change]:
+    def _chosen(self, entry: JournalEntry, changes: list[Change]) -> list[Change]:
         names = self._scope[entry.folder]
         if names is None or entry.state is not State.DONE:
             return changes
@@ -113,7 +117,7 @@ class History:
         # Where files were added or removed, points moved between files, which only make sense together.
         return changes if named and not all(change.before and change.after for change in changes) else named
 
-    def _in_effect(self, edits: set[str]) -> list[Entry]:
+    def _in_effect(self, edits: set[str]) -> list[JournalEntry]:
         # An edit without backups ends by discarding them folder by folder. None is deleted until all are discarded.
         swapping = {entry.edit for entry in self._entries if entry.state is State.SWAPPING}
         return [
@@ -123,9 +127,9 @@ class History:
             or (entry.edit in swapping and entry.state is State.DISCARDED and os.path.lexists(entry.journal_path))
         ]
 
-    def _finished_edits(self) -> dict[str, list[Entry]]:
-        """Latest first."""
-        edits: dict[str, list[Entry]] = {}
+    def _finished_edits(self) -> dict[str, list[JournalEntry]]:
+        """The entries of each finished edit, latest edit first."""
+        edits: dict[str, list[JournalEntry]] = {}
         for entry in sorted(self._entries, key=lambda entry: entry.order, reverse=True):
             if entry.state is State.DONE:
                 edits.setdefault(entry.edit, []).append(entry)
@@ -140,7 +144,7 @@ class History:
             try:
                 journals = [(entry, entry.read()) for entry in entries]
             except TbbridgeError:
-                return series or {edit}  # whichever undo needs this journal will complain of it
+                return series or {edit}  # the undo that needs this journal reports the fault
             command, began = journals[0][1].command, entries[0].began
             targets = {entry.target(change) for entry, past in journals for change in past.changes}
             if later and (command != later[0] or later[1] - began > _LONGEST_PAUSE_SECONDS or targets & edited):
@@ -156,7 +160,7 @@ class History:
             raise OutputError(f"{shown(step.entry.folder)}: is read-only, so the edit cannot be undone")
         return shown(step.target), _size(step.target), step.change.before and _size(step.backup)
 
-    def _check_dispensable(self, entry: Entry) -> None:
+    def _check_dispensable(self, entry: JournalEntry) -> None:
         if entry.state is State.SWAPPING:
             raise OutputError(
                 f"{shown(entry.folder)}: an edit was interrupted here, and only its backups can mend that; "
@@ -169,7 +173,7 @@ class History:
                     "`tbbridge undo` brings those records back, and --force gives them up"
                 )
 
-    def _strike_out(self, chosen: list[tuple[Entry, list[Change]]]) -> None:
+    def _strike_out(self, chosen: list[tuple[JournalEntry, list[Change]]]) -> None:
         """Take changes out of their journals, and discard the entries in which none are left."""
         emptied = []
         for entry, changes in chosen:
@@ -181,14 +185,14 @@ class History:
             revised = entry.journal_path + ".new"
             _remove_if_there(revised)
             entry.write(past._replace(files=past.files - len(slots), changes=kept), revised)
-            guards.flush([revised])
+            flush_paths([revised])
             os.replace(revised, entry.journal_path)
             restoring.mark([entry], State.DONE)
             for slot in slots:
                 _remove_if_there(entry.backup(slot))
         self._delete(emptied)
 
-    def _delete(self, entries: list[Entry]) -> None:
+    def _delete(self, entries: list[JournalEntry]) -> None:
         restoring.discard(entries)
         gone = set(map(id, entries))
         self._entries = [entry for entry in self._entries if id(entry) not in gone]

@@ -14,4 +14,4 @@ def without_warnings(recwarn):
 def quick(monkeypatch):
     """Waiting for the disk and searching all processes take most of a small edit's time. test_guards.py does both."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(guards, "written_by_proc", list)
+    monkeypatch.setattr(guards, "files_being_written", list)

@@ -1,12 +1,13 @@
 """Running jobs, other edits, permissions and links."""
 
+import fcntl
 import os
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import types
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from tbbridge.storage.transaction import guards
 from tests.bridges.edit import logs
 from tests.bridges.edit.faults import before_each_operation, in_child
 from tests.bridges.edit.logs import EVENTS, event, numbers, scalar, simple_run, write_events
-from tests.support import files_in, require
+from tests.support import cli, files_in
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
@@ -65,13 +66,35 @@ def test_a_reader_is_no_obstacle_but_a_writer_stops_an_undo_too():
         tbbridge.undo("run")
 
 
-def test_lsof_finds_writers_where_there_is_no_proc():
-    require(shutil.which("lsof"), "lsof")
-    written, read = simple_run("a"), simple_run("b")
-    with written.open("ab"), read.open("rb"):
-        found = dict(guards.written_by_lsof())
-    assert found[written.stat().st_dev, written.stat().st_ino].pid == os.getpid()
-    assert (read.stat().st_dev, read.stat().st_ino) not in found
+def test_a_writer_is_found_under_another_name_of_the_file():
+    path = simple_run()
+    os.link(path, "other-name")
+    with open("other-name", "ab"), pytest.raises(TbbridgeError, match="open for writing"):
+        tbbridge.rescale("run", "loss", 2)
+
+
+def test_a_job_that_opens_a_file_just_before_the_swap_keeps_it():
+    path = simple_run()
+    before, opened = path.read_bytes(), []
+
+    def start_job(name, arguments):
+        if name == "replace" and not opened:
+            opened.append(os.open(path, os.O_WRONLY | os.O_APPEND))
+
+    with before_each_operation(start_job), pytest.raises(TbbridgeError, match="open for writing"):
+        tbbridge.rescale("run", "loss", 2)
+    os.write(opened[0], b"more")
+    os.close(opened[0])
+    assert files_in("run") == {EVENTS: before + b"more"}
+
+
+def test_where_readers_cannot_be_told_from_writers_any_other_process_counts(monkeypatch):
+    theirs, ours = simple_run("a"), simple_run("b")
+    with theirs.open("rb") as stream:
+        job = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[stream.fileno()])
+    with job, ours.open("rb"):
+        monkeypatch.setattr(guards, "sys", types.SimpleNamespace(platform="darwin"))
+        assert guards.writers_of([str(theirs), str(ours)]) == {str(theirs): (job.pid, "cat")}
 
 
 @pytest.mark.parametrize("moment", ["write", "link", "replace"])
@@ -119,15 +142,31 @@ def test_two_edits_exclude_each_other(has_locks, monkeypatch):
     assert numbers("runs", "loss", "b")[0] == 2
 
 
-def test_more_runs_than_files_may_be_open():
+def test_more_runs_than_files_may_be_open_are_edited_and_the_limit_stays():
     content = simple_run("one").read_bytes()
     logs.write_files("runs", {f"{number}/{EVENTS}": content for number in range(130)})
 
     def edit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+        limits = (100, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
         assert len(tbbridge.rescale("runs", "loss", 2).files) == 130
+        assert len(tbbridge.undo("runs").files) == 130
+        assert resource.getrlimit(resource.RLIMIT_NOFILE) == limits
 
     assert in_child(edit) == 0
+
+
+def test_the_command_raises_its_own_limit_to_lock_every_folder():
+    content = simple_run("one").read_bytes()
+    logs.write_files("runs", {f"{number:03}/{EVENTS}": content for number in range(130)})
+    last = os.open("runs/129", os.O_RDONLY)
+    fcntl.flock(last, fcntl.LOCK_EX)
+    limits = (100, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    done = cli(
+        "rescale", "runs", "loss", 2, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    )
+    os.close(last)
+    assert "runs/129: another tbbridge edit is running here" in done.stderr
 
 
 def test_permissions_and_owner_are_kept():
