@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from typing import NamedTuple
 
-from tbbridge.formats.conventions.encoding import guess_encoding
+from tbbridge.formats.conventions.encoding import head_text
 
 FIELDS = ("step", "wall_time", "elapsed", "value")
 VERSION = 1
@@ -13,8 +14,7 @@ _MARK = "# tbbridge columns "
 
 
 def is_ours(start: bytes) -> bool:
-    start = start[:MARK_SIZE]
-    return start.decode(guess_encoding(start), "replace").startswith(_MARK)
+    return (head_text(start[:MARK_SIZE]) or "").startswith(_MARK)
 
 
 class Header(NamedTuple):
@@ -27,8 +27,6 @@ class Header(NamedTuple):
     start_time: float | None = None
 
     def encode(self) -> bytes:
-        import json
-
         lines = [
             f"{_MARK}{VERSION}",
             f"# run: {json.dumps(self.run)}",
@@ -42,8 +40,6 @@ class Header(NamedTuple):
 
 def parse(lines: list[str]) -> Header:
     """The header in a file's leading comments. Raises ValueError with the cause."""
-    import json
-
     version = lines[0].removeprefix(_MARK).strip()
     if version != str(VERSION):
         raise ValueError(f"its layout is version {version[:20]!r}, which needs a newer tbbridge")

@@ -13,7 +13,7 @@ import numpy as np
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
 from tbbridge.formats.columns import header as headers
-from tbbridge.formats.tables.decoding import read_utf8
+from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.tables.table import numbered
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind

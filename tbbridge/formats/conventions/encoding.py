@@ -1,71 +1,169 @@
-"""Telling text from binary data, and which encoding the text is in."""
+"""The one place where the bytes of a log or a table become text.
+
+Python names UTF-16 and UTF-32, by the mark or the first character. chardet names the older encodings.
+"""
 
 from __future__ import annotations
 
 import codecs
+import functools
+import json
 import re
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_NEVER_IN_TEXT = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
-# Most bytes decode in several of these, so each is judged by how much of the result is everyday writing.
-# They are compiled when needed, since their wide ranges are slow to compile.
-_EVERYDAY = {
-    "cp1251": r"(?<![A-Za-zА-яё])(?:[А-Я]?[а-яё]+|[А-Я])(?![A-Za-zА-яё])",
-    "cp932": r"[\u3041-\u30fc\u4e00-\u9fff、。：]+",
-    "euc_kr": r"[\uac00-\ud7a3]+",
-}
-_LATIN_WORD = r"[A-Za-z][À-ÖØ-öø-ü]|[ÀÉÈÜÖÄÑéèàü][a-z]|[\d ](?:[µ°±]|[–—€](?![A-Za-z]))"
+from tbbridge.errors import SourceError, UsageError
+from tbbridge.formats.base import HEAD_SIZE, Context
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File
+
+#: What chardet chooses from. Among all that it knows, a few short names are too little to go by.
+_LEGACY = ("gb18030", "big5", "cp932", "euc_kr", "cp1251", "cp1252")
+
+_SAMPLE_SIZE = 4096
+_SAMPLE_LINES = 1000
+_NOT_ASCII_LINE = re.compile(rb"(?<![^\r\n])[^\r\n\x80-\xff]*[\x80-\xff][^\r\n]*")
+# The second byte of a Big5, GBK or Shift JIS character is any from `@` on.
+_WORD = re.compile(rb"(?<![@-\xff])[@-\xff]+(?=[^@-\xff])")
+# Dropped from the middle of `0.\xff5`, a bad byte could leave a number that was never printed.
+_DAMAGE_OUTSIDE_NUMBERS = re.compile(r"(?<![\d.\ufffd])\ufffd+|(?<!\ufffd)\ufffd+(?![\d.\ufffd])")
+# A crash or a log rotation leaves these in a file that is text all the same.
+_ZERO_BLOCK = re.compile(rb"\0{64}\0*")
+_NEVER_IN_TEXT = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
+# How our own tables start. They are UTF-8 text, however many control characters their names hold.
+_OUR_TABLE = re.compile(rb'run([,\t])(?:tag\1)?step\1wall_time|\{"run":"')
 
 
-def guess_encoding(sample: bytes) -> str:
-    """The codec for text that starts with `sample`. It drops a byte-order mark; decode with `errors="replace"`."""
-    for mark, codec in _MARKS:
-        if sample.startswith(mark):
-            return codec
-    even_zeros, odd_zeros = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even_zeros, odd_zeros) > max(len(sample) // 4, 8 * min(even_zeros, odd_zeros)):
-        return "utf-16-le" if odd_zeros > even_zeros else "utf-16-be"
-    if sample.isascii():
-        return "utf-8"
-    text = _decoded(sample, "utf-8")
-    return "utf-8" if _foreign(text) >= 2 * text.count("\ufffd") else _legacy_encoding(sample)
+class Decoder:
+    """Turns one file into UTF-8, in pieces of any size: `transcode` a piece, then `decode_lines` its whole lines."""
+
+    def __init__(self, encoding: str | None = None) -> None:
+        """`encoding` is that of --encoding. With it, nothing is guessed."""
+        self._encoding = encoding
+        self._is_given = encoding is not None
+        self._codec = _incremental_decoder(encoding) if encoding is not None else None
+        self._first_bytes: bytes | None = None if self._is_given else b""
+        self._previous_lines = b""
+        self._first_damaged_line: str | None = None
+
+    def transcode(self, data: bytes, *, is_last: bool) -> bytes:
+        """`data` as UTF-8 if the encoding was given or is UTF-16 or UTF-32, else as it is. Lines can then be cut."""
+        if self._first_bytes is not None:
+            data = self._first_bytes + data
+            if len(data) < 4 and not is_last:
+                self._first_bytes = data
+                return b""
+            self._first_bytes = None
+            if wide := _wide_encoding(data[:_SAMPLE_SIZE]):
+                self._encoding, self._codec = wide, _incremental_decoder(wide)
+        if self._codec is None:
+            return data
+        return self._without_damage(self._codec.decode(data, is_last))
+
+    def decode_lines(self, block: bytes) -> bytes:
+        """Whole lines as UTF-8. Those that are UTF-8 already stay: a library may print UTF-8, and the script GBK."""
+        if not _is_utf8(block):
+            self._encoding = self._encoding or self._detect_legacy(block)
+            block = _NOT_ASCII_LINE.sub(lambda line: self._decode_line(line[0]), block)
+        self._previous_lines = (self._previous_lines + block[-_SAMPLE_SIZE:])[-_SAMPLE_SIZE:]
+        return block
+
+    def report(self, reporter: Reporter, path: str, damage: NoticeKind) -> None:
+        """Name the encoding if it was guessed, and the first line with bytes that it lacks in a notice of `damage`."""
+        if self._encoding and not self._is_given:
+            reporter.notify(NoticeKind.INFERRED, f"read as {self._encoding} (--encoding names another)", path=path)
+        if self._first_damaged_line is not None:
+            message = (
+                f"{self._first_damaged_line!r} is not valid {self._encoding or 'utf-8'}, so names may be garbled; "
+                "name the encoding with --encoding"
+            )
+            reporter.notify(damage, message, path=path)
+
+    def _detect_legacy(self, block: bytes) -> str | None:
+        """The encoding of the names that are not UTF-8, or None if there are only stray bytes.
+
+        chardet is shown each such name once and nothing else, since digits, ASCII and repeats mislead it.
+        """
+        lines = [line for line in _NOT_ASCII_LINE.findall(block) if not _is_utf8(line)][:_SAMPLE_LINES]
+        start = block.find(lines[0])
+        nearby = self._previous_lines + block[max(0, start - _SAMPLE_SIZE) : start + _SAMPLE_SIZE]
+        neighbours = set(_WORD.findall(nearby))
+        words = dict.fromkeys(_WORD.findall(b"".join(line + b"\n" for line in lines)))
+        names = [word for word in words if not _is_utf8(word) and not _has_stray_bytes(word, neighbours)]
+        if not names:
+            return None
+        import chardet
+
+        sample = b" " + b"\n".join(names)  # without the blank, short Korean names pass for Chinese
+        return chardet.detect(sample, include_encodings=_LEGACY, compat_names=False)["encoding"]
+
+    def _decode_line(self, line: bytes) -> bytes:
+        return line if _is_utf8(line) else self._without_damage(line.decode(self._encoding or "utf-8", "replace"))
+
+    def _without_damage(self, text: str) -> bytes:
+        at = text.find("\ufffd")
+        if at >= 0:
+            if self._first_damaged_line is None:
+                before, after = text[max(0, at - 30) : at + 1].splitlines(), text[at : at + 30].splitlines()
+                self._first_damaged_line = before[-1] + after[0][1:]
+            text = _DAMAGE_OUTSIDE_NUMBERS.sub("", text)
+        return text.encode(errors="replace")
 
 
-def _legacy_encoding(sample: bytes) -> str:
-    """UTF-8 if none fits, so that stray bytes do not turn into letters."""
-    for codec, everyday in _EVERYDAY.items():
-        text = _decoded(sample, codec)
-        is_everyday = _foreign(text) >= 5 and sum(map(len, re.findall(everyday, text))) >= 0.95 * _foreign(text)
-        if is_everyday and (codec != "cp932" or re.search("[\u3041-\u30fc]", text)):
-            return codec
-    # Chinese takes high bytes in pairs; accented Latin letters mostly stand alone between ASCII ones.
-    stretches = re.findall(rb"[\x80-\xff]+", sample)
-    chinese = _decoded(sample, "gb18030")
-    if 2 * sum(len(stretch) > 1 for stretch in stretches) > len(stretches) and 10 * chinese.count("\ufffd") < _foreign(
-        chinese
-    ):
-        return "gb18030"
-    return "cp1252" if re.search(_LATIN_WORD, _decoded(sample, "cp1252")) else "utf-8"
+def _wide_encoding(start: bytes) -> str | None:
+    """UTF-16 or UTF-32, if a file that starts so is in one. chardet swaps the bytes of text that is mostly digits."""
+    found = json.detect_encoding(start)
+    # Binary files and padded logs start with a zero byte too, but do not go on like wide text.
+    if found.endswith(("-le", "-be")) and (4 * start.count(0) < len(start) or not any(start[:4])):
+        return None
+    return None if found.startswith("utf-8") else found
 
 
-def _decoded(sample: bytes, codec: str) -> str:
-    """Without a last character that the sample cuts in two."""
-    return codecs.getincrementaldecoder(codec)("replace").decode(sample)
+def _has_stray_bytes(word: bytes, neighbours: set[bytes]) -> bool:
+    """Whether a word is damaged UTF-8: `\\xff` alone, `损失\\xff`, or `\\x80loss` near a line with `loss`."""
+    rest = word.decode(errors="ignore")
+    if not rest:
+        return len(word) <= 2
+    return rest.encode() in neighbours or (not rest.isascii() and word.decode(errors="replace").count("\ufffd") == 1)
 
 
-def _foreign(text: str) -> int:
-    return len(text) - len(text.encode("ascii", "ignore"))
+def _incremental_decoder(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        b"a".decode(encoding, "replace")  # refuses codecs such as hex too, which give no text
+    except (LookupError, ValueError):
+        raise UsageError(f"unknown encoding {encoding!r}; give one such as utf-8, gbk or cp1251") from None
+    return codecs.getincrementaldecoder(encoding)("replace")
 
 
-def text_of(head: bytes) -> str | None:
-    """The start of a file as text, or None if it is binary."""
-    text = head.decode(guess_encoding(head), "replace")
-    # A crash or a log rotation leaves blocks of zero bytes in a file that is text all the same.
-    judged = re.sub("\0{64,}", "", text)
-    return text if 50 * len(_NEVER_IN_TEXT.findall(judged)) <= max(len(judged), 200 * ("\n" in judged)) else None
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+@functools.lru_cache(maxsize=2)  # each text format looks at the same head in turn
+def head_text(head: bytes) -> str | None:
+    """The start of a file as text, or None if the file is binary."""
+    if _OUR_TABLE.match(head):
+        return head.decode(errors="replace")
+    decoder = Decoder()
+    data = _ZERO_BLOCK.sub(b"", decoder.transcode(head, is_last=True))
+    controls = len(data) - len(data.translate(None, _NEVER_IN_TEXT))
+    if 50 * controls > max(len(data), 200 * (b"\n" in data)):
+        return None
+    # The head may end in the middle of a character.
+    whole = data.rstrip(bytes(range(0x80, 0x100)))
+    return decoder.decode_lines(whole).decode("utf-8-sig")
+
+
+def read_utf8(file: File, context: Context) -> bytes:
+    """The whole file as valid UTF-8, without a byte-order mark or blocks of zero bytes."""
+    data = file.read(context.reporter)
+    given = context.options.get("encoding") or None
+    if not given and _OUR_TABLE.match(data) and _is_utf8(data):
+        return data
+    if not given and head_text(data[:HEAD_SIZE]) is None:
+        raise SourceError(f"{file.label}: is not text; save it as CSV, or name its encoding with --encoding")
+    decoder = Decoder(given)
+    data = decoder.decode_lines(decoder.transcode(data, is_last=True).removeprefix(codecs.BOM_UTF8))
+    decoder.report(context.reporter, file.label, NoticeKind.CAUTION)
+    return _ZERO_BLOCK.sub(b" ", data) if b"\0" in data else data

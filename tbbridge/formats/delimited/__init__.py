@@ -33,7 +33,7 @@ class Delimited(Format):
         return match if delimiter in self._delimiters else Match.NO
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.tables.decoding import read_utf8
+        from tbbridge.formats.conventions.encoding import read_utf8
         from tbbridge.formats.tables.text import read_text_table
 
         for file in source.files:

@@ -12,11 +12,11 @@ import numpy as np
 
 from tbbridge.errors import NoCurvesError, SourceError
 from tbbridge.formats.base import Context
+from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.jsonl import documents, flat
 from tbbridge.formats.jsonl.recognition import NO_RECORD
 from tbbridge.formats.jsonl.records import DEEPEST, LONGEST_LIST, Flattener
 from tbbridge.formats.tables import cells
-from tbbridge.formats.tables.decoding import read_utf8
 from tbbridge.formats.tables.runs import runs_of
 from tbbridge.formats.tables.table import Table, numbered
 from tbbridge.model import Run

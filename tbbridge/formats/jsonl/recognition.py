@@ -6,8 +6,8 @@ import json
 import re
 
 from tbbridge.formats.base import HEAD_SIZE, Match, Probe
+from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.decoding import head_text
 
 #: Comments and code fences.
 NO_RECORD = re.compile(r"\s*(?:#|//|```|\Z)")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Context, Format, Input, Match, Probe
-from tbbridge.formats.conventions.encoding import text_of
+from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.conventions.options import LOG_OPTIONS
 from tbbridge.model import Run
 from tbbridge.storage import File
@@ -36,7 +36,7 @@ class LogFormat(Format):
     def recognise(self, probe: Probe) -> Match:
         if not probe.named and (not _LOG_NAME.fullmatch(probe.name) or _OTHER_NAME.fullmatch(probe.name)):
             return Match.NO
-        text = text_of(probe.head)
+        text = head_text(probe.head)
         if not probe.head or text is None:
             return Match.NO
         # A name with no suffix says nothing, so then there must be lines with numbers, and no script.

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 
-from tbbridge.errors import UsageError
-from tbbridge.formats.conventions.encoding import guess_encoding
+from tbbridge.formats.conventions.encoding import Decoder
 from tbbridge.formats.log.consoles import Console
 
 LONGEST_LINE = 250_000
 #: Stands for the drawn part of a progress bar, whatever its glyphs and however full it is.
 BAR = "▮"
 
-_ENOUGH_TO_GUESS = 4
 _TERMINAL_CODES = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]{0,2000}(?:\x07|\x1b\\)?|[()][0-~]|[0-~])"
     # Copied from a page or passed through syslog, the escape character is spelled out.
@@ -59,7 +56,6 @@ _CONTINUED_LINE = re.compile(rb"\n (?:%b\]|(?<=e,\n ))" % _ITEMS)
 _UNFINISHED_VALUE = re.compile(rb"(?:\[%b(?:\r?\n %b){0,29}|stop_gradient=\w{4,5},)\r?\n\Z" % (_ITEMS, _ITEMS))
 _LONGEST_WRAPPED = 7000
 _RETURNS_BEFORE_FEED = re.compile(rb"\r(?<!\r\r)\r*\n")
-_NOT_ASCII_LINE = re.compile(rb"(?<![^\r\n])[^\r\n\x80-\xff]*[\x80-\xff][^\r\n]*")
 _LOOK_ALIKES = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u3000": " ", "\ufeff": "", "\u200b": "", "\ufffd": " "}
 
 
@@ -68,25 +64,16 @@ class Cleaner:
 
     def __init__(self, encoding: str | None = None, ignore: tuple[re.Pattern[str], ...] = ()) -> None:
         self.long_lines = 0
+        self.decoder = Decoder(encoding)
         self._ignore = ignore
-        self._decoder: codecs.IncrementalDecoder | None = None
-        self._is_guessing = encoding is None
-        self._legacy_encoding: str | None = None
-        self._unsettled = b""
         self._tail = b""
         self._is_skipping = False
         self._console = Console()
-        if encoding is not None:
-            try:
-                b"a".decode(encoding, "replace")
-            except (LookupError, ValueError):
-                raise UsageError(f"unknown encoding {encoding!r}; try utf-8, utf-16, gbk or cp1252") from None
-            self._decoder = codecs.getincrementaldecoder(encoding)("replace")
 
     def feed(self, data: bytes, *, is_last: bool = False) -> bytes:
         """The lines that `data` completes. An unfinished one waits for more, unless nothing more will come."""
         may_go_on = bool(data) and not is_last
-        data = self._tail + self._narrowed(data, is_last)
+        data = self._tail + self.decoder.transcode(data, is_last=is_last)
         if b"\0" in data:
             data = data.replace(b"\0", b"")
         if self._is_skipping:
@@ -103,22 +90,10 @@ class Cleaner:
         if len(self._tail) > LONGEST_LINE + 1:
             self.long_lines += 1
             self._tail, self._is_skipping = b"", not self._tail.endswith(b"\r")
-        block = _as_displayed(self._in_utf8(self._without_long_lines(block)))
+        block = self.decoder.decode_lines(self._without_long_lines(block))
+        block = _as_displayed(_without_look_alikes(block))
         block = _unwrapped(self._console.feed(block, may_go_on=may_go_on))
         return self._without_ignored(block) if self._ignore else block
-
-    def _narrowed(self, data: bytes, is_last: bool) -> bytes:
-        """`data` in an encoding that agrees with ASCII."""
-        if self._is_guessing:
-            data, self._unsettled = self._unsettled + data, b""
-            if len(data) < _ENOUGH_TO_GUESS and not is_last:
-                self._unsettled = data
-                return b""
-            self._is_guessing = False
-            encoding = guess_encoding(data[: 1 << 16])
-            if encoding.startswith(("utf-16", "utf-32")):
-                self._decoder = codecs.getincrementaldecoder(encoding)("replace")
-        return self._decoder.decode(data, is_last).encode(errors="replace") if self._decoder else data
 
     def _without_long_lines(self, block: bytes) -> bytes:
         kept, start, position = [], 0, 0
@@ -135,23 +110,6 @@ class Cleaner:
             start = position = line_end.start() if line_end else len(block)
         return b"".join([*kept, block[start:]]) if kept else block
 
-    def _in_utf8(self, block: bytes) -> bytes:
-        """One log may mix encodings, as when a library prints in UTF-8 and the script in GBK; so each line decides."""
-        if block.isascii():
-            return block
-        if not _is_utf8(block):
-            foreign = [line for line in _NOT_ASCII_LINE.findall(block) if not _is_utf8(line)]
-            guess = self._legacy_encoding or guess_encoding(b"\n" + b"\n".join(foreign)[: 1 << 16])
-            if not guess.startswith("utf"):
-                self._legacy_encoding = guess
-            encoding = self._legacy_encoding or "utf-8"
-            block = _NOT_ASCII_LINE.sub(
-                lambda line: line[0] if _is_utf8(line[0]) else line[0].decode(encoding, "replace").encode(), block
-            )
-        for odd, plain in _LOOK_ALIKES.items():
-            block = block.replace(odd.encode(), plain.encode())
-        return block
-
     def _without_ignored(self, block: bytes) -> bytes:
         return b"".join(
             line
@@ -160,12 +118,11 @@ class Cleaner:
         )
 
 
-def _is_utf8(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+def _without_look_alikes(block: bytes) -> bytes:
+    if not block.isascii():
+        for odd, plain in _LOOK_ALIKES.items():
+            block = block.replace(odd.encode(), plain.encode())
+    return block
 
 
 def _as_displayed(block: bytes) -> bytes:

@@ -69,6 +69,7 @@ class LogReader:
     def _interpret(self, reporter: Reporter) -> Interpretation:
         options = self._options
         found = self._final or self._interpretation()
+        self._cleaner.decoder.report(reporter, self._label, NoticeKind.INFERRED)
         self._report_losses(reporter)
         for guess in found.guesses:
             reporter.notify(NoticeKind.INFERRED, guess, path=self._label)

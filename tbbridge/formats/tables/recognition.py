@@ -8,9 +8,9 @@ import re
 
 from tbbridge.formats.base import HEAD_SIZE, Match, Probe
 from tbbridge.formats.conventions import dates, numbers
+from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.tables import dialect, headings
-from tbbridge.formats.tables.decoding import head_text
 from tbbridge.formats.tables.dialect import BLANKS, NUMBER, WORD, Dialect
 
 _OUR_HEADER = re.compile(

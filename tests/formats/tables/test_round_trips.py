@@ -213,7 +213,7 @@ def test_an_edited_columns_file():
     path.write_bytes((text + "oops\n\n2 nan 3 # mine\n").replace("\n", "\r\n").encode("utf-16"))
     reporter = Reporter()
     assert tbbridge.read("out", reporter=reporter)["r"].series["a"].values.tolist() == [1, 2, 3]
-    assert [notice.message[:7] for notice in reporter.notices] == ["line 8:"]
+    assert [notice.message[:7] for notice in reporter.notices] == ["read as", "line 8:"]
     path.write_text(text.replace("columns 1", "columns 2"))
     with pytest.raises(TbbridgeError, match="newer tbbridge"):
         tbbridge.read("out")
