@@ -13,8 +13,8 @@ from typing import NoReturn
 import click
 
 from tbbridge import __version__
-from tbbridge.cli.terminal import show_error, unexpected
-from tbbridge.errors import TbbridgeError, UsageError
+from tbbridge.cli.terminal import show_error, show_failure
+from tbbridge.errors import UsageError
 
 # As module:attribute. A command loads only when it is run or listed.
 _COMMANDS = {
@@ -84,14 +84,20 @@ def commands() -> None:
     """
 
 
-def _stop_quietly() -> NoReturn:
-    """The reader of our output has had enough, as `head` does."""
+def _discard_output() -> None:
+    """Send what is left of standard output nowhere, so that Python's last flush does not fail again."""
     with contextlib.suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _stop_quietly() -> NoReturn:
+    """Exit with status 0 after the reader of our output closed the pipe, as `head` does."""
+    _discard_output()
     sys.exit(0)
 
 
 def _run() -> int:
+    """Run the command. Returns the exit status, with any failure shown as one message."""
     try:
         status = commands.main(prog_name="tbbridge", standalone_mode=False)
         if not status:
@@ -110,14 +116,9 @@ def _run() -> int:
         return _INTERRUPTED
     except BrokenPipeError:
         _stop_quietly()
-    except TbbridgeError as error:
-        show_error(str(error))
-        return 2 if isinstance(error, UsageError) else 1
     except Exception as error:
-        if os.environ.get("TBBRIDGE_DEBUG"):
-            raise
-        show_error(unexpected(error))
-        return 1
+        show_failure(error)
+        return 2 if isinstance(error, UsageError) else 1
     return status if isinstance(status, int) else 0
 
 
@@ -140,12 +141,11 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # A scheduler's SIGTERM then clears staged files away as Ctrl-C does.
+    # Treat a scheduler's SIGTERM like Ctrl-C, so that staged files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = _run()
     try:
         sys.stdout.flush()
     except OSError:
-        # Already reported; Python would complain again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()  # `_run` has reported the failure
     sys.exit(status)

@@ -15,10 +15,10 @@ import click
 from tbbridge import formats
 from tbbridge.bridges.convert.commands import convert
 from tbbridge.bridges.output.report import Report
+from tbbridge.cli.options import ReadingCommand, complete_format, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.shared import ReadingCommand, complete_format, sources_argument, with_reporter
-from tbbridge.cli.terminal import printable, say
-from tbbridge.errors import RunsFailedError, UsageError
+from tbbridge.cli.terminal import output_name, printable
+from tbbridge.errors import UsageError
 from tbbridge.storage import STANDARD_STREAM, is_url
 from tbbridge.wording import byte_size, counted, listed
 
@@ -58,21 +58,12 @@ def command(sources: tuple[str, ...], output: str | None, reporter: TerminalRepo
       tbbridge convert runs/ --tag 'val/*' --to csv -o -
       python train.py | tbbridge convert - --to tfevents --follow
     """
-    try:
+
+    def work() -> Report:
         with _guarded_terminal(output, options["to_format"], reporter):
-            report = convert(sources, output, reporter=reporter, **options)
-    except RunsFailedError as error:
-        if error.report:
-            _summarise(error.report, reporter)
-        raise
-    _summarise(report, reporter)
+            return convert(sources, output, reporter=reporter, **options)
 
-
-def _summarise(report: Report, reporter: TerminalReporter) -> None:
-    reporter.finish()
-    if not reporter.quiet:
-        for line in _summary(report):
-            say(line)
+    reporter.run_and_summarise(work, _summary)
 
 
 def _kinds(counts: Mapping[str, int]) -> str:
@@ -81,7 +72,7 @@ def _kinds(counts: Mapping[str, int]) -> str:
 
 def _summary(report: Report) -> Iterator[str]:
     written, unchanged, empty = map(report.with_status, ("written", "unchanged", "empty"))
-    place = "standard output" if report.output == STANDARD_STREAM else report.output
+    place = output_name(report.output)
     if report.files_read:
         facts = ", ".join([*report.from_formats, byte_size(report.bytes_read)])
         yield f"Read {counted(report.files_read, 'file')} ({facts})."
@@ -105,14 +96,14 @@ def _summary(report: Report) -> Iterator[str]:
     if (written or unchanged) and report.output != STANDARD_STREAM:
         location = f"./{report.output}" if report.output.startswith("-") else report.output
         target = formats.get(report.to_format)
-        # Viewers open few kinds of URL, and tbbridge all.
-        is_stored_away = is_url(location) and not target.serves(location)
-        words = ("tbbridge", "ls", location) if is_stored_away else target.view_command(location)
+        # Viewers open few kinds of URL, so for one of those suggest `tbbridge ls`.
+        is_remote_file = is_url(location) and not target.serves(location)
+        words = ("tbbridge", "ls", location) if is_remote_file else target.view_command(location)
         yield f"View with: {shlex.join(words)}"
 
 
-class _Escaping(io.RawIOBase):
-    """Data on its way to a terminal, where control characters in a name must not arrive as such."""
+class _EscapingStream(io.RawIOBase):
+    """Writes to a terminal with control characters spelled out, so that a tag's name cannot drive the terminal."""
 
     def __init__(self, terminal: Any, reporter: TerminalReporter) -> None:
         self._terminal = terminal
@@ -131,11 +122,12 @@ class _Escaping(io.RawIOBase):
 
 @contextlib.contextmanager
 def _guarded_terminal(output: str | None, to_format: str | None, reporter: TerminalReporter) -> Iterator[None]:
+    """If the output goes to a terminal, refuse a binary format and escape control characters in a text one."""
     if output != STANDARD_STREAM or not sys.stdout.isatty():
         yield
         return
     if to_format and formats.get(to_format).is_binary:
         raise UsageError(f"{to_format} is not text; give -o a file, or pipe the output")
-    escaped = io.TextIOWrapper(io.BufferedWriter(_Escaping(sys.stdout, reporter)), encoding="utf-8")
+    escaped = io.TextIOWrapper(io.BufferedWriter(_EscapingStream(sys.stdout, reporter)), encoding="utf-8")
     with escaped, contextlib.redirect_stdout(escaped):
         yield

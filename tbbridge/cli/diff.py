@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from typing import Any
 
 import click
 
 from tbbridge.bridges.diff import Comparison, diff
+from tbbridge.cli.options import ReadingCommand, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.shared import ReadingCommand, with_reporter
-from tbbridge.cli.terminal import printable, say, show_error, unexpected
-from tbbridge.errors import TbbridgeError
+from tbbridge.cli.terminal import print_lines, show_failure
 from tbbridge.wording import counted
 
 _MOST_SHOWN = 20
@@ -44,11 +42,9 @@ def command(a: str, b: str, reporter: TerminalReporter, **options: Any) -> int:
         with contextlib.suppress(BrokenPipeError):
             _show(result, reporter)
     except Exception as error:
-        # Status 1 would pass for an answer.
-        if os.environ.get("TBBRIDGE_DEBUG"):
-            raise
+        # The usual status of a failure is 1, which here means that the sources differ.
         reporter.finish()
-        show_error(str(error) if isinstance(error, TbbridgeError) else unexpected(error))
+        show_failure(error)
         return _TROUBLE
     return 0 if result.same else _DIFFERENT
 
@@ -56,13 +52,11 @@ def command(a: str, b: str, reporter: TerminalReporter, **options: Any) -> int:
 def _show(result: Comparison, reporter: TerminalReporter) -> None:
     reporter.finish()
     shown = result.differences if reporter.verbose else result.differences[:_MOST_SHOWN]
-    for difference in shown:
-        click.echo(printable(str(difference)))
+    print_lines(map(str, shown))
     compared = f"{counted(result.runs, 'run')}, {counted(result.curves, 'curve')}, {counted(result.points, 'point')}"
     if result.same:
         summary = f"The same{' to float32 precision' if result.at_float32 else ''}: {compared}."
     else:
         more = f" (the first {len(shown)} are shown; --verbose shows all)" if shown != result.differences else ""
         summary = f"{counted(len(result.differences), 'difference')}{more}. Compared {compared}."
-    if not reporter.quiet:
-        say(summary)
+    reporter.summarise([summary])

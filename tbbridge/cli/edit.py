@@ -12,9 +12,9 @@ import click
 
 from tbbridge.bridges import edit
 from tbbridge.bridges.edit.report import EditReport, TagChange
+from tbbridge.cli.options import with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.shared import with_reporter
-from tbbridge.cli.terminal import printable, say
+from tbbridge.cli.terminal import print_lines
 from tbbridge.wording import byte_size, counted
 
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
@@ -83,7 +83,7 @@ def rename(paths: tuple[str, ...], old: str, new: str, reporter: TerminalReporte
       tbbridge rename runs/ 'acc;accuracy' val/acc
       tbbridge rename runs/ --regex 'val_(.*)' 'val/\\1'
     """
-    _summarise(edit.rename(paths, old, new, reporter=reporter, **options), "rename", "Renamed", paths, reporter)
+    _show(edit.rename(paths, old, new, reporter=reporter, **options), "rename", "Renamed", paths, reporter)
 
 
 @click.command("rescale", cls=_EditCommand)
@@ -103,7 +103,7 @@ def rescale(paths: tuple[str, ...], tags: str, factor: Any, reporter: TerminalRe
       tbbridge rescale runs/ reward -1
       tbbridge rescale runs/ 'iteration-time/* per second*' 1000
     """
-    _summarise(edit.rescale(paths, tags, factor, reporter=reporter, **options), "rescale", "Rescaled", paths, reporter)
+    _show(edit.rescale(paths, tags, factor, reporter=reporter, **options), "rescale", "Rescaled", paths, reporter)
 
 
 @click.command("drop", cls=_EditCommand)
@@ -125,7 +125,7 @@ def drop(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -> 
       tbbridge drop runs/ --tag 'samples/*' --keep-last 5
       tbbridge drop runs/ --steps 12000:
     """
-    _summarise(edit.drop(paths, reporter=reporter, **options), "drop", "Dropped", paths, reporter)
+    _show(edit.drop(paths, reporter=reporter, **options), "drop", "Dropped", paths, reporter)
 
 
 @click.command("repair", cls=_EditCommand)
@@ -145,7 +145,7 @@ def repair(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -
       tbbridge repair runs/
       tbbridge repair runs/resumed --restarts stitch
     """
-    _summarise(edit.repair(paths, reporter=reporter, **options), "drop", "Dropped", paths, reporter)
+    _show(edit.repair(paths, reporter=reporter, **options), "drop", "Dropped", paths, reporter)
 
 
 @click.command("undo", cls=_EditCommand)
@@ -165,55 +165,54 @@ def undo(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -> 
     report = edit.undo(paths, reporter=reporter, **options)
     reporter.finish()
     if report.dry_run:
-        _list(_file_lines(report))
-    if reporter.quiet:
-        return
-    if options["forget"]:
-        say(f"{'Would free' if report.dry_run else 'Freed'} {byte_size(report.freed_bytes)} of backups.")
+        print_lines(_file_lines(report))
+    reporter.summarise(_undo_summary(report, paths, forget=options["forget"]))
+
+
+def _undo_summary(report: EditReport, paths: Sequence[str], *, forget: bool) -> Iterator[str]:
+    if forget:
+        yield f"{'Would free' if report.dry_run else 'Freed'} {byte_size(report.freed_bytes)} of backups."
         return
     restored = f": {counted(len(report.files), 'file')} as before" if report.files else ""
-    say(f"{'Would undo' if report.dry_run else 'Undid'} {report.command}{restored}.")
+    yield f"{'Would undo' if report.dry_run else 'Undid'} {report.command}{restored}."
     if report.held_bytes and not report.dry_run:
-        say(f"Backups still hold {byte_size(report.held_bytes)}; to free that: {_undo_command(paths)} --forget")
+        yield f"Backups still hold {byte_size(report.held_bytes)}; to free that: {_undo_command(paths)} --forget"
     if report.files and not report.dry_run:
-        say(_RESTART)
+        yield _RESTART
 
 
-def _summarise(report: EditReport, verb: str, done: str, paths: Sequence[str], reporter: TerminalReporter) -> None:
+def _show(report: EditReport, verb: str, done: str, paths: Sequence[str], reporter: TerminalReporter) -> None:
+    """Print what an edit did, or would do. `verb` and `done` open the line of each tag: `rename` and `Renamed`."""
     reporter.finish()
-    tag_lines = [_tag_line(change) for change in report.tags]
     if report.dry_run:
-        _list(f"{verb} {line}" for line in tag_lines)
-        _list(_file_lines(report))
-    if reporter.quiet:
-        return
+        print_lines(f"{verb} {_tag_line(change)}" for change in report.tags)
+        print_lines(_file_lines(report))
+    reporter.summarise(_edit_summary(report, done, paths, verbose=reporter.verbose))
+
+
+def _edit_summary(report: EditReport, done: str, paths: Sequence[str], *, verbose: bool) -> Iterator[str]:
     if not report.files:
-        say("Nothing to change; no file was touched.")
+        yield "Nothing to change; no file was touched."
         return
     sizes = f"{byte_size(report.bytes_before)} before, {byte_size(report.bytes_after)} after"
     created = sum(file.bytes_before is None for file in report.files)
     removed = sum(file.bytes_after is None for file in report.files)
-    fates = ", ".join(f"{count:,} {fate}" for count, fate in ((created, "new"), (removed, "removed")) if count)
-    files = f"{counted(len(report.files), 'file')}{fates and f' ({fates})'}: {sizes}"
+    kinds = ", ".join(f"{count:,} {kind}" for count, kind in ((created, "new"), (removed, "removed")) if count)
+    files = f"{counted(len(report.files), 'file')}{kinds and f' ({kinds})'}: {sizes}"
     if report.dry_run:
-        say(f"Would change {files}. This was a dry run; nothing was changed.")
+        yield f"Would change {files}. This was a dry run; nothing was changed."
         return
-    shown = tag_lines if reporter.verbose else tag_lines[:_MOST_LINES]
-    for line in shown:
-        say(f"{done} {line}.")
-    if len(shown) < len(tag_lines):
-        say(f"{done} {counted(len(tag_lines) - len(shown), 'more tag')}; --verbose lists all.")
-    say(f"Changed {files}.")
+    shown = report.tags if verbose else report.tags[:_MOST_LINES]
+    for change in shown:
+        yield f"{done} {_tag_line(change)}."
+    if len(shown) < len(report.tags):
+        yield f"{done} {counted(len(report.tags) - len(shown), 'more tag')}; --verbose lists all."
+    yield f"Changed {files}."
     if report.held_bytes:
         command = _undo_command(paths)
         undoing = "" if click.get_current_context().params["no_backup"] else f" To go back: {command}."
-        say(f"Backups hold {byte_size(report.held_bytes)}.{undoing} To free the space: {command} --forget")
-    say(_RESTART)
-
-
-def _list(lines: Iterator[str]) -> None:
-    for line in lines:
-        click.echo(printable(line))
+        yield f"Backups hold {byte_size(report.held_bytes)}.{undoing} To free the space: {command} --forget"
+    yield _RESTART
 
 
 def _tag_line(change: TagChange) -> str:

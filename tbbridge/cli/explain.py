@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from tbbridge.bridges.explain import explain, explaining_format
+from tbbridge.cli.options import click_option, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.shared import click_option, with_reporter
-from tbbridge.cli.terminal import printable, styled
+from tbbridge.cli.terminal import clipped, printable, styled
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
 from tbbridge.notices import Reporter
@@ -48,8 +48,7 @@ def _describe(found: Explanation, shows_all: bool) -> Iterator[str]:
         return sys.maxsize if shows_all else limit
 
     def shown(text: str) -> str:
-        text = printable(text.expandtabs(4))
-        return text if len(text) <= most(_LONGEST) else text[: _LONGEST - 3] + "..."
+        return clipped(printable(text.expandtabs(4)), most(_LONGEST))
 
     def rest(count: int, limit: int) -> Iterator[str]:
         if count > most(limit):

@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from tbbridge.bridges.extract import KINDS, extract
+from tbbridge.cli.options import complete_format, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.shared import complete_format, sources_argument, with_reporter
-from tbbridge.cli.terminal import say
 from tbbridge.wording import counted
 
 
@@ -40,11 +39,10 @@ def command(sources: tuple[str, ...], output: str, reporter: TerminalReporter, *
       tbbridge extract runs/gan --kind image --tag 'samples*' --steps 50000: -o samples/
     """
     report = extract(sources, output, reporter=reporter, **options)
-    reporter.finish()
-    if not reporter.quiet:
-        say(f"Wrote {_amounts(report.written, 'file')} to {report.output}.")
-        if report.left_behind:
-            say(f"Left behind: {_amounts(report.left_behind, 'record')}.")
+    lines = [f"Wrote {_amounts(report.written, 'file')} to {report.output}."]
+    if report.left_behind:
+        lines.append(f"Left behind: {_amounts(report.left_behind, 'record')}.")
+    reporter.summarise(lines)
 
 
 def _amounts(counts: Mapping[str, int], noun: str) -> str:

@@ -12,9 +12,9 @@ from typing import Any
 import click
 
 from tbbridge.bridges.ls import Point, RunListing, TagListing, iter_listings
+from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.shared import ReadingCommand, sources_argument, with_reporter
-from tbbridge.cli.terminal import printable, styled, table
+from tbbridge.cli.terminal import clipped, printable, styled, table
 from tbbridge.wording import byte_size, counted, text_width
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -98,7 +98,7 @@ def _lines(run: RunListing, at: int | None, all_hparams: bool) -> Iterator[str]:
     if settings and all_hparams:
         yield from (f"  {setting}" for setting in settings)
     elif settings:
-        shown = [setting if len(setting) <= 40 else setting[:37] + "..." for setting in settings[:_MOST_HPARAMS]]
+        shown = [clipped(setting, 40) for setting in settings[:_MOST_HPARAMS]]
         more = f" and {len(settings) - len(shown):,} more (--hparams)" if len(settings) > len(shown) else ""
         yield f"  hparams: {', '.join(shown)}{more}"
     if run.tags:
@@ -116,10 +116,10 @@ def _lines(run: RunListing, at: int | None, all_hparams: bool) -> Iterator[str]:
             "trend",
             "",
         )
-        yield _fitted([header, *(_row(tag, at) for tag in run.tags)], all_curves=curves == len(run.tags))
+        yield _fitted_table([header, *(_row(tag, at) for tag in run.tags)], all_curves=curves == len(run.tags))
 
 
-def _fitted(rows: list[Sequence[str]], *, all_curves: bool) -> str:
+def _fitted_table(rows: list[Sequence[str]], *, all_curves: bool) -> str:
     """The table, with fewer columns if the terminal is too narrow for all."""
     room = os.get_terminal_size().columns if sys.stdout.isatty() else 0
     spare = ["kind", "bytes", "max", "min", "trend"] if all_curves else ["max", "min", "trend", "best @ step"]

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from tbbridge.bridges.plot import PlotReport, plot
-from tbbridge.bridges.plot.look import FORMATS
+from tbbridge.bridges.plot.options import FORMATS
+from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.shared import ReadingCommand, sources_argument, with_reporter
-from tbbridge.cli.terminal import say
-from tbbridge.errors import RunsFailedError, UsageError
+from tbbridge.cli.terminal import output_name
+from tbbridge.errors import UsageError
 from tbbridge.storage import STANDARD_STREAM
 from tbbridge.wording import counted
 
@@ -50,18 +50,9 @@ def command(sources: tuple[str, ...], output: str, reporter: TerminalReporter, *
     """
     if output == STANDARD_STREAM and sys.stdout.isatty():
         raise UsageError("a picture is not for the terminal; give -o a file, or pipe the output")
-    try:
-        report = plot(sources, output, reporter=reporter, **options)
-    except RunsFailedError as error:
-        if error.report:
-            _summarise(error.report, reporter)
-        raise
-    _summarise(report, reporter)
+    reporter.run_and_summarise(lambda: plot(sources, output, reporter=reporter, **options), _summary)
 
 
-def _summarise(report: PlotReport, reporter: TerminalReporter) -> None:
-    reporter.finish()
-    if not reporter.quiet:
-        place = "standard output" if report.output == STANDARD_STREAM else report.output
-        amounts = f"{counted(len(report.runs), 'run')}, {counted(len(report.panels), 'panel')}"
-        say(f"Drew {amounts}, {counted(report.points, 'point')} to {place}.")
+def _summary(report: PlotReport) -> list[str]:
+    amounts = f"{counted(len(report.runs), 'run')}, {counted(len(report.panels), 'panel')}"
+    return [f"Drew {amounts}, {counted(report.points, 'point')} to {output_name(report.output)}."]

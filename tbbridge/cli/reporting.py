@@ -1,26 +1,30 @@
-"""Notices and progress on standard error."""
+"""Notices, progress and summaries on standard error."""
 
 from __future__ import annotations
 
 import collections
 import sys
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 from tbbridge.cli.terminal import say
+from tbbridge.errors import RunsFailedError
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.wording import counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_MOST_OF_A_KIND = {True: 20, False: 5}  # warnings, notes
+R = TypeVar("R")
+
+_MOST_WARNINGS, _MOST_NOTES = 20, 5  # of one kind, without --verbose
 _SECONDS_BEFORE_BAR = 0.4
 _SECONDS_PER_FRAME = 0.1
 
 
 class TerminalReporter(Reporter):
-    """Use it in a `with` block, which clears the progress bar and counts the notices that were held back."""
+    """Shows notices as they come, and a progress bar during long work. Leaving its `with` block calls `finish`."""
 
     def __init__(self, *, verbose: bool = False, quiet: bool = False) -> None:
         super().__init__()
@@ -40,20 +44,38 @@ class TerminalReporter(Reporter):
         self.finish()
 
     def finish(self) -> None:
-        """Call this before printing a summary."""
+        """Clear the progress bar, and say how many notices were held back."""
         self.end()
         if self._held_back:
             more = " and ".join(counted(count, f"more {label}") for label, count in self._held_back.items())
             say(f"{more} like those; --verbose shows all", "note", "cyan")
             self._held_back.clear()
 
+    def summarise(self, lines: Iterable[str]) -> None:
+        """Finish, and show the closing lines of a command unless --quiet was given."""
+        self.finish()
+        if not self.quiet:
+            for line in lines:
+                say(line)
+
+    def run_and_summarise(self, work: Callable[[], R], summary: Callable[[R], Iterable[str]]) -> None:
+        """Show the summary of the report that `work` returns, or of the part that it did if some runs failed."""
+        try:
+            report = work()
+        except RunsFailedError as error:
+            if error.report:
+                self.summarise(summary(error.report))
+            raise
+        self.summarise(summary(report))
+
     def show(self, notice: Notice) -> None:
         if self.quiet and not notice.is_warning:
             return
         label, colour = ("warning", "yellow") if notice.is_warning else ("note", "cyan")
+        most = _MOST_WARNINGS if notice.is_warning else _MOST_NOTES
         if notice.kind is NoticeKind.FAILED:
             label, colour = "error", "red"
-        elif not self.verbose and self._shown[notice.kind] >= _MOST_OF_A_KIND[notice.is_warning]:
+        elif not self.verbose and self._shown[notice.kind] >= most:
             self._held_back[label] += 1
             return
         self._shown[notice.kind] += 1

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TextIO
 
 import click
 
-from tbbridge.errors import reason
-from tbbridge.storage.locations import redact
+from tbbridge.errors import TbbridgeError, reason
+from tbbridge.storage.locations import STANDARD_STREAM, redact
 from tbbridge.wording import text_width
 
 # Controls, line separators, the marks that reorder text, and the stand-ins for bytes that were not UTF-8.
@@ -23,10 +23,25 @@ def printable(text: str, keep: str = "") -> str:
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
+def clipped(text: str, most: int) -> str:
+    """`text` cut to `most` characters, with `...` at the end if it was longer."""
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def output_name(location: str) -> str:
+    return "standard output" if location == STANDARD_STREAM else location
+
+
 def styled(text: str, stream: TextIO, colour: str | None = None, *, bold: bool = False) -> str:
     if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return text
     return click.style(text, fg=colour, bold=bold)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Results, on standard output."""
+    for line in lines:
+        click.echo(printable(line))
 
 
 def say(message: str, label: str = "", colour: str | None = None) -> None:
@@ -39,7 +54,16 @@ def show_error(message: str) -> None:
     say(message, "error", "red")
 
 
-def unexpected(error: Exception) -> str:
+def show_failure(error: Exception) -> None:
+    """Show an exception as one message. With TBBRIDGE_DEBUG set, an unexpected one is raised again instead."""
+    if os.environ.get("TBBRIDGE_DEBUG") and not isinstance(error, TbbridgeError):
+        raise error
+    show_error(_describe(error))
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, TbbridgeError):
+        return str(error)
     if isinstance(error, MemoryError):
         return "out of memory; try --jobs 1, or fewer sources at a time"
     if isinstance(error, OSError):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from tbbridge.bridges.plot.look import Look, picture_format
-from tbbridge.bridges.plot.traces import Sketch, sketch
+from tbbridge.bridges.plot.options import PictureOptions, picture_format
+from tbbridge.bridges.plot.traces import RunTraces, trace_run
 from tbbridge.bridges.sources.pipeline import Pipeline, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.errors import NoCurvesError, TbbridgeError, UsageError, import_extra
@@ -26,7 +26,7 @@ MOST_PANELS = 300
 
 @dataclass
 class PlotReport:
-    """`panels` holds the titles. `points` counts those the picture stands for."""
+    """`panels` holds the titles. `points` counts the points of the curves drawn, before thinning."""
 
     output: str
     runs: list[str]
@@ -55,25 +55,25 @@ def plot(
     relay = Relay(reporter)
     location = location_of(output)
     kind = picture_format(to_format, location)
-    look = Look.parse(x, log_x, log_y, y_range, x_label or _axis_name(x, options), title, panel_size)
-    if look.by_time and options.get("aggregate"):
+    picture = PictureOptions.parse(x, log_x, log_y, y_range, x_label or _axis_name(x, options), title, panel_size)
+    if picture.by_time and options.get("aggregate"):
         options = _aggregated_by_time(options)
-        look = look._replace(seconds_per_step=1 / options["step_scale"])
+        picture = picture._replace(seconds_per_step=1 / options["step_scale"])
     given: Any = source if isinstance(source, str | os.PathLike | Run | Mapping) else list(source)
     in_memory = _holds_runs(given)
     request = Request.build(() if in_memory else given, options, relay)
     import_extra("matplotlib", "plot")
     if in_memory:
-        sketches = (sketch(look, run, Context(relay, {})) for run in from_memory(given, request, relay))
-        report = _write(sketches, look, kind, Output(location, force), relay)
+        runs = (trace_run(picture, run, Context(relay, {})) for run in from_memory(given, request, relay))
+        report = _write(runs, picture, kind, Output(location, force), relay)
         if report is None:
             raise NoCurvesError("there are no points to draw")
         return report
     request.require_sources()
     with Pipeline(request, relay) as pipeline:
         sources = frozenset(identity(file.location) for job in pipeline.all_jobs for file in job.files)
-        sketches = (result.value for result in pipeline.finished(partial(sketch, look)))
-        report = _write(sketches, look, kind, Output(location, force, sources), relay)
+        runs = (result.value for result in pipeline.finished(partial(trace_run, picture)))
+        report = _write(runs, picture, kind, Output(location, force, sources), relay)
         pipeline.raise_failures(report)
         if report is None:
             raise pipeline.no_curves()
@@ -85,31 +85,30 @@ def _holds_runs(given: object) -> bool:
     return any(isinstance(item, Run) for item in items)
 
 
-def _write(sketches: Iterable[Sketch], look: Look, kind: str, output: Output, reporter: Reporter) -> PlotReport | None:
-    """None if there are no curves. The output is checked before the first sketch is asked for."""
-    staged = StagedFile(output)
-    try:
-        drawn, panels = _collect(sketches)
+def _write(
+    runs: Iterable[RunTraces], picture: PictureOptions, kind: str, output: Output, reporter: Reporter
+) -> PlotReport | None:
+    """Draw and save the picture; None if there are no curves. The output is checked before any run is read."""
+    with StagedFile(output) as staged:
+        drawn, panels = _collect(runs)
         if not drawn:
             return None
         from tbbridge.bridges.plot.drawing import draw
 
-        picture = draw(drawn, panels, look, kind, reporter)
+        data = draw(drawn, panels, picture, kind, reporter)
         with writing(output.location):
-            staged.stream.write(picture)
+            staged.stream.write(data)
         staged.commit()
-    finally:
-        staged.abort()
     points = sum(each.points for each in drawn)
     return PlotReport(output.location, [each.run for each in drawn], panels, points, reporter.notices)
 
 
-def _collect(sketches: Iterable[Sketch]) -> tuple[list[Sketch], list[str]]:
-    """The sketches that show something, and the titles of their panels."""
-    collected: list[Sketch] = []
+def _collect(runs: Iterable[RunTraces]) -> tuple[list[RunTraces], list[str]]:
+    """The runs that have something to draw, and the sorted titles of their panels."""
+    collected: list[RunTraces] = []
     panels: dict[str, None] = {}
     some_untimed = False
-    for each in sketches:
+    for each in runs:
         some_untimed |= each.has_untimed_curves
         if each.traces:
             collected.append(each)
@@ -124,12 +123,12 @@ def _collect(sketches: Iterable[Sketch]) -> tuple[list[Sketch], list[str]]:
 
 
 def _reading_order(title: str) -> str:
-    """Alphabetical, with `layer2` before `layer10`."""
+    """A sort key: alphabetical, with `layer2` before `layer10`."""
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), title.casefold())
 
 
 def _axis_name(x: str, options: dict[str, Any]) -> str | None:
-    """None for time, whose unit depends on the data."""
+    """The default label of the x axis; None for time, whose unit depends on the data."""
     if x == "time":
         return None
     name = options.get("step_from") or "step"
@@ -138,7 +137,7 @@ def _axis_name(x: str, options: dict[str, Any]) -> str | None:
 
 
 def _aggregated_by_time(options: dict[str, Any]) -> dict[str, Any]:
-    """Runs reach a step at different times, so they are lined up by elapsed milliseconds instead."""
+    """Options that line runs up by elapsed milliseconds, since runs reach the same step at different times."""
     if any(options.get(name) is not None for name in ("step_from", "step_scale", "step_shift", "steps", "bin")):
         raise UsageError("--x time with --aggregate takes no options about steps; use --step-from elapsed instead")
     return options | {"step_from": "elapsed", "step_scale": 1000, "reduce": options.get("reduce") or "mean"}

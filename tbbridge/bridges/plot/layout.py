@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tbbridge.bridges.plot.look import Look
+from tbbridge.bridges.plot.options import PictureOptions
 from tbbridge.wording import text_width
 
 FONT_SIZE, TITLE_SIZE = 9, 10
@@ -20,16 +20,18 @@ _MOST_PIXELS = 60e6
 
 
 class Grid(NamedTuple):
+    """The rows and columns of panels, and how many letters fit in a title or a legend's label."""
+
     rows: int
     columns: int
     panel_width: float
     panel_height: float
 
     @classmethod
-    def of(cls, panels: int, look: Look) -> Grid:
+    def of(cls, panels: int, picture: PictureOptions) -> Grid:
         columns = panels if panels <= 3 else math.ceil(math.sqrt(panels))
         usual = (7.0, 4.2) if panels == 1 else (4.8, 3.2) if columns == 2 else (4.0, 2.8)
-        return cls(math.ceil(panels / columns), columns, *(look.panel_size or usual))
+        return cls(math.ceil(panels / columns), columns, *(picture.panel_size or usual))
 
     @property
     def width(self) -> float:
@@ -45,7 +47,7 @@ class Grid(NamedTuple):
 
 
 class Layout:
-    """The legend lies below the panels, where it hides nothing."""
+    """The figure's height and resolution, and each panel's place. The legend lies below the panels."""
 
     def __init__(self, grid: Grid, labels: Sequence[str], has_heading: bool) -> None:
         self.grid = grid

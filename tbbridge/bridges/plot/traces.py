@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tbbridge.arrays import Floats, Integers, earliest_time, stretches
-from tbbridge.bridges.plot.look import Look
+from tbbridge.bridges.plot.options import PictureOptions
 from tbbridge.bridges.transforms.reduction import extremes, landmarks
 from tbbridge.formats.base import Context
 from tbbridge.model import Run, Series
@@ -20,6 +20,8 @@ _STRIPS = 1500
 _MOST_POINTS = 8 * _STRIPS
 # matplotlib overflows when it looks for ticks beyond this.
 _LARGEST = 1e250
+# A band needs two statistics.
+_NEEDED_BESIDE = {"min": "max", "max": "min", "std": "mean"}
 
 
 class Trace(NamedTuple):
@@ -31,8 +33,8 @@ class Trace(NamedTuple):
     top: Floats | None = None
 
 
-class Sketch(NamedTuple):
-    """`traces` go by their panel's title."""
+class RunTraces(NamedTuple):
+    """All that is drawn of one run. `traces` are keyed by their panel's title; `points` counts before thinning."""
 
     run: str
     traces: dict[str, list[Trace]]
@@ -40,7 +42,8 @@ class Sketch(NamedTuple):
     has_untimed_curves: bool
 
 
-def sketch(look: Look, run: Run, context: Context) -> Sketch:
+def trace_run(picture: PictureOptions, run: Run, context: Context) -> RunTraces:
+    """The traces of a run, with a notice of the points that cannot be drawn."""
     curves = {tag: curve for tag, curve in run.series.items() if len(curve)}
     origin = earliest_time(curves.values())
     traces: dict[str, list[Trace]] = {}
@@ -48,22 +51,25 @@ def sketch(look: Look, run: Run, context: Context) -> Sketch:
     has_untimed_curves, points = False, 0
     for title, members in _panels(curves):
         centre = next(iter(members.values()))
-        x = _x_of(centre, origin, look)
+        x = _x_of(centre, origin, picture)
         if np.isnan(x).all():
             has_untimed_curves = True
         else:
-            traces.setdefault(title, []).extend(_thinned(trace, look) for trace in _traces(x, members))
+            traces.setdefault(title, []).extend(_thinned(trace, picture) for trace in _traces(x, members))
             points += sum(map(len, members.values()))
-        for why, count in _undrawable(x, centre.values.astype(np.float64), look):
+        for why, count in _undrawable(x, centre.values.astype(np.float64), picture):
             hidden.setdefault(why, {})[title] = count
     if hidden:
         reasons = (f"{counted(sum(n.values()), 'point')} of {listed(n)} ({why})" for why, n in hidden.items())
         context.reporter.notify(NoticeKind.LEFT_OUT, f"not drawn: {'; '.join(reasons)}", run=run.name)
-    return Sketch(run.name, traces, points, has_untimed_curves)
+    return RunTraces(run.name, traces, points, has_untimed_curves)
 
 
 def _panels(curves: Mapping[str, Series]) -> Iterator[tuple[str, dict[str, Series]]]:
-    """Each title with its curves by statistic, a line first. `loss/mean` and `loss/std` share the panel `loss`."""
+    """Each panel's title and its curves, keyed by statistic, with the mean or median first.
+
+    `loss/mean` and `loss/std` share the panel `loss`. A plain curve has a panel to itself, under the empty key.
+    """
     grouped: dict[str, dict[str, Series]] = {}
     folded: set[str] = set()
     for tag, curve in curves.items():
@@ -75,7 +81,7 @@ def _panels(curves: Mapping[str, Series]) -> Iterator[tuple[str, dict[str, Serie
             for name in ("mean", "median", "std", "min", "max")
             if (sibling := curves.get(f"{stem}/{name}")) and np.array_equal(sibling.steps, curve.steps)
         }
-        names = [name for name in members if {"min": "max", "max": "min", "std": "mean"}.get(name, name) in members]
+        names = [name for name in members if _NEEDED_BESIDE.get(name, name) in members]
         if len(names) > 1:
             grouped[stem] = {name: members[name] for name in names}
             folded.update(f"{stem}/{name}" for name in names)
@@ -87,10 +93,10 @@ def _panels(curves: Mapping[str, Series]) -> Iterator[tuple[str, dict[str, Serie
             yield stem, grouped.pop(stem)
 
 
-def _x_of(curve: Series, origin: float, look: Look) -> Floats:
-    if look.by_time and look.seconds_per_step is None:
+def _x_of(curve: Series, origin: float, picture: PictureOptions) -> Floats:
+    if picture.by_time and picture.seconds_per_step is None:
         return curve.wall_times - origin
-    return curve.steps * (look.seconds_per_step or 1.0)
+    return curve.steps * (picture.seconds_per_step or 1.0)
 
 
 def _traces(x: Floats, members: Mapping[str, Series]) -> Iterator[Trace]:
@@ -104,26 +110,27 @@ def _traces(x: Floats, members: Mapping[str, Series]) -> Iterator[Trace]:
     yield from (Trace(name, x, values[name]) for name in ("", "mean", "median") if name in values)
 
 
-def _undrawable(x: Floats, y: Floats, look: Look) -> Iterator[tuple[str, int]]:
-    # Nearly every curve starts at 0, and nobody expects to find that on a log axis.
+def _undrawable(x: Floats, y: Floats, picture: PictureOptions) -> Iterator[tuple[str, int]]:
+    """Each reason why points cannot be drawn, with their number. Step 0 on a log axis is too usual to mention."""
     left = np.ones(len(x), bool)
     for why, where in (
         ("no wall time", np.isnan(x)),
         ("NaN, infinite or too large", ~(np.abs(y) <= _LARGEST)),
-        ("not above 0 on a log axis", (look.log_y & (y <= 0)) | (look.log_x & (x < 0))),
+        ("not above 0 on a log axis", (picture.log_y & (y <= 0)) | (picture.log_x & (x < 0))),
     ):
         if count := int((where & left).sum()):
             yield why, count
         left &= ~where
 
 
-def _thinned(trace: Trace, look: Look) -> Trace:
-    placed = (np.abs(trace.x) <= _LARGEST) & ((trace.x > 0) | (not look.log_x))
+def _thinned(trace: Trace, picture: PictureOptions) -> Trace:
+    """`trace` with only the points that show, and NaN for values that cannot be drawn."""
+    placed = (np.abs(trace.x) <= _LARGEST) & ((trace.x > 0) | (not picture.log_x))
     x = trace.x[placed]
-    edges = [_drawable(trace.y[placed], look.log_y and trace.top is None)]
+    edges = [_drawable(trace.y[placed], picture.log_y and trace.top is None)]
     if trace.top is not None:
-        edges.append(_drawable(trace.top[placed], look.log_y))
-    kept = np.unique(np.concatenate([_visible_points(np.log(x) if look.log_x else x, edge) for edge in edges]))
+        edges.append(_drawable(trace.top[placed], picture.log_y))
+    kept = np.unique(np.concatenate([_visible_points(np.log(x) if picture.log_x else x, edge) for edge in edges]))
     return Trace(trace.statistic, x[kept], *(edge[kept] for edge in edges))
 
 
@@ -132,9 +139,10 @@ def _drawable(values: Floats, positive: bool) -> Floats:
 
 
 def _visible_points(x: Floats, y: Floats) -> Integers:
+    """The indices of the first, last, lowest and highest point in each strip."""
     if len(x) <= 2 * _STRIPS:
         return np.arange(len(x))
     starts, sizes = stretches(np.floor((x - x.min()) / (np.ptp(x) or 1) * _STRIPS))
     kept = np.unique(np.concatenate((starts, starts + sizes - 1, extremes(y, starts))))
-    # Steps that keep going back cross each strip many times.
+    # Steps that keep going back cross each strip many times, so the total needs a limit too.
     return kept[landmarks(y[kept], _MOST_POINTS)]

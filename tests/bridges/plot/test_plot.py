@@ -10,7 +10,7 @@ import pytest
 
 import tbbridge
 from tbbridge.bridges.plot import drawing
-from tbbridge.bridges.plot.lettering import run_labels
+from tbbridge.bridges.plot.labels import run_labels
 from tbbridge.model import Run
 from tests.docs.runner import INPUTS
 from tests.support import cli, curve, run_of

@@ -1,7 +1,8 @@
-"""Users' names as text in a picture."""
+"""The names of runs and tags as labels: escaped, shortened, and in fonts that have their characters."""
 
 from __future__ import annotations
 
+import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -17,6 +18,7 @@ _CONTEXT = 8  # letters kept on either side of where names differ
 
 
 def legible(name: str) -> str:
+    """`name` with the characters that cannot be drawn spelled out."""
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _SHAPELESS else c for c in name)
 
 
@@ -30,7 +32,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def run_labels(names: Sequence[str], width: int) -> list[str]:
-    """The names of runs, giving up first what they all have in common, so that they stay distinct."""
+    """The names of runs, fitted to `width`. The start and end that all share go first, so that they stay distinct."""
     labels = [legible(name) for name in names]
     if len(labels) > 1 and max(map(text_width, labels)) > width:
         head = max(_shared_start(labels) - _CONTEXT, 0)
@@ -41,8 +43,7 @@ def run_labels(names: Sequence[str], width: int) -> list[str]:
 
 
 def _shared_start(texts: Sequence[str]) -> int:
-    first, last = min(texts), max(texts)
-    return next((length for length, letter in enumerate(first) if letter != last[length]), len(first))
+    return len(os.path.commonprefix(texts))  # noqa: RUF071 (these are no paths)
 
 
 def font_families(texts: Iterable[str], kind: str, reporter: Reporter) -> list[str]:

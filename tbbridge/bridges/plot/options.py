@@ -1,4 +1,4 @@
-"""How a picture should look, checked before anything is read."""
+"""The options of `plot` about the picture. They are checked before anything is read."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ FORMATS = ("png", "svg", "pdf")
 _SMALLEST_PANEL, _LARGEST_PANEL = 1.5, 30.0
 
 
-class Look(NamedTuple):
+class PictureOptions(NamedTuple):
     """`seconds_per_step` is set where the steps themselves stand for elapsed time. `panel_size` is in inches."""
 
     by_time: bool
@@ -27,7 +27,7 @@ class Look(NamedTuple):
     @classmethod
     def parse(
         cls, x: str, log_x: bool, log_y: bool, y_range: Any, x_label: str | None, title: str | None, panel_size: Any
-    ) -> Look:
+    ) -> PictureOptions:
         if x not in ("step", "time"):
             raise UsageError(f"--x takes step or time, not {x!r}; --step-from puts a tag on the x axis")
         return cls(x == "time", log_x, log_y, _y_range(y_range, log_y), x_label, title, _panel_size(panel_size))
@@ -41,6 +41,7 @@ def picture_format(given: str | None, location: str) -> str:
 
 
 def _pair(given: Any, separator: str, refusal: UsageError) -> tuple[float | None, float | None]:
+    """Two finite numbers from a text such as `0:1`, or from a pair. An empty one is None."""
     try:
         parts = given.split(separator) if isinstance(given, str) else given
         first, second = (None if part in (None, "") else float(part) for part in parts)

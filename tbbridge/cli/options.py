@@ -1,13 +1,12 @@
-"""The options that commands share, built from their one declaration."""
+"""The options that commands share, built from the library's `Option` declarations."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from click.shell_completion import CompletionItem
 
 from tbbridge import formats
 from tbbridge.bridges import transforms
@@ -16,10 +15,16 @@ from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.notices import Reporter
 from tbbridge.options import Option
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 sources_argument = click.argument("sources", nargs=-1, type=click.Path(allow_dash=True), metavar="SOURCE...")
 
 
 def complete_format(context: click.Context, option: click.Parameter, typed: str) -> list[CompletionItem]:
+    """Shell completion for --to and --from."""
+    from click.shell_completion import CompletionItem
+
     writes = option.name == "to_format"
     return [
         CompletionItem(candidate.name, help=candidate.description)
@@ -75,7 +80,7 @@ class ReadingCommand(click.Command):
                 self._headings[option.name] = heading
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # Loading every format and plug-in takes time, so only a flag that is not known yet asks for it.
+        # Loading every format and plug-in takes time, so their options are added only if a flag is unknown so far.
         known = {flag for parameter in self.params for flag in parameter.opts}
         flags = {word.partition("=")[0] for word in args if word.startswith("--") or word == "-h"}
         if ctx.resilient_parsing or flags - known:
