@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tbbridge import storage
 from tbbridge.formats.base import Context, Format, Input, Match, Precision, Probe
+from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, RUN_FILE, SQLITE_MAGIC, describes_run, is_database_uri
 from tbbridge.model import HParam, Run
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
@@ -15,18 +15,11 @@ from tbbridge.storage import File, Output
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
 
-DEFAULT_EXPERIMENT = "Default"
 EXPERIMENT = Option("experiment", "The MLflow experiment to write to. Default: Default.", metavar="NAME")
 FROM_EXPERIMENT = Option("from_experiment", "Read only this MLflow experiment.", metavar="NAME")
 
-SQLITE_MAGIC = b"SQLite format 3\0"
-RUN_FILE = "meta.yaml"
-# The tables are declared before any is filled, among their first pages.
+# SQLite keeps the definitions of the tables within this many bytes of the start.
 _SCHEMA_BYTES = 2 << 20
-
-
-def is_database_uri(location: str) -> bool:
-    return re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://", location) is not None
 
 
 class MlflowFormat(Format):
@@ -46,9 +39,7 @@ class MlflowFormat(Format):
             from tbbridge.formats.mlflow.database import is_ours
 
             return Match.OURS if is_ours(probe.file) else Match.CERTAIN
-        if probe.name == RUN_FILE and all(
-            re.search(key, probe.head) for key in (rb"(?m)^run_uuid:|^run_id:", rb"(?m)^experiment_id:")
-        ):
+        if probe.name == RUN_FILE and describes_run(probe.head):
             return Match.CERTAIN
         return Match.NO
 
@@ -84,17 +75,17 @@ class MlflowFormat(Format):
         return {FROM_EXPERIMENT.name: options.get(EXPERIMENT.name, DEFAULT_EXPERIMENT)}
 
     def legal_tag(self, tag: str) -> str:
-        from tbbridge.formats.mlflow.names import legal_key
+        from tbbridge.formats.mlflow.content import legal_key
 
         return legal_key(tag)
 
     def legal_run(self, name: str) -> str:
-        from tbbridge.formats.mlflow.names import legal_run_name
+        from tbbridge.formats.mlflow.content import legal_run_name
 
         return legal_run_name(name)
 
     def stored_hparams(self, hparams: Mapping[str, HParam]) -> dict[str, HParam]:
-        from tbbridge.formats.mlflow.names import as_params
+        from tbbridge.formats.mlflow.content import as_params
 
         return dict(as_params(hparams))
 

@@ -1,17 +1,19 @@
-"""A run as MLflow will hold it."""
+"""A run as MLflow will hold it: legal names, params as text, and batches within the limits of a request."""
 
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
-from collections.abc import Iterator
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.mlflow.names import LONGEST_PARAM, as_params, param_keys
 from tbbridge.formats.mlflow.store import POINT, with_infinities
-from tbbridge.model import Run, Series
+from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, listed
 
@@ -25,6 +27,39 @@ _MOST_BYTES = 1_000_000
 # The JSON around one entry, with its longest numbers.
 _ENTRY_BYTES = 160
 _LATEST_TIME = 2.0**62
+_LONGEST_NAME = 250
+_LONGEST_PARAM = 6000
+_FORBIDDEN = re.compile(r"[^/\w.\- ]" if sys.platform == "win32" else r"[^/\w.\- :]")
+# A key must also be a relative path in its simplest form.
+_ODD_SEGMENT = re.compile(r"\A\.\.|(?<![^/])\.{0,2}(?![^/])")
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
+
+
+def legal_key(name: str) -> str:
+    """The nearest name that MLflow allows for a metric or param: `Acc_1` for `Acc@1`."""
+    while (legal := _ODD_SEGMENT.sub("_", _FORBIDDEN.sub("_", name[:_LONGEST_NAME]))) != name:
+        name = legal[: _LONGEST_NAME - 1] + "_" if len(legal) > _LONGEST_NAME else legal
+    return name
+
+
+def legal_run_name(name: str) -> str:
+    return _UNSTORABLE.sub("_", name)[:_LONGEST_NAME]
+
+
+def _param_keys(names: Collection[str]) -> dict[str, str]:
+    """A distinct legal key for each name. A name that is legal already keeps its spelling."""
+    keys = {name: name for name in names if legal_key(name) == name}
+    taken = set(keys)
+    for name in sorted(set(names) - taken):
+        numbered = (legal_key(f"{legal_key(name)[: _LONGEST_NAME - 10]}-{number}") for number in itertools.count(2))
+        keys[name] = next(key for key in itertools.chain([legal_key(name)], numbered) if key not in taken)
+        taken.add(keys[name])
+    return keys
+
+
+def as_params(hparams: Mapping[str, HParam]) -> dict[str, str]:
+    keys = _param_keys(hparams)
+    return {keys[name]: _UNSTORABLE.sub("\ufffd", str(value))[:_LONGEST_PARAM] for name, value in hparams.items()}
 
 
 class RunContent(NamedTuple):
@@ -49,7 +84,7 @@ class RunContent(NamedTuple):
         return _batches(((param, len(json.dumps(param))) for param in self.params.items()), _MOST_PARAMS)
 
     def metric_batches(self) -> Iterator[list[tuple[str, float, int, int]]]:
-        """Of (key, value, time, step)."""
+        """Lists of (key, value, time, step), one for each request."""
 
         def entries() -> Iterator[tuple[tuple[str, float, int, int], int]]:
             for key, points in self.metrics.items():
@@ -75,7 +110,7 @@ def _batches(entries: Iterator[tuple[Any, int]], most: int) -> Iterator[list[Any
 
 
 def identities(points: NDArray[Any]) -> NDArray[Any]:
-    """Bytes that are equal for points that a tracking database takes for the same."""
+    """Bytes for each point, equal where a tracking database takes two points for the same."""
     plain = points.copy()
     values = plain["value"]
     with np.errstate(invalid="ignore"):
@@ -108,10 +143,10 @@ def _report_changes(run: Run, reporter: Reporter) -> None:
     if tags := [tag for tag, series in run.series.items() if np.isinf(series.values).any()]:
         message = f"MLflow shows the infinities in {listed(tags)} as ±1.8e308; tbbridge reads them back as infinite"
         reporter.notify(NoticeKind.CAUTION, message, run=run.name)
-    if names := [name for name, value in run.hparams.items() if len(str(value)) > LONGEST_PARAM]:
-        message = f"MLflow holds only the first {LONGEST_PARAM:,} characters of the hparam {listed(names)}"
+    if names := [name for name, value in run.hparams.items() if len(str(value)) > _LONGEST_PARAM]:
+        message = f"MLflow holds only the first {_LONGEST_PARAM:,} characters of the hparam {listed(names)}"
         reporter.notify(NoticeKind.LEFT_OUT, message, run=run.name)
-    for name, key in param_keys(run.hparams).items():
+    for name, key in _param_keys(run.hparams).items():
         message = f"mlflow cannot hold the hparam {name!r}; written as {key!r}"
         if key != name and message not in reporter.said_once:
             reporter.said_once.add(message)

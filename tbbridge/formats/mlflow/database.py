@@ -19,8 +19,7 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.errors import MissingExtraError, SourceError, TbbridgeError, import_extra, reason
-from tbbridge.formats.mlflow import SQLITE_MAGIC
-from tbbridge.formats.mlflow.store import DIGEST_TAG, NAME_TAG, POINT, StoredRun
+from tbbridge.formats.mlflow.store import DIGEST_TAG, NAME_TAG, POINT, SQLITE_MAGIC, StoredRun
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import reading
@@ -135,7 +134,7 @@ def open_sqlite(path: str, label: str, *, to_read_runs: bool = False) -> Iterato
 @contextlib.contextmanager
 def _connected(path: Path, label: str, *, writes_ahead: bool) -> Iterator[sqlite3.Connection]:
     """A connection that leaves the database as it is."""
-    # Even a reader makes side files in write-ahead mode. Without them nobody has it open, and none are needed.
+    # In write-ahead mode even a reader makes a -wal file. If there is none, nobody writes, and `immutable` avoids it.
     is_at_rest = writes_ahead and not storage.stat(f"{path}-wal")
     uri = path.as_uri() + ("?immutable=1" if is_at_rest else "?mode=ro")
     with contextlib.closing(sqlite3.connect(uri, _SECONDS_TO_WAIT_FOR_A_WRITER, uri=True)) as connection:
@@ -163,7 +162,7 @@ def _needs_rollback(connection: sqlite3.Connection) -> bool:
 
 
 def _index_by_run(connection: sqlite3.Connection, table: str) -> None:
-    """Older schemas lack this index, and each run would cost a scan of all. A temporary copy with one stands in."""
+    """Shadow `table` with a temporary copy indexed by run, if it lacks that index, as in older schemas."""
     first_columns = "SELECT c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c WHERE c.seqno = 0"
     if ("run_uuid",) not in connection.execute(first_columns, (table,)).fetchall():
         connection.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} ORDER BY rowid")
@@ -198,7 +197,7 @@ def open_remote(uri: str) -> Iterator[Database]:
 
 
 def is_ours(file: File) -> bool:
-    """Whether tbbridge wrote all its runs. A file that would have to be fetched or unpacked is not asked."""
+    """Whether tbbridge wrote all runs of a database. False for a file that is compressed or at a URL."""
     if not storage.is_url(file.location):
         with contextlib.suppress(SourceError), open_sqlite(file.location, file.label) as database:
             return database.is_all_ours
@@ -212,7 +211,7 @@ def _checked(database: Database, label: str) -> Database:
 
 
 @contextlib.contextmanager
-def at_uri(uri: str) -> Iterator[Database]:
+def open_uri(uri: str) -> Iterator[Database]:
     path, label = sqlite_path(uri), storage.redact(uri)
     if path == "":
         raise SourceError(f"{label}: names no file; write sqlite:///relative.db or sqlite:////absolute.db")
@@ -221,7 +220,7 @@ def at_uri(uri: str) -> Iterator[Database]:
 
 
 @contextlib.contextmanager
-def in_file(file: File, reporter: Reporter) -> Iterator[Database]:
+def open_file(file: File, reporter: Reporter) -> Iterator[Database]:
     with file.local_path(reporter) as path, open_sqlite(path, file.label, to_read_runs=True) as database:
         if storage.is_url(file.location) and file.head(100)[_WRITE_AHEAD_FLAG] == b"\2":
             log = storage.stat(storage.join(storage.parent(file.location), f"{file.name}-wal"))

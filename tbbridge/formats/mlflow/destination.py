@@ -6,18 +6,18 @@ import contextlib
 import os
 import shutil
 import tempfile
-from typing import BinaryIO
 
 from tbbridge import storage
 from tbbridge.errors import OutputError, SourceError, UsageError, import_extra
-from tbbridge.formats.mlflow import database, is_database_uri
+from tbbridge.formats.mlflow.database import Database, open_remote, open_sqlite, sqlite_path
 from tbbridge.formats.mlflow.server import using_client
+from tbbridge.formats.mlflow.store import is_database_uri
 from tbbridge.notices import Reporter
 from tbbridge.storage import File, Output, StagedFile
 from tbbridge.storage.locations import identity
 
 
-class Destination:
+class StoreDestination:
     """A server or database is written where it is. A database file at a URL is fetched, and sent back whole."""
 
     def __init__(self, output: Output) -> None:
@@ -26,25 +26,25 @@ class Destination:
         self._cleanup = contextlib.ExitStack()
         is_service = is_database_uri(location) or location.startswith(("http://", "https://", "databricks://"))
         self._is_object = storage.is_url(location) and not is_service
-        self._path = database.sqlite_path(location) if storage.is_url(location) else _database_file(location)
+        self._path = sqlite_path(location) if storage.is_url(location) else _database_file(location)
         if self._path in ("", ":memory:", storage.STANDARD_STREAM):
             raise UsageError("give -o a tracking URI or a database file, such as sqlite:///mlflow.db")
         if identity(self._path or location) in output.sources:
             output.check_replaceable(self._path or location)
 
     def open(self) -> str:
-        """The tracking URI."""
+        """Returns the tracking URI, having made a new database or checked the present one."""
         if self._is_object:
             self._path = self._fetch()
         if self._path is not None:
             entry = storage.stat(self._path)
             if entry and entry.size:
-                self._check(database.open_sqlite(self._path, self._label))
+                self._check(open_sqlite(self._path, self._label))
             else:
                 self._create(self._path)
             return _sqlite_uri(self._path)
         if is_database_uri(self._location):
-            self._check(database.open_remote(self._location))
+            self._check(open_remote(self._location))
         return self._location
 
     def _temporary_path(self) -> str:
@@ -52,13 +52,12 @@ class Destination:
 
     def _fetch(self) -> str:
         path = self._temporary_path()
-        if entry := storage.stat(self._location):
-            with File(self._location, entry.size, self._label, entry.version).open(Reporter()) as stream:
-                _copy(stream, path)
+        if file := storage.file_at(self._location):
+            _copy(file, path)
         return path
 
-    def _check(self, opened: contextlib.AbstractContextManager[database.Database]) -> None:
-        """Given an old database, the client would migrate it unasked, and the lab's own MLflow then refuse it."""
+    def _check(self, opened: contextlib.AbstractContextManager[Database]) -> None:
+        """Refuse a database of another version. The client would migrate it, and the user's MLflow then refuse it."""
         try:
             with opened as present:
                 if present.is_empty:
@@ -68,22 +67,22 @@ class Destination:
             raise OutputError(str(error)) from None
         if not is_store:
             raise OutputError(f"{self._label}: is a database, but not MLflow's; choose another output with -o")
-        if version != import_extra("mlflow.store.db.utils", "mlflow")._get_latest_schema_revision():
+        if version != _installed_schema_version():
             raise OutputError(
                 f"{self._label}: was made by another version of MLflow; install that version, "
                 "or back the database up and run `mlflow db upgrade` on it"
             )
 
     def _create(self, path: str) -> None:
-        """The client builds its tables in dozens of steps, and cannot go on if it was stopped among them."""
+        """Make an empty database. It is built aside, as the client cannot use one that it was stopped in building."""
         empty = self._temporary_path()
         with using_client(self._location, OutputError, "write") as mlflow:
             mlflow.MlflowClient(_sqlite_uri(empty))
-        _send(empty, path)
+        _copy(File(empty, 0, empty), path)
 
     def commit(self) -> None:
         if self._is_object and self._path:
-            _send(self._path, self._location)
+            _copy(File(self._path, 0, self._path), self._location)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -101,21 +100,20 @@ def _database_file(path: str) -> str | None:
     return None
 
 
+def _installed_schema_version() -> str:
+    """The last of the migrations that come with MLflow."""
+    (migrations,) = import_extra("mlflow.store.db_migrations", "mlflow").__path__
+    return str(import_extra("alembic.script", "mlflow").ScriptDirectory(migrations).get_current_head())
+
+
 def _sqlite_uri(path: str) -> str:
-    url = import_extra("sqlalchemy", "mlflow").URL.create("sqlite", database=os.path.abspath(path))
-    return str(url.render_as_string())
+    import_extra("sqlalchemy", "mlflow")
+    from tbbridge.formats.mlflow.unpooled import unpooled_uri
+
+    return unpooled_uri(path)
 
 
-def _send(path: str, location: str) -> None:
-    with File(path, 0, path).open(Reporter()) as stream:
-        _copy(stream, location)
-
-
-def _copy(stream: BinaryIO, location: str) -> None:
-    staged = StagedFile(Output(location, force=True))
-    try:
+def _copy(file: File, location: str) -> None:
+    with file.open(Reporter()) as stream, StagedFile(Output(location, force=True)) as staged:
         shutil.copyfileobj(stream, staged.stream)
         staged.commit()
-    except BaseException:
-        staged.abort()
-        raise

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,7 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.formats.base import Input
-from tbbridge.formats.mlflow import RUN_FILE
-from tbbridge.formats.mlflow.store import NAME_TAG, POINT, StoredRun
+from tbbridge.formats.mlflow.store import NAME_TAG, POINT, RUN_FILE, StoredRun, describes_run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
@@ -27,7 +25,6 @@ _TRASH = ".trash"
 _SECTIONS = ("metrics", "params", "tags")
 # Before MLflow 1.0, times were in seconds. As milliseconds, this would be 1973.
 _LATEST_IN_SECONDS = 10**11
-_FIELD = re.compile(r"^(\w+):[ ]*(.*(?:\n(?:[ ].*|(?=\n)))*)", re.MULTILINE)
 
 
 def stores_in(run_files: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
@@ -60,19 +57,33 @@ class FolderStore:
         self._metadata: dict[Path, dict[str, str]] = {}
         self._sections: dict[tuple[Path, str], dict[str, File]] = {}
         self._folders: dict[str, Path] = {}
-        # Outer files come first, so that a metric called meta.yaml is known for what it is.
+        # Shorter paths come first, so that a metric called meta.yaml is seen to lie in a run's metrics/.
         for path, file in sorted(((segments(file.location), file) for file in source.files), key=lambda x: len(x[0])):
             depth = next(
                 (n for n in range(len(path) - 1) if path[n] in _SECTIONS and _run_id(self._metadata.get(path[:n], {}))),
                 None,
             )
             if depth is None:
-                self._metadata[path[:-1]] = flat_yaml(self._text(file))
+                self._metadata[path[:-1]] = self._fields(file)
             else:
                 self._sections.setdefault((path[:depth], path[depth]), {})["/".join(path[depth + 1 :])] = file
 
     def _text(self, file: File) -> str:
         return file.read(self._reporter).decode("utf-8", "backslashreplace")
+
+    def _fields(self, file: File) -> dict[str, str]:
+        """The fields of a meta.yaml. Those before any damage are kept, and a run stays a run."""
+        import yaml
+
+        text, fields = self._text(file), dict[str, str]()
+        try:
+            fields.update(_top_level_fields(text))
+        except yaml.YAMLError:
+            message = "is not valid YAML, so the name, experiment or state of a run may be missing"
+            self._reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
+            if describes_run(text.encode()) and not _run_id(fields):
+                fields["run_id"] = "".join(segments(file.location)[-2:-1]) or "run"
+        return fields
 
     def _section(self, folder: Path, name: str) -> dict[str, File]:
         return self._sections.get((folder, name), {})
@@ -137,7 +148,7 @@ class FolderStore:
 
 
 def _is_litter(file: File) -> bool:
-    """What macOS leaves in the folders that it shows or copies."""
+    """Whether macOS left the file there, as it does in folders that it shows or copies."""
     name = storage.base_name(file.location)
     return name == ".DS_Store" or name.startswith("._")
 
@@ -146,24 +157,20 @@ def _run_id(fields: Mapping[str, str]) -> str | None:
     return fields.get("run_id") or fields.get("run_uuid")
 
 
-def flat_yaml(text: str) -> dict[str, str]:
-    """The top-level scalars of a meta.yaml, which is all that MLflow puts there; PyYAML is not a dependency."""
-    return {key: _scalar(value.rstrip()) for key, value in _FIELD.findall(text.replace("\r\n", "\n"))}
+def _top_level_fields(text: str) -> Iterator[tuple[str, str]]:
+    """Each key of a YAML mapping, with its value as text. `null`, a list or a mapping gives an empty text.
 
+    PyYAML's events are used, as no object is built from them: `007` stays text, and a tag runs nothing.
+    """
+    import yaml
 
-def _scalar(written: str) -> str:
-    if written.startswith('"'):
-        written = re.sub(r"(?<!\\)((?:\\\\)*)\\\n *", r"\1", written)
-    # A long value is folded: one line break stands for a space, and each further one for itself.
-    written = re.sub(r" *\n(\n*) *", lambda found: found[1] or " ", written)
-    if written.startswith("'"):
-        return written[1:-1].replace("''", "'")
-    if written.startswith('"'):
-        return re.sub(r"\\(x[0-9A-F]{2}|u[0-9A-F]{4}|U00(?:0[0-9A-F]|10)[0-9A-F]{4}|.)", _unescaped, written[1:-1])
-    return "" if written == "null" else written
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    if len(escape[1]) > 1:
-        return chr(int(escape[1][1:], 16))
-    return dict(zip("0abtnvfreN_LP", "\0\a\b\t\n\v\f\r\x1b\x85\xa0\u2028\u2029", strict=True)).get(escape[1], escape[1])
+    depth, key = 0, None
+    for event in yaml.parse(text, yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader):
+        if depth == 1 and isinstance(event, yaml.NodeEvent):
+            value = (
+                event.value if isinstance(event, yaml.ScalarEvent) and (event.style or event.value != "null") else ""
+            )
+            if key is not None:
+                yield key, value
+            key = value if key is None else None
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from tbbridge import storage
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Input
-from tbbridge.formats.mlflow import DEFAULT_EXPERIMENT, database, is_database_uri
-from tbbridge.formats.mlflow.names import as_hparam
-from tbbridge.formats.mlflow.store import Store, StoredRun, as_series
-from tbbridge.model import Content, Run
+from tbbridge.formats.mlflow.database import open_file, open_uri
+from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, StoredRun, TrackingStore, as_series, is_database_uri
+from tbbridge.model import Content, HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, listed
 
@@ -33,14 +32,16 @@ def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iter
             yield Run(
                 name,
                 {key: as_series(points) for key, points in sorted(histories.items()) if len(points)},
-                {key: as_hparam(value) for key, value in sorted(store.params(run.id).items())},
+                {key: _as_hparam(value) for key, value in sorted(store.params(run.id).items())},
                 contents=[Content(key, "scalar", len(points), points.nbytes) for key, points in histories.items()],
             )
 
 
-def _opened(source: Input, experiment: str | None, reporter: Reporter) -> contextlib.AbstractContextManager[Store]:
+def _opened(
+    source: Input, experiment: str | None, reporter: Reporter
+) -> contextlib.AbstractContextManager[TrackingStore]:
     if is_database_uri(source.location):
-        return database.at_uri(source.location)
+        return open_uri(source.location)
     if not source.files:
         from tbbridge.formats.mlflow.server import ServerStore
 
@@ -49,11 +50,11 @@ def _opened(source: Input, experiment: str | None, reporter: Reporter) -> contex
         from tbbridge.formats.mlflow.folders import FolderStore
 
         return contextlib.nullcontext(FolderStore(source, reporter))
-    return database.in_file(source.files[0], reporter)
+    return open_file(source.files[0], reporter)
 
 
 def _named(runs: Sequence[StoredRun], label: str, reporter: Reporter) -> dict[str, StoredRun]:
-    """The earliest run of a name keeps it, so that a new run never renames an old one."""
+    """The runs by distinct names. Of several with one name the earliest keeps it, so a new run renames no old one."""
     is_one_experiment = len({run.experiment for run in runs}) == 1
     wanted = []
     for run in runs:
@@ -71,3 +72,17 @@ def _named(runs: Sequence[StoredRun], label: str, reporter: Reporter) -> dict[st
             path=label,
         )
     return named
+
+
+def _as_hparam(text: str) -> HParam:
+    """A param as a number or truth value if Python prints that as the same text: `0.1`, but not `007` or `1e-3`."""
+    if text in ("True", "False"):
+        return text == "True"
+    for kind in (int, float):
+        try:
+            number = kind(text)
+        except ValueError:
+            continue
+        if str(number) == text and text != "nan":
+            return number
+    return text

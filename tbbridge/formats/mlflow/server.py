@@ -24,15 +24,7 @@ if TYPE_CHECKING:
 _QUESTION = "/api/2.0/mlflow/experiments/get-by-name?experiment_name=Default"
 _CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_AUTH")
 _LONGEST_REASON = 300
-# The client takes these from the environment only. What the user has set there wins.
-_SETTINGS = {
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    # Its default of 7 waits four minutes for a server that is gone.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
-    # A pooled connection would go on writing to a database file that has since been replaced.
-    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",
-}
-_ONE_USER = threading.RLock()  # of those settings, which belong to the whole process
+_ONE_USER = threading.RLock()  # of the client, so that each thread puts back what it muted
 
 
 def is_tracking_server(url: str) -> bool:
@@ -51,16 +43,16 @@ def is_tracking_server(url: str) -> bool:
                 return "mlflow" in challenge or any(name in os.environ for name in _CREDENTIALS)
             answer = response.read(1000)
     except (OSError, ValueError, HTTPException):
-        return False  # reading it as a file meets the same fault, and reports it
+        return False  # the attempt to read it as a file will report the fault
     return answer.startswith(b"{") and (b'"experiment_id"' in answer or b'"RESOURCE_DOES_NOT_EXIST"' in answer)
 
 
 @contextlib.contextmanager
 def using_client(location: str, failure: type[TbbridgeError], doing: str) -> Iterator[Any]:
-    """The `mlflow` module. It prints nothing meanwhile, and its errors become one line without credentials."""
+    """Yields the `mlflow` module. Its errors become a `failure` of one line without credentials."""
     mlflow = import_extra("mlflow", "mlflow")
     try:
-        with _ONE_USER, _settings():
+        with _only_errors_logged():
             yield mlflow
     except TbbridgeError:
         raise
@@ -69,18 +61,16 @@ def using_client(location: str, failure: type[TbbridgeError], doing: str) -> Ite
 
 
 @contextlib.contextmanager
-def _settings() -> Iterator[None]:
-    added = [name for name in _SETTINGS if name not in os.environ]
-    os.environ.update({name: _SETTINGS[name] for name in added})
+def _only_errors_logged() -> Iterator[None]:
+    """By default the client logs to standard error, for example when it makes a database."""
     logger = logging.getLogger("mlflow")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-        for name in added:
-            del os.environ[name]
+    with _ONE_USER:
+        level = logger.level
+        logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            logger.setLevel(level)
 
 
 def _cause(error: BaseException, location: str) -> str:
@@ -107,7 +97,7 @@ def history(client: Any, run: str, key: str) -> NDArray[Any]:
 
 
 class ServerStore:
-    """Where `experiment` is among its experiments, it is spared listing the runs of the others."""
+    """A tracking server. If it has an experiment named `experiment`, only that one's runs are listed."""
 
     def __init__(self, uri: str, experiment: str | None) -> None:
         self._experiment = experiment

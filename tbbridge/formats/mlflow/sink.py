@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 from tbbridge import storage
 from tbbridge.errors import OutputError, import_extra
 from tbbridge.formats.mlflow.content import RunContent, content_of, identities
-from tbbridge.formats.mlflow.destination import Destination
+from tbbridge.formats.mlflow.destination import StoreDestination
 from tbbridge.formats.mlflow.server import every_page, history, using_client
 from tbbridge.formats.mlflow.store import DIGEST_TAG
 from tbbridge.formats.sinks import Sink
@@ -30,7 +32,7 @@ class MlflowSink(Sink):
         self._output = output
         self._experiment_name = experiment
         self._reporter = reporter
-        self._destination = Destination(output)
+        self._destination = StoreDestination(output)
         self._entities = import_extra("mlflow.entities", "mlflow")
         self._client: Any = None
         self._experiment = ""
@@ -87,7 +89,7 @@ class MlflowSink(Sink):
         return self._output.force and (DIGEST_TAG in old.data.tags or not self._output.only_ours)
 
     def _complete(self, old: Any, content: RunContent) -> bool:
-        """Make a present run equal to `content` by adding to it, if that is enough. Others' runs are not touched."""
+        """Add to `old` what it lacks of `content`. Returns False if that cannot make them equal, or `old` is not ours."""
         digest = old.data.tags.get(DIGEST_TAG)
         if digest == content.digest:
             self._unchanged.add(old.info.run_name)
@@ -123,7 +125,8 @@ class MlflowSink(Sink):
             self._client.log_batch(run, params=[self._entities.Param(*param) for param in params], synchronous=True)
         for metrics in missing.metric_batches():
             self._client.log_batch(run, [self._entities.Metric(*metric) for metric in metrics], synchronous=True)
-        self._client.set_terminated(run, "FINISHED", whole.time_span[1])
+        with contextlib.redirect_stdout(_OtherThreadsOnly()):  # the client prints two links here
+            self._client.set_terminated(run, "FINISHED", whole.time_span[1])
         self._client.set_tag(run, DIGEST_TAG, whole.digest, synchronous=True)
 
     def commit(self) -> None:
@@ -143,3 +146,16 @@ class MlflowSink(Sink):
                 "MLflow keeps the old ones among its deleted runs",
                 path=storage.redact(self._output.location),
             )
+
+
+class _OtherThreadsOnly:
+    """Standard output, without what the thread that made this object writes."""
+
+    def __init__(self) -> None:
+        self._stream, self._muted = sys.stdout, threading.get_ident()
+
+    def write(self, text: str) -> int:
+        return len(text) if threading.get_ident() == self._muted else self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)

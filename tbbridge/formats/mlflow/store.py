@@ -1,7 +1,8 @@
-"""What the three kinds of store have in common."""
+"""What databases, servers and folders of MLflow have in common."""
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -13,6 +14,10 @@ from tbbridge.model import Series
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+DEFAULT_EXPERIMENT = "Default"
+SQLITE_MAGIC = b"SQLite format 3\0"
+#: Describes a run or an experiment in an `mlruns` folder.
+RUN_FILE = "meta.yaml"
 #: A metric's history is an array of these. Times are in milliseconds, and 0 where unknown.
 POINT = np.dtype([("step", np.int64), ("time", np.int64), ("value", np.float64)])
 #: Where runs kept their name before MLflow 1.29.
@@ -29,7 +34,7 @@ class StoredRun(NamedTuple):
     is_deleted: bool
 
 
-class Store(Protocol):
+class TrackingStore(Protocol):
     def runs(self) -> Iterable[StoredRun]: ...
 
     def params(self, run: str) -> Mapping[str, str]: ...
@@ -38,8 +43,17 @@ class Store(Protocol):
         """Each metric's key, and all of its points."""
 
 
+def is_database_uri(location: str) -> bool:
+    return re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://", location) is not None
+
+
+def describes_run(metadata: bytes) -> bool:
+    """Whether the content of a meta.yaml is that of a run."""
+    return all(re.search(key, metadata) for key in (rb"(?m)^run_uuid:|^run_id:", rb"(?m)^experiment_id:"))
+
+
 def with_infinities(values: NDArray[Any]) -> NDArray[Any]:
-    """MLflow's databases hold the largest float in place of infinity."""
+    """`values` with infinity in place of the largest float, which is how MLflow's databases store it."""
     return np.where(np.abs(values) == sys.float_info.max, np.copysign(np.inf, values), values)
 
 

@@ -1,10 +1,13 @@
 """MLflow's own client writes what we read and judges what we write, in databases and on a real server."""
 
 import contextlib
+import logging
 import math
+import os
 import shutil
 import sqlite3
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +17,7 @@ from hypothesis import strategies as st
 
 import tbbridge
 from tbbridge.errors import MissingExtraError, NoCurvesError, OutputError, SourceError
-from tbbridge.formats.mlflow.names import legal_key
+from tbbridge.formats.mlflow.content import legal_key
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tests import servers
@@ -23,7 +26,7 @@ from tests.support import cli, files_in, require_module
 
 require_module("mlflow")
 
-from mlflow import MlflowClient  # noqa: E402
+from mlflow import MlflowClient, MlflowException  # noqa: E402
 from mlflow.entities import Metric, Param, ViewType  # noqa: E402
 from mlflow.utils import validation  # noqa: E402
 
@@ -111,10 +114,19 @@ def test_awkward_names_and_numbers_are_kept_or_reported(uri, experiment):
     ] == []
 
 
+@pytest.fixture(scope="module")
+def log_a_point(empty_database, tmp_path_factory):
+    client = MlflowClient(f"sqlite:///{shutil.copy(empty_database, tmp_path_factory.mktemp('names'))}")
+    run = client.create_run("0").info.run_id
+    with pytest.raises(MlflowException, match="Invalid value"):
+        client.log_metric(run, "Acc@1", 1.0)
+    return lambda key: client.log_metric(run, key, 1.0)
+
+
 @given(st.text("./a@: \n\0é", max_size=8) | st.text(max_size=8), st.sampled_from([0, 245, 249]))
-def test_mlflow_accepts_every_mapped_name(name, padding):
+def test_mlflow_accepts_every_mapped_name(log_a_point, name, padding):
     key = legal_key("x" * padding + name)
-    validation._validate_metric(key, 1.0, 0, 0)
+    log_a_point(key)
     assert legal_key(key) == key
 
 
@@ -229,16 +241,42 @@ def test_runs_are_named_by_experiment_name_and_id(kind, request):
 
 
 def test_a_server_is_read_through_all_its_pages(tracking_server, experiment, monkeypatch):
-    values = [step / 4 for step in range(25)]
-    for name in "abcde":
-        log(tracking_server.uri, experiment, name, values)
+    values = [step / 4 for step in range(25_010)]  # the client asks for 25,000 at a time
+    *_, last = (log(tracking_server.uri, experiment, name, values[:5]) for name in "abcde")
+    with contextlib.closing(sqlite3.connect(tracking_server.folder / "server.db")) as connection, connection:
+        connection.executemany(
+            "INSERT INTO metrics (key, value, timestamp, run_uuid, step, is_nan) VALUES ('train/loss', ?, ?, ?, ?, 0)",
+            [(value, 1_700_000_000_123 + step, last, step) for step, value in enumerate(values) if step >= 5],
+        )
     search = MlflowClient.search_runs
     monkeypatch.setattr(MlflowClient, "search_runs", lambda *given, **options: search(*given, max_results=2, **options))
-    monkeypatch.setattr("mlflow.tracking._tracking_service.client.GET_METRIC_HISTORY_MAX_RESULTS", 10)
     runs = tbbridge.read(tracking_server.uri, from_experiment=experiment)
-    assert {name: run.series["train/loss"].values.tolist() for name, run in runs.items()} == dict.fromkeys(
-        "abcde", values
-    )
+    found = {name: run.series["train/loss"].values.tolist() for name, run in runs.items()}
+    assert found == dict.fromkeys("abcd", values[:5]) | {"e": values}
+
+
+def test_the_callers_environment_logging_and_output_are_left_alone(tracking_server, experiment, monkeypatch, capsys):
+    set_terminated, during = MlflowClient.set_terminated, []
+
+    def beside_another_thread(*arguments):
+        during.append(dict(os.environ))
+        with ThreadPoolExecutor() as pool:
+            pool.submit(print, "epoch 3")
+        set_terminated(*arguments)
+
+    monkeypatch.setattr(MlflowClient, "set_terminated", beside_another_thread)
+    before = (dict(os.environ), logging.getLogger("mlflow").level, sys.stdout)
+    tbbridge.write(made_runs(["a"]), tracking_server.uri, to_format="mlflow", experiment=experiment)
+    assert (*during, logging.getLogger("mlflow").level, sys.stdout) == before
+    assert capsys.readouterr().out == "epoch 3\n"
+
+
+def test_a_database_that_replaced_another_is_the_one_written_to(database, empty_database):
+    tbbridge.write(made_runs(["a"]), database)
+    Path("mlflow.db").rename("old.db")
+    shutil.copy(empty_database, "mlflow.db")
+    tbbridge.write(made_runs(["b"]), database)
+    assert (list(tbbridge.read("old.db")), list(tbbridge.read("mlflow.db"))) == (["a"], ["b"])
 
 
 def test_a_server_that_is_gone_is_named_without_its_password(monkeypatch):
@@ -350,6 +388,32 @@ def test_a_folder_is_read_from_any_level_and_in_a_zip_with_its_artifacts_apart(f
 def test_experiment_names_survive_their_yaml(folder, name):
     log(folder, name, "base")
     assert list(tbbridge.read(folder, from_experiment=name)) == ["base"]
+
+
+def run_with_metadata(text):
+    Path("mlruns/1/abc/metrics").mkdir(parents=True)
+    Path("mlruns/1/abc/metrics/loss").write_text("1000 0.5 7\n")
+    Path("mlruns/1/abc/meta.yaml").write_text(f"experiment_id: '1'\nrun_id: abc\n{text}")
+    runs = tbbridge.read("mlruns", reporter=Reporter())
+    (run,) = runs.values()
+    assert run.series == {"loss": Series([7], [1], [0.5])}
+    return run.name, [notice.kind for notice in runs.notices]
+
+
+@pytest.mark.parametrize("name", ["007", "1e3", "no", "2024-01-01", "1:30", "~"])
+def test_a_name_that_yaml_could_take_for_a_value_stays_text(name):
+    assert run_with_metadata(f"tags:\n- run_name: inner\nrun_name: {name}\n") == (name, [])
+
+
+@pytest.mark.parametrize("value", ["null", "!!python/object/apply:os.mkdir [made]", "[" * 500 + "]" * 500])
+def test_a_name_that_is_no_text_gives_the_id_and_runs_nothing(value):
+    assert run_with_metadata(f"run_name: {value}\n") == ("abc", [])
+    assert not Path("made").exists()
+
+
+@pytest.mark.parametrize(("text", "name"), [("run_name: kept\nuser_id: 'cu", "kept"), ("\0\0\0\0", "abc")])
+def test_a_run_with_damaged_metadata_keeps_its_points(text, name):
+    assert run_with_metadata(text) == (name, [NoticeKind.DAMAGED])
 
 
 def test_early_damaged_and_cut_metric_files_give_what_they_hold(folder):
