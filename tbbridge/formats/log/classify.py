@@ -1,4 +1,4 @@
-"""Stage 4, second part: which of the remaining numbers are curves, and which are settings."""
+"""Which numbers of a family, apart from its counters, are curves and which are settings."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ _DUMP_REACH, _DUMP_LINES = 5, 4
 
 
 def advances(family: Family) -> bool:
-    """Whether its lines count their own way through the training."""
+    """Whether the family has a step or an epoch that changes."""
     return any(counter is not None and counter.varies for counter in (family.step, family.outer))
 
 
 def _shows_progress(family: Family) -> bool:
-    """A rising number alone may be a list's numbering; it takes a telling name too."""
+    """Whether the lines report the training's progress. A rising number without a known name may number a list."""
     roles = {column.field.role for column in family.columns.values()}
     if family.is_bar and family.value_keys():
         return True
@@ -37,7 +37,7 @@ def _shows_progress(family: Family) -> bool:
 
 
 def ticks_of(families: list[Family]) -> Ints:
-    """The lines at which the training is seen to move on."""
+    """The numbers of the lines that report the training's progress."""
     return merged(f.lines for f in families if _shows_progress(f) and not f.is_evaluation)
 
 
@@ -53,13 +53,13 @@ class TrainingSpan:
                 if any(c.role is Role.METRIC and c.varies and not c.is_round for c in f.columns.values())
             ]
             self._ticks = max(measured, key=len).lines if measured else self._ticks
-        still = [
+        setting_lines = [
             kind.lines()
             for kind in kinds
             if kind.is_kept and kind.reading.is_pair and not kind.fields and not kind.reading.bar
         ]
-        still += [family.lines for family in families if _is_still(family)]
-        self._still = merged(still)
+        setting_lines += [family.lines for family in families if _states_settings(family)]
+        self._setting_lines = merged(setting_lines)
         counting = [family for family in families if _shows_progress(family) and advances(family)]
         self._longest = max(counting, key=lambda family: (bool(family.value_keys()), len(family)), default=None)
 
@@ -68,31 +68,36 @@ class TrainingSpan:
         return len(self._ticks) > 0
 
     def heads_stages(self, lines: Ints) -> bool:
-        """For lines between attempts: whether there is one to each, and the training counts its epochs itself."""
+        """Whether each line opens a stage of a training that counts epochs: `Phase 2: 8 epochs, lr 0.001`."""
         if self._longest is None or self._longest.epoch is None:
             return False
         return bool(changes(preceding(self._longest.lines, lines)).all())
 
     def in_dump(self, lines: Ints) -> Mask:
-        return np.concatenate([_count_near(self._still, lines[part]) >= _DUMP_LINES for part in pieces(len(lines))])
+        """Which lines stand in a printed configuration."""
+        return np.concatenate(
+            [_count_near(self._setting_lines, lines[part]) >= _DUMP_LINES for part in pieces(len(lines))]
+        )
 
     def among_settings(self, family: Family) -> Mask:
-        """As `in_dump`, without its own lines as witnesses. Before the training, one other line is enough."""
-        among, is_still = np.zeros(len(family), bool), _is_still(family)
+        """Which lines stand among settings that other statements print. Before the training, one will do."""
+        among, states_settings = np.zeros(len(family), bool), _states_settings(family)
         for part in pieces(len(family)):
             lines = family.lines[part]
-            others = _count_near(self._still, lines) - (_count_near(family.lines, lines) if is_still else 0)
+            others = _count_near(self._setting_lines, lines) - (
+                _count_near(family.lines, lines) if states_settings else 0
+            )
             is_early = lines < (self._ticks[0] if self.exists else 0)
             among[part] = others >= np.where(is_early, 1, _DUMP_LINES - 1)
         if self.exists and among.any():
-            # What stands where it always does, so many lines before the next step, is part of the training.
+            # A line at its usual distance from the next step belongs to the training.
             ahead, behind = map(np.median, self._distances(family.lines[:: 1 + len(family) // PIECE]))
             if ahead <= behind:
                 among[among] = self._distances(family.lines[among])[0] != ahead
         return among
 
     def _distances(self, lines: Ints) -> tuple[Ints, Ints]:
-        """From each line to the next step of the training, and to the one before."""
+        """The distance in lines from each line to the next step of the training, and to the step before."""
         following = np.searchsorted(self._ticks, lines).clip(max=len(self._ticks) - 1)
         return self._ticks[following] - lines, lines - self._ticks[(following - 1).clip(0)]
 
@@ -108,7 +113,7 @@ class TrainingSpan:
         return self.exists and bool(lines[-1] < self._ticks[0])
 
     def runs_alongside(self, lines: Ints) -> bool:
-        """Whether these lines keep pace with the training, or are all there is of it."""
+        """Whether the lines are spread over the training. In a log without steps, three lines are enough."""
         return self.spread(lines) >= max(5, len(lines) / 2) if self.exists else len(lines) > 2
 
     def spread(self, lines: Ints) -> int:
@@ -120,7 +125,8 @@ def _count_near(marks: Ints, lines: Ints) -> Ints:
     return np.searchsorted(marks, lines + _DUMP_REACH, "right") - np.searchsorted(marks, lines - _DUMP_REACH)
 
 
-def _is_still(family: Family) -> bool:
+def _states_settings(family: Family) -> bool:
+    """Whether the lines state numbers that look like settings and hardly change: `batch_size: 64`."""
     if advances(family) or family.is_bar or family.is_boxed or not family.kinds[0].reading.is_pair:
         return False
     return all(
@@ -130,7 +136,7 @@ def _is_still(family: Family) -> bool:
 
 
 def without_dumped(family: Family, training: TrainingSpan) -> Family:
-    """`lr: 0.1` may stand in the configuration and then after each epoch; only the latter are points."""
+    """The family without its lines in the configuration: `lr: 0.1` may stand there, and again after each epoch."""
     if family.step or family.outer or family.is_boxed or len(family.columns) != 1 or len(family) < 3:
         return family
     (column,) = family.columns.values()
@@ -141,8 +147,8 @@ def without_dumped(family: Family, training: TrainingSpan) -> Family:
 
 
 def classify(family: Family, training: TrainingSpan) -> None:
-    """Give a verdict to each column that has none. The surest curves come first, and vouch for their neighbours."""
-    judge = _Judge(family, training)
+    """Give each column a verdict. A changing number beside a known metric is a curve: `fps` in `loss 0.3 fps 812`."""
+    rules = _ColumnRules(family, training)
     counter = family.outer.field.name if family.outer else ""
     columns = [c for c in family.columns.values() if not c.verdict and c.role not in (Role.UNNAMED, Role.ID)]
     for column in columns:
@@ -152,26 +158,27 @@ def classify(family: Family, training: TrainingSpan) -> None:
             column.role = Role.METRIC
         if column.role is Role.BEST_SO_FAR:
             column.verdict = BEST
-        elif judge.is_curve_alone(column):
+        elif rules.is_curve_alone(column):
             column.verdict = CURVE
-    is_report = judge.is_progress or any(column.verdict == CURVE for column in columns)
+    is_report = rules.is_progress or any(column.verdict == CURVE for column in columns)
     has_metric = any(column.verdict == CURVE and column.role is Role.METRIC for column in columns)
     for column in columns:
-        if not column.verdict and is_report and judge.is_curve_in_report(column, has_metric):
+        if not column.verdict and is_report and rules.is_curve_in_report(column, has_metric):
             column.verdict = CURVE
-        elif not column.verdict and judge.is_setting(column):
+        elif not column.verdict and rules.is_setting(column):
             column.verdict = SETTING
 
 
 def _is_best_so_far(column: FieldColumn) -> bool:
+    """Whether a name like `max acc` holds a record: its values move one way only, and at times stand still."""
     if not phrases.is_extreme(column.field.name) or len(column.values) < 3:
         return False
     later, earlier = column.values[1:], column.values[:-1]
     return bool(((later >= earlier).all() or (later <= earlier).all()) and (later == earlier).any())
 
 
-class _Judge:
-    """Judges the columns of one family."""
+class _ColumnRules:
+    """The tests that tell curves from settings among the columns of one family."""
 
     def __init__(self, family: Family, training: TrainingSpan) -> None:
         self._family = family
@@ -251,7 +258,7 @@ class _Judge:
         return field.is_marked or "/" in field.unit or (is_sole_pair and not column.is_round)
 
     def is_curve_in_report(self, column: FieldColumn, has_metric: bool) -> bool:
-        """For a number on a line that is known to report on the training."""
+        """Whether a number is a curve, given that its line reports on the training."""
         field = column.field
         if column.role in (Role.METRIC, Role.RATE):
             return column.role is Role.RATE or (column.varies and not self._is_configuration)
@@ -264,7 +271,7 @@ class _Judge:
         return column.varies and self._moves_within_runs(column)
 
     def _moves_within_runs(self, column: FieldColumn) -> bool:
-        """A number that changes only when the training starts again is a setting of each attempt."""
+        """Whether a number changes during a training. If it changes only at restarts, it is a setting."""
         counter = self._family.outer or self._family.step
         if counter is None or column.rows is not None or len(column.distinct) > 20 or len(column.values) < 4:
             return True
@@ -282,7 +289,7 @@ class _Judge:
 
 
 def last_resort(families: list[Family]) -> None:
-    """With no other curve in the log, a best-so-far or a number without a name is what there is to see."""
+    """In a log with no other curve, make curves of the best-so-far values, or else of the nameless numbers."""
     candidates = [
         (family, column)
         for family in families

@@ -20,39 +20,39 @@ from tbbridge.model import Series
 EPOCH_TAG = "epoch"
 
 
-class Claim(NamedTuple):
-    """A column that wants a tag."""
+class CurveSource(NamedTuple):
+    """A column that is a curve, with its family."""
 
     family: Family
     column: FieldColumn
 
 
-def tag_columns(timeline: Timeline) -> dict[str, list[Claim]]:
-    """Each curve under the name it was printed with, and with a word in front where two have the same."""
-    claims: dict[str, list[Claim]] = {}
+def tag_columns(timeline: Timeline) -> dict[str, list[CurveSource]]:
+    """The curves by tag. A tag is the printed name, with a word in front where two curves have the same name."""
+    sources: dict[str, list[CurveSource]] = {}
     for family in sorted(timeline.axes, key=lambda family: family.lines[0]):
         for column in family.columns.values():
             if column.verdict == CURVE:
-                claims.setdefault(_printed_tag(family, column), []).append(Claim(family, column))
-    taken = {*claims, EPOCH_TAG} if timeline.epochs is not None else set(claims)
-    tagged: dict[str, list[Claim]] = {}
-    for tag, rivals in claims.items():
-        rivals.sort(key=lambda claim: (-len(claim.column.values), claim.family is not timeline.lead))
+                sources.setdefault(_printed_tag(family, column), []).append(CurveSource(family, column))
+    taken = {*sources, EPOCH_TAG} if timeline.epochs is not None else set(sources)
+    tagged: dict[str, list[CurveSource]] = {}
+    for tag, rivals in sources.items():
+        rivals.sort(key=lambda source: (-len(source.column.values), source.family is not timeline.lead))
         first, *others = _without_copies(rivals)
         is_plain = not (tag == EPOCH_TAG and timeline.epochs is not None) and not (
             others and _are_peers(first, others[0])
         )
         if is_plain:
             tagged[tag] = [first]
-        for number, claim in enumerate([first, *others][is_plain:], 2):
-            word = _qualifier(claim, others[0] if others and claim is first else first) or _place_in_log(
-                claim.family, first.family, timeline
+        for number, source in enumerate([first, *others][is_plain:], 2):
+            word = _qualifier(source, others[0] if others and source is first else first) or _place_in_log(
+                source.family, first.family, timeline
             )
             name = f"{word}/{tag}" if word else tag
             while name in taken:
                 name, number = f"{word}/{tag} ({number})".lstrip("/"), number + 1
             taken.add(name)
-            tagged[name] = [claim]
+            tagged[name] = [source]
     return tagged
 
 
@@ -63,51 +63,51 @@ def _printed_tag(family: Family, column: FieldColumn) -> str:
     return f"{family.phase}/{tag}" if family.phase and not has_phase else tag
 
 
-def _without_copies(rivals: list[Claim]) -> list[Claim]:
-    """Drop what only says again, in a summary or a second format, what a curve of that name has."""
+def _without_copies(rivals: list[CurveSource]) -> list[CurveSource]:
+    """The columns of one name, without those that repeat another in a summary or a second format."""
     kept = rivals[:1]
-    for claim in rivals[1:]:
-        values = claim.column.values
+    for source in rivals[1:]:
+        values = source.column.values
         is_copy = any(
             np.array_equal(values, other.column.values[-len(values) :], equal_nan=True) for other in kept[:10]
         )
-        hints = ("", *(other.column.field.hint for other in kept[:10]), *claim.family.context)
-        if (is_copy and claim.column.field.hint in hints) or _reads_same_clock(claim, kept[0]):
-            claim.column.verdict = REPEAT
+        hints = ("", *(other.column.field.hint for other in kept[:10]), *source.family.context)
+        if (is_copy and source.column.field.hint in hints) or _reads_same_clock(source, kept[0]):
+            source.column.verdict = REPEAT
         elif (
             len(values) < 3
-            and claim.column.role is not Role.METRIC
-            and not claim.family.step
-            and len(claim.family.columns) < 3
+            and source.column.role is not Role.METRIC
+            and not source.family.step
+            and len(source.family.columns) < 3
         ):
-            claim.column.verdict = "summary"
+            source.column.verdict = "summary"
         else:
-            kept.append(claim)
+            kept.append(source)
     return kept
 
 
-def _reads_same_clock(claim: Claim, usual: Claim) -> bool:
-    """Whether it is the time since the start, which an occasional line prints as the usual ones do."""
-    ours, theirs = claim.column.values, usual.column.values
-    if not phrases.is_timing(claim.column.field.name) or 2 * len(ours) > len(theirs):
+def _reads_same_clock(source: CurveSource, usual: CurveSource) -> bool:
+    """Whether an occasional line prints the same elapsed time as the usual lines around it."""
+    ours, theirs = source.column.values, usual.column.values
+    if not phrases.is_timing(source.column.field.name) or 2 * len(ours) > len(theirs):
         return False
-    above = preceding(usual.family.lines_of(usual.column), claim.family.lines_of(claim.column))
+    above = preceding(usual.family.lines_of(usual.column), source.family.lines_of(source.column))
     bounds = np.concatenate([[-np.inf], theirs, [np.inf]])
     return bool(len(ours) > 2 and ((bounds[above + 1] <= ours) & (ours <= bounds[above + 2])).mean() >= 0.8)
 
 
-def _are_peers(first: Claim, second: Claim) -> bool:
-    """Whether neither has the better right to the plain name."""
+def _are_peers(first: CurveSource, second: CurveSource) -> bool:
+    """Whether two curves of one name are about equally long, so that both get a word in front."""
     is_close = len(second.column.values) >= 0.8 * len(first.column.values)
     return is_close and bool(_qualifier(first, second) and _qualifier(second, first))
 
 
-def _qualifier(claim: Claim, namesake: Claim) -> str:
-    """The words on its line that set a curve apart."""
-    field = claim.column.field
+def _qualifier(source: CurveSource, namesake: CurveSource) -> str:
+    """The words on a curve's line that the line of its namesake lacks."""
+    field = source.column.field
     if phase_named(field.hint) and not field.phase and field.hint != namesake.column.field.hint:
         return field.hint
-    words = [word for word in claim.family.context if word not in namesake.family.context and not phase_of(word)]
+    words = [word for word in source.family.context if word not in namesake.family.context and not phase_of(word)]
     return " ".join([word for word in words if word.lower() not in phrases.STOP_WORDS][:3])
 
 
@@ -126,21 +126,21 @@ def _place_in_log(family: Family, namesake: Family, timeline: Timeline) -> str:
 
 
 def make_curves(
-    timeline: Timeline, calendar: Calendar, families: list[Family], tagged: dict[str, list[Claim]]
+    timeline: Timeline, calendar: Calendar, families: list[Family], tagged: dict[str, list[CurveSource]]
 ) -> dict[str, Series]:
     calendar.learn_year(families)
     times = {family: calendar.wall_times(family) for family in timeline.axes}
     curves = {}
-    for tag, claims in tagged.items():
+    for tag, sources in tagged.items():
         parts = []
-        for family, column in claims:
+        for family, column in sources:
             column.verdict = f"{CURVE} {tag!r}"
             rows = slice(None) if column.rows is None else column.rows
             values = np.ascontiguousarray(column.values)
             parts.append(Series(timeline.axes[family].steps[rows], times[family][rows], values))
         curves[tag] = Series.concatenate(parts)
         if len(parts) > 1:
-            lines = np.concatenate([family.lines_of(column) for family, column in claims])
+            lines = np.concatenate([family.lines_of(column) for family, column in sources])
             curves[tag] = curves[tag].take(np.argsort(lines, kind="stable"))
     if timeline.epochs is not None:
         lead = timeline.lead

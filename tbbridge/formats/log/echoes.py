@@ -1,4 +1,4 @@
-"""A line that two log handlers, or several ranks, all printed counts once."""
+"""Removing echoes: the copies of a line that a second log handler or other ranks print."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ if TYPE_CHECKING:
 
     from tbbridge.formats.log.pieces import Ints, Mask
 
-    #: For each line, how many rows back the same was said; 0 if it was not.
+    #: For each line, how many rows back a line with the same numbers stands; 0 if there is none.
     Distances = NDArray[np.uint8]
 
 #: How many lines may lie between a line and its echo, by whether they have a count and whether ranks print them.
 _REACH = {(True, True): 200, (True, False): 20, (False, True): 20, (False, False): 3}
-#: If this share of the lines repeat a count and its values, that is no chance.
-_HABIT = 0.25
+#: If this share of the lines repeat a step with its values, they are echoes and not chance.
+_LEAST_ECHO_SHARE = 0.25
 
 
 def without_echoes(family: Family) -> Family:
-    """`family` itself if it has no echoes; else it is used up."""
+    """The family without its echoes. Empties `family` if it has any."""
     back = _distances(family)
     if back is None or not back.any():
         return family
@@ -42,7 +42,7 @@ def without_echoes(family: Family) -> Family:
         is_echo[rows[family.lines[rows] - family.lines[rows - 1] == 1]] = True
     elif "thinned" in family.extras:
         is_echo = same & ~_in_one_thinned_block(family, back)
-    elif same[1:].mean() >= _HABIT:
+    elif same[1:].mean() >= _LEAST_ECHO_SHARE:
         is_echo = same
     else:
         is_echo = _changes_prefix(family, back)
@@ -50,7 +50,7 @@ def without_echoes(family: Family) -> Family:
 
 
 def without_plain_echoes(batches: dict[Kind, KindBatch], block_number: int) -> dict[Kind, KindBatch]:
-    """Those batches of one block in which echoes are a habit, without them. They then never take memory."""
+    """Replacements without echoes for those of a block's batches that have many. Saves memory in a long log."""
     thinned = {}
     numerous = (
         Family.of(kind, batch)
@@ -60,7 +60,7 @@ def without_plain_echoes(batches: dict[Kind, KindBatch], block_number: int) -> d
     for family in grouping.alike(numerous):
         find_counters(family)
         back = _distances(family) if any(counter.role in COUNTERS for counter in _counters(family)) else None
-        if back is not None and np.mean(back[1:] > 0) >= _HABIT:
+        if back is not None and np.mean(back[1:] > 0) >= _LEAST_ECHO_SHARE:
             keep, origins = _originals(family, back), family.kind_indexes(slice(None))
             for index, kind in enumerate(family.kinds):
                 # No kind is left with nothing.
@@ -75,7 +75,7 @@ def _counters(family: Family) -> list[FieldColumn]:
 
 
 def _distances(family: Family) -> Distances | None:
-    """None if it is plain that nothing is said twice."""
+    """The distance from each line back to an equal one, or None if no line can be an echo."""
     counters = _counters(family)
     if len(family) < 2 or not family.value_keys():
         return None
@@ -104,7 +104,7 @@ def _distances(family: Family) -> Distances | None:
 
 
 def _pairs(back: Distances) -> Iterator[tuple[Ints, Ints]]:
-    """Piece by piece, the rows that say something first and those that say it again."""
+    """The rows of the first lines and the rows of their echoes, a piece of the log at a time."""
     for part in pieces(len(back)):
         later = np.flatnonzero(back[part]) + part.start
         yield later - back[later], later
@@ -120,7 +120,7 @@ def _originals(family: Family, back: Distances) -> Mask:
 
 
 def _in_one_thinned_block(family: Family, back: Distances) -> Mask:
-    """These were judged already. They became neighbours only when the echoes between them went."""
+    """The lines that the streaming pass already checked. They became neighbours when the echoes between went."""
     blocks, together = family.extras["thinned"], np.zeros(len(family), bool)
     for earlier, later in _pairs(back):
         together[later] = (blocks[later] > 0) & (blocks[later] == blocks[earlier])
@@ -128,7 +128,7 @@ def _in_one_thinned_block(family: Family, back: Distances) -> Mask:
 
 
 def _changes_prefix(family: Family, back: Distances) -> Mask:
-    """Which lines say again under another prefix what was said before."""
+    """Which lines repeat an earlier line under another logger's prefix."""
     prefixes: dict[str, int] = {}
     texts = (kind.reading.example.removesuffix(kind.reading.message) for kind in family.kinds)
     codes = np.array([prefixes.setdefault("".join(filter(str.isalpha, text)), len(prefixes)) for text in texts])
@@ -139,8 +139,8 @@ def _changes_prefix(family: Family, back: Distances) -> Mask:
 
 
 def _regular(same: Mask, varies: bool) -> Mask:
-    """Without a step, a repeated value is an echo only if every line comes the same number of times."""
-    if same.mean() < _HABIT:
+    """The echoes among lines without a step. There are some only if every line comes equally often."""
+    if same.mean() < _LEAST_ECHO_SHARE:
         return np.zeros(len(same), bool)
     starts = np.flatnonzero(np.append(True, ~same))
     lengths = np.diff(np.append(starts, len(same) + 1))

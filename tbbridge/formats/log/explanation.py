@@ -81,7 +81,7 @@ def _printed(field: Field) -> str:
 
 
 def _unread(kinds: Iterable[Kind]) -> list[KindOfLine]:
-    """Kinds that differ only in their prefix or spacing are one to the user."""
+    """The unread lines with numbers, most frequent first. Kinds that differ only in prefix or spacing count as one."""
     counts: Counter[str] = Counter()
     examples: dict[str, Kind] = {}
     for kind in kinds:

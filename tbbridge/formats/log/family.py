@@ -1,4 +1,4 @@
-"""The lines that one print statement wrote, as a table."""
+"""A family: the lines that one print statement wrote, as a table with a column for each number."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from tbbridge.formats.log.pieces import Floats, Ints
 
-_GLANCE = 2000
+_SAMPLE_SIZE = 2000
 
 
 @dataclass(eq=False)
@@ -33,7 +33,7 @@ class FieldColumn:
     totals: Floats | None = None
     rows: Ints | None = None
     role: Role = Role.OTHER
-    #: What it was taken for in the end.
+    #: What the column was taken for, as `explain` prints it: "step", "setting", "curve".
     verdict: str = ""
 
     @cached_property
@@ -50,19 +50,19 @@ class FieldColumn:
 
     @cached_property
     def distinct(self) -> list[float]:
-        """Its different values, going by a part of it if it is long."""
-        values: list[float] = np.unique(self.values[:: 1 + len(self.values) // _GLANCE]).tolist()
+        """The different values, taken from a sample if the column is long."""
+        values: list[float] = np.unique(self.values[:: 1 + len(self.values) // _SAMPLE_SIZE]).tolist()
         return values
 
     @cached_property
     def is_round(self) -> bool:
-        """Whether its values look chosen rather than measured."""
+        """Whether the values look chosen rather than measured: whole, or of two digits like 0.001."""
         return all(
             value % 1 == 0 or float(f"{value:.2g}") == value or value in (0.999, 0.9999) for value in self.distinct
         )
 
     def at(self, mask: NDArray[np.bool_]) -> FieldColumn | None:
-        """What it has on the lines of its family that `mask` selects, if anything."""
+        """The column on the lines that `mask` selects, or None if it has no value there."""
         own = mask if self.rows is None else mask[self.rows]
         if not own.any():
             return None
@@ -127,7 +127,7 @@ class Family:
         return bool(phases) and all(phase_named(phase) not in ("", "train") for phase in phases)
 
     def counter_keys(self) -> tuple[str, ...]:
-        """The columns that by name or place may count: those named so, and nameless ones before any value."""
+        """The columns that may count: those with a counter's name, and nameless ones before any value."""
         keys, has_values = [], False
         for key, column in self.columns.items():
             if column.field.role in COUNTERS or (column.field.role is Role.UNNAMED and not has_values):
@@ -151,17 +151,17 @@ class Family:
         return self.extras[name] if name in self.extras else missing_extra(name, len(self))
 
     def kind_indexes(self, rows: slice | Ints) -> NDArray[Any]:
-        """For each of these lines, its place in `kinds`."""
+        """The index in `kinds` of each of these rows."""
         return (np.broadcast_to(0, len(self)) if self.origins is None else self.origins)[rows]
 
     def copy(self) -> Family:
-        """One that can be split or joined while this one stays as it is."""
+        """A shallow copy, which can be split or joined without emptying this family."""
         return replace(self, columns=dict(self.columns), extras=dict(self.extras))
 
     def split(self, *masks: NDArray[np.bool_]) -> list[Family]:
         """A family for the lines of each mask, whose counters have to be found anew.
 
-        This one is emptied a column at a time, so that a long log is never held twice.
+        This family is emptied a column at a time, so that a long log is never held twice.
         """
         self.step = self.outer = None
         parts = [Family(self.kinds, self.lines[mask], {}, {}, self.context, self.phase) for mask in masks]
@@ -181,7 +181,7 @@ class Family:
         return parts
 
     def only(self, keep: NDArray[np.bool_]) -> Family:
-        """As `split`, for one mask."""
+        """A family of the lines that `keep` selects. This family is emptied."""
         return self.split(keep)[0]
 
 

@@ -31,6 +31,6 @@ class Field:
         return f"{self.phase}/{self.name}{self.suffix}" if self.phase else self.name + self.suffix
 
     def part(self, slot: int, suffix: str) -> Field:
-        """Another number of the same value."""
+        """The field for a further number under this name: the 0.4 of `loss 0.3 (0.4)`."""
         context = self.context if slot == self.slot else ""
         return replace(self, slot=slot, suffix=suffix, total=None, groups=1, is_whole=False, context=context)

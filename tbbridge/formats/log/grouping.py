@@ -26,7 +26,7 @@ def alike(families: Iterable[Family]) -> list[Family]:
 
 
 def related(families: Iterable[Family]) -> list[Family]:
-    """Join the families whose lines carry on one another, with a value more or less or a remark added."""
+    """Join the families that continue one another: `step 1 loss 0.4` and `step 2 loss 0.3 lr 0.1 (saved)`."""
     clusters: list[list[Family]] = []
     by_name: dict[tuple[object, str], list[list[Family]]] = {}
     for family in sorted(families, key=len, reverse=True):
@@ -58,7 +58,7 @@ def _carries_on(cluster: list[Family], family: Family) -> bool:
             return leader.is_bar and family.is_bar and leader.context[:1] == family.context[:1]
         if ours == theirs and all(phrases.tells_of_saving(" ".join(each.context)) for each in (leader, family)):
             return True
-        # Lines that each say something new besides their numbers, such as the name of a sample.
+        # Lines that each have other words beside the same names, such as the name of a sample.
         if ours == theirs and len(leader) == 1 and len(ours) > 0 and not same_words:
             return bool(leader.context and family.context and leader.context[0] == family.context[0] and len(ours) > 1)
         return same_words and (ours == theirs or len(shared) > 1)
@@ -72,7 +72,7 @@ def _tells_of_loading(family: Family) -> bool:
 
 
 def _collide(leader: Family, family: Family, shared: frozenset[str]) -> bool:
-    """Whether the two give different values for the same step, or count towards different ends."""
+    """Whether two families give different values for the same step, or count towards different totals."""
     keys = leader.counter_keys()
     for key in keys:
         ours, theirs = leader.columns[key].totals, family.columns[key].totals

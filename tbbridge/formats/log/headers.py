@@ -59,7 +59,7 @@ class Headers:
         fitting = [heading for heading in fitting if _is_sure(heading)] or fitting
         chosen, starts = self._above(fitting, lines)
         if reading.row and any(label or len(cells) == 1 for label, cells in reading.row.cuts[:1]):
-            # Such a line might be anything, so it belongs only to a table that has not been left.
+            # A labelled row or a lone number could be prose, so it counts only while the table goes on.
             chosen[self._has_left(starts, lines)] = -1
         for index in np.unique(chosen).tolist():
             yield (fitting[index] if index >= 0 else None), rows[chosen == index]
@@ -81,7 +81,7 @@ class Headers:
     def _split_by_filled_columns(
         self, variant: Variant, rows: Ints, block: LineBlock
     ) -> Iterator[tuple[Variant | None, Ints]]:
-        """Rows with blank cells have one shape whichever are blank, so each is held against its header."""
+        """Group rows with blank cells by the columns that they fill, which their shape does not tell."""
         row = variant.reading.row
         headings = [heading for heading in self._places if _is_sure(heading)] if row and row.is_plain else []
         if not headings:

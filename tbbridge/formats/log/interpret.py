@@ -10,7 +10,7 @@ import numpy as np
 from tbbridge.formats.conventions.words import COUNTERS
 from tbbridge.formats.log import classify, echoes, grouping, redraws, repeats
 from tbbridge.formats.log.counters import find_counters
-from tbbridge.formats.log.curves import Claim, make_curves, tag_columns
+from tbbridge.formats.log.curves import CurveSource, make_curves, tag_columns
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.kinds import Kind
 from tbbridge.formats.log.options import LogOptions
@@ -31,7 +31,7 @@ class Interpretation(NamedTuple):
 
 
 def interpret(kinds: list[Kind], choices: LogOptions, calendar: Calendar, *, is_live: bool) -> Interpretation:
-    """`is_live` says that more lines may come."""
+    """The run that the kinds of line hold. `is_live` says that more lines may come."""
     with np.errstate(invalid="ignore", over="ignore"):
         families = _families(kinds, choices, is_live)
         training = classify.TrainingSpan(families, kinds)
@@ -55,17 +55,17 @@ def interpret(kinds: list[Kind], choices: LogOptions, calendar: Calendar, *, is_
 
 
 def interpret_pinned(families: list[Family], step: str, calendar: Calendar) -> Interpretation:
-    """For families that the user's patterns made: one name is one curve, whichever pattern gave it."""
+    """The run of the families that --pattern made. One name is one curve, whichever pattern gave it."""
     if not _has_curves(families):
         return Interpretation(Run(""), families, {}, [])
     timeline = Timeline(families, [], step)
-    claims: dict[str, list[Claim]] = {}
+    tagged: dict[str, list[CurveSource]] = {}
     for family in timeline.axes:
         for tag, column in family.columns.items():
             if column.verdict == classify.CURVE:
-                claims.setdefault(tag, []).append(Claim(family, column))
+                tagged.setdefault(tag, []).append(CurveSource(family, column))
     return Interpretation(
-        Run("", make_curves(timeline, calendar, families, claims)), families, timeline.axes, [], timeline.sources
+        Run("", make_curves(timeline, calendar, families, tagged)), families, timeline.axes, [], timeline.sources
     )
 
 

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 
     from tbbridge.formats.log.pieces import Ints
 
-    #: Where some lines lie among all: their rows, or a mask if that is smaller.
+    #: The rows that one family's lines get in the joined family, or a mask of them if that is smaller.
     Places = NDArray[Any]
 
 _MOST_STRETCHES = 64
 
 
 def join(families: Sequence[Family]) -> Family:
-    """The lines of all, in the order of the log. The first gives names and units. They are left empty."""
+    """One family of all the lines, in order, with the names and units of the first. Empties `families`."""
     if len(families) == 1:
         return families[0]
     lists = [family.lines for family in families]
@@ -61,7 +61,7 @@ def _count(places: Places) -> int:
 
 
 def _places(lists: list[Ints]) -> list[Places]:
-    """For each list of line numbers, where they lie among all."""
+    """For each list of line numbers, their rows in the sorted union of the lists."""
     size, last = sum(map(len, lists)), max(int(own[-1]) for own in lists)
     places: list[Places] = [
         np.zeros(size, bool) if 4 * len(own) > size else np.empty(len(own), index_type(size)) for own in lists
@@ -83,7 +83,7 @@ def _places(lists: list[Ints]) -> list[Places]:
 
 
 def _scattered(arrays: list[NDArray[Any]], places: list[Places]) -> NDArray[Any]:
-    """One array with each at its places. The list is used up."""
+    """One array in which each of `arrays` stands at its places. Empties `arrays`."""
     size, dtype = sum(map(len, arrays)), np.result_type(*{values.dtype for values in arrays})
     index = max(range(len(arrays)), key=lambda index: len(arrays[index]))
     joined, own = arrays.pop(index), places[index]
@@ -91,7 +91,7 @@ def _scattered(arrays: list[NDArray[Any]], places: list[Places]) -> NDArray[Any]
         return np.broadcast_to(joined[0], size)
     length = len(joined)
     if size > PIECE and own.dtype == bool and joined.dtype == dtype:
-        # The longest grows where it lies. NumPy refuses if anything else refers to it.
+        # Growing the longest array in place saves a copy. NumPy refuses if anything else refers to it.
         with contextlib.suppress(ValueError):
             joined.resize(size)
     if len(joined) > length:
@@ -121,8 +121,8 @@ def _joined_extra(families: Sequence[Family], places: list[Places], name: str) -
 
 
 def _joined_column(parts: list[tuple[FieldColumn, Places]], size: int) -> FieldColumn:
-    """The list is used up."""
-    # A line marked `best` or `saved` that carries on a curve is no echo of it.
+    """One column of all the parts. Empties `parts`."""
+    # A line marked `best` or `saved` that continues a curve holds a point of that curve.
     field = next((column.field for column, _ in parts if column.field.role is not Role.BEST_SO_FAR), parts[0][0].field)
     values, places = [_in_unit(column, field.unit) for column, _ in parts], [own for _, own in parts]
     totals = [column.totals for column, _ in parts if column.totals is not None]

@@ -1,4 +1,4 @@
-"""Stage 3: each number of a line gets a name from the text around it."""
+"""Each number of a line gets a name from the text around it."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def words_in(line: Line, start: int, end: int) -> str:
     return " ".join(line.text[slice(*word.span())] for word in _WORD.finditer(line.masked, start, end))
 
 
-class _Sequel(NamedTuple):
+class _TextAfter(NamedTuple):
     """What follows a number, up to the next delimiter or number."""
 
     text: str
@@ -87,9 +87,9 @@ class _Namer:
         gap = self._masked[self.position : value.start()]
         field = self._new_field(value.start())
         self.position = value.end()
-        sequel = self._sequel(next_start)
-        if not (self._take_counter_after(field, sequel) or self._take_name_after(field, gap, sequel)):
-            self._take_unit(field, sequel)
+        text_after = self._text_after(next_start)
+        if not (self._take_counter_after(field, text_after) or self._take_name_after(field, gap, text_after)):
+            self._take_unit(field, text_after)
         if not field.name and self.fields and value.lastgroup is None:
             after = self._masked[self.position : self.position + 2]
             if part := values.continuation(self.fields[-1], field, gap, after):
@@ -110,7 +110,7 @@ class _Namer:
         self.fields += values.spread_out(self._line, field, value)
 
     def _is_word(self, value: re.Match[str]) -> bool:
-        """The `nan` of `number of nan steps`, and the `inf` of `inf: 0.3`."""
+        """Whether `nan` or `inf` is a word here: `number of nan steps`, `inf: 0.3`."""
         text = self._line.text
         if not text[value.start() : value.end()].isalpha():
             return False
@@ -170,7 +170,7 @@ class _Namer:
         return first, first + len(masked[first:end].rstrip(_DECORATION))
 
     def _shorten_counter(self, field: Field) -> None:
-        """Only the end of `Average loss at step` names the counter. The rest may name the next number."""
+        """Cut `Average loss at step` down to `step`. The rest may name the next number."""
         counter = phrases.counter_in(field.name)
         lead = field.name[: counter[1]].split() if counter else []
         if not counter or not lead:
@@ -190,7 +190,7 @@ class _Namer:
 
     # ---- After the number ----
 
-    def _sequel(self, next_start: int | None) -> _Sequel:
+    def _text_after(self, next_start: int | None) -> _TextAfter:
         masked = self._masked
         limit = len(masked) if next_start is None else next_start
         delimiter = _DELIMITER.search(masked, self.position, limit)
@@ -198,62 +198,62 @@ class _Namer:
         is_linked = delimiter is None or (delimiter[0] in ":=：[(" and _LINK.match(masked, end, limit) is not None)
         # In `58 raw words (35 kept words)` each number has its own name.
         is_linked = is_linked and not (end > self.position + 1 and _NAMED_IN_BRACKETS.match(masked, end))
-        return _Sequel(masked[self.position : end], end, next_start is not None and is_linked)
+        return _TextAfter(masked[self.position : end], end, next_start is not None and is_linked)
 
-    def _take_counter_after(self, field: Field, sequel: _Sequel) -> bool:
-        """`after 5 epochs`, `3epoch`, `第3轮`."""
-        counter = _TRAILING_COUNTER.match(sequel.text)
+    def _take_counter_after(self, field: Field, text_after: _TextAfter) -> bool:
+        """Name the field by a counter that follows it, if any: `after 5 epochs`, `3epoch`, `第3轮`."""
+        counter = _TRAILING_COUNTER.match(text_after.text)
         if not counter and words_of(field.name)[-1:] == ("after",):
-            counter = _WORK_DONE.match(sequel.text)
+            counter = _WORK_DONE.match(text_after.text)
         if not counter or not field.is_whole:
             return False
-        if phase_named(field.name) and sequel.text[0] != " ":
+        if phase_named(field.name) and text_after.text[0] != " ":
             field.name, field.context = "", field.name
         if field.name and (field.is_marked or not field.is_prose) and not field.name.endswith("第"):
             return False
-        if not field.name and sequel.leads_on and sequel.text.rstrip() == f" {counter[2]}":
+        if not field.name and text_after.leads_on and text_after.text.rstrip() == f" {counter[2]}":
             return False
         field.name = f"{field.name.removesuffix('第')} {counter[1] or counter[2]}".strip()
         field.is_prose = False
         self.position += counter.end()
         return True
 
-    def _take_name_after(self, field: Field, gap: str, sequel: _Sequel) -> bool:
-        """`0.25 avg loss`, `812 images/s`."""
-        is_named = field.name and (field.is_marked or not field.is_prose or sequel.leads_on or not self.fields)
-        if is_named or gap.rstrip().endswith("=") or not re.match(r"%? ?[^\W\d]|/", sequel.text):
+    def _take_name_after(self, field: Field, gap: str, text_after: _TextAfter) -> bool:
+        """Name the field by the words that follow it, if they are its name: `0.25 avg loss`, `812 images/s`."""
+        is_named = field.name and (field.is_marked or not field.is_prose or text_after.leads_on or not self.fields)
+        if is_named or gap.rstrip().endswith("=") or not re.match(r"%? ?[^\W\d]|/", text_after.text):
             return False
         if not self.fields or _DELIMITER.search(gap):
             clause = _ALTERNATING.match(self._masked, self.position)
-            self._names_follow = not sequel.leads_on or (clause is not None and not phrases.is_unit(clause[1]))
-        if sequel.leads_on and not self._names_follow:
-            return self._take_metric_that_opens_sentence(field, sequel)
-        first, end = self._trimmed(self.position + sequel.text.startswith("% "), sequel.end)
-        words = ["per"] * (sequel.text[0] == "/") + self._line.text[first:end].split()
+            self._names_follow = not text_after.leads_on or (clause is not None and not phrases.is_unit(clause[1]))
+        if text_after.leads_on and not self._names_follow:
+            return self._take_metric_that_opens_sentence(field, text_after)
+        first, end = self._trimmed(self.position + text_after.text.startswith("% "), text_after.end)
+        words = ["per"] * (text_after.text[0] == "/") + self._line.text[first:end].split()
         # A bare unit in a remark, as in `(0.3s)` or `in 0.3s`, names nothing.
         is_remark = field.is_prose or gap.rstrip().endswith(("(", "[", "+"))
         field.name, field.labels = " ".join(words), tuple(self._line.slots(first, end))
         field.is_marked, field.unit = False, field.name if "/" in field.name else ""
         is_sentence = len(words) > 3 or any(word.lower() in STOP_WORDS for word in words[:1] + words[-1:])
         field.is_prose = is_sentence or (is_remark and len(field.name) <= 2)
-        self.position = sequel.end
+        self.position = text_after.end
         return True
 
-    def _take_metric_that_opens_sentence(self, field: Field, sequel: _Sequel) -> bool:
-        """`224.7 perplexity on a held-out set of 300 documents`."""
-        words = sequel.text.split()
+    def _take_metric_that_opens_sentence(self, field: Field, text_after: _TextAfter) -> bool:
+        """Name the field by the next word, if that is a metric: `224.7 perplexity on a set of 300 documents`."""
+        words = text_after.text.split()
         if field.name or field.is_whole or len(words) <= _MOST_WORDS[False] or not is_metric_word(words[0]):
             return False
         field.name = words[0]
-        self.position = sequel.end
+        self.position = text_after.end
         return True
 
-    def _take_unit(self, field: Field, sequel: _Sequel) -> None:
-        word = _UNIT.match(sequel.text)
+    def _take_unit(self, field: Field, text_after: _TextAfter) -> None:
+        word = _UNIT.match(text_after.text)
         if not word or not phrases.is_unit(word[1]):
             return
         is_glued = word.start(1) == 0 or word[1] == "%"
-        is_next_name = sequel.leads_on and not sequel.text[word.end() :].strip(_BLANKS)
+        is_next_name = text_after.leads_on and not text_after.text[word.end() :].strip(_BLANKS)
         if is_glued or not is_next_name:
             field.unit = word[1]
             self.position += word.end()

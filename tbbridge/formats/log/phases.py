@@ -16,17 +16,17 @@ _STATED_LATE = re.compile(r"""[\[(](\w+)[\])]\W*$|\b(?:mode|phase|split|stage|su
 
 
 def phase_of(words: str) -> str:
-    """The last phase among words that name no number."""
+    """The last phase that the words name, or ""."""
     for phrase, phase in phrases.PHASE_PHRASES.items():
         if phrase in words:
             return phase
     found = [(phase_named if word.isascii() else phase_within)(word) for word in words.split()]
-    # `dev evaluation` says which data, and that tells more.
+    # In `dev evaluation`, `dev` is the phase: it says which data.
     return max(reversed(found), key=lambda phase: (bool(phase), not phase.startswith("eval")), default="")
 
 
 def assign_phases(fields: Sequence[Field], text: str) -> None:
-    """A phase word that stands alone covers the rest of the line. One in a name covers the metrics after it."""
+    """Give the fields their phases. `[val]` covers the rest of its line, and `val loss` the metrics after it."""
     stated = _STATED_LATE.search(text, max(0, len(text) - 1000))
     standing = phase_named(stated[1] or stated[2]) if stated else ""
     carried = hint = scope = ""
@@ -57,7 +57,7 @@ def _is_name(field: Field, start: int) -> bool:
 
 
 def _mark_best_so_far(fields: Sequence[Field]) -> None:
-    """After `best:` or `saved`, a line repeats what was said before."""
+    """Mark the numbers after `best:` or `saved`, which repeat earlier values."""
     tells_best_so_far = has_metric = False
     counted: set[Role] = set()
     for field in fields:

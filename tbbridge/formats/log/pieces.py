@@ -1,4 +1,4 @@
-"""Work on long columns whose intermediate results take no memory to speak of."""
+"""Operations on long columns, done a piece at a time so that intermediate results stay small."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ def pieces(length: int) -> Iterator[slice]:
 
 
 def index_type(largest: int) -> type[np.signedinteger[Any]]:
-    """For line numbers and rows, with room to add to them."""
+    """The smallest integer type for line numbers up to `largest`, with room to add to them."""
     return np.int32 if largest < 1 << 30 else np.int64
 
 
 def is_uniform(values: NDArray[Any]) -> bool:
-    """Whether it is one value repeated, which takes no memory."""
+    """Whether the array is one broadcast value, which takes no memory."""
     return values.strides == (0,)
 
 
 def stretches(values: NDArray[Any]) -> int:
-    """How many runs of equal values it has."""
+    """The number of stretches of equal neighbours."""
     return int(np.count_nonzero(changes(values))) + 1
 
 
@@ -46,7 +46,7 @@ def chosen(values: NDArray[Any], mask: Mask) -> NDArray[Any]:
 
 
 def merged(lists: Iterable[Ints]) -> Ints:
-    """The line numbers of all, in order."""
+    """The line numbers of all the lists, in order."""
     arrays = list(lists)
     if len(arrays) == 1:
         return arrays[0]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Progress:
-    """Made of tracks, each some lines and their steps. Long ones are looked up where they are, and not copied."""
+    """Looks steps up in tracks of line numbers and their steps. Short tracks are merged, long ones not copied."""
 
     def __init__(self, tracks: Sequence[tuple[Ints, Ints]]) -> None:
         self._tracks = [track for track in tracks if len(track[0]) > PIECE]

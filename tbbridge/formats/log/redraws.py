@@ -18,7 +18,7 @@ from tbbridge.formats.log.pieces import preceding
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Mask
 
-#: The column that a bar read state by state gets for its count.
+#: The name of the step column, where each state of a progress bar is a point.
 POSITION = "(progress)"
 _FEWEST_STATES = 4
 
@@ -62,14 +62,14 @@ def _epoch_key(family: Family) -> str | None:
 
 
 def _openings(announcer: Family) -> Family:
-    """`Epoch 3/10` opens an epoch. `Epoch 3: saving model` comes in the middle of its bar."""
+    """The lines that open an epoch, like `Epoch 3/10` and unlike `Epoch 3: saving model`."""
     opens = np.array([any(field.total is not None for field in kind.fields) for kind in announcer.kinds])
     keep = opens[announcer.kind_indexes(slice(None))]
     return announcer.copy().only(keep) if keep.any() else announcer
 
 
 class _Redrawn:
-    """All states of one bar or status line, in passes: from its appearing until it is done with."""
+    """All states of one progress bar or status line. A pass runs from the bar's first state to its final one."""
 
     def __init__(self, group: list[Family], announcer: Family | None) -> None:
         self._group = group
@@ -124,7 +124,7 @@ class _Redrawn:
         return is_new
 
     def is_whole_training(self) -> bool:
-        """One bar from start to end would leave a single point of a whole curve."""
+        """Whether one bar spans the training, so that its final state would be the only point."""
         within_epoch = self._announcement[0] >= 0 or self._epoch
         is_single = (
             self._ends.sum() == 1 and not within_epoch and phase_of(" ".join(self._all.context)) in ("", "train")
@@ -156,7 +156,7 @@ class _Redrawn:
             yield family
 
     def _second_passes(self, keep: Mask) -> Mask:
-        """A bar of another length within the same epoch goes over other data."""
+        """The final states of evaluations: bars of another length than the first bar of their epoch."""
         extra = np.zeros(len(keep), bool)
         finals = np.flatnonzero(keep)
         epochs = (
@@ -173,7 +173,7 @@ class _Redrawn:
         return extra
 
     def _split(self, *masks: Mask) -> list[list[Family]]:
-        """For each mask, the families of its states. Nothing more can be asked afterwards."""
+        """For each mask, the families of its states. Frees the states, so this is the last call."""
         lines = self._all.lines
         del self._all, self._position, self._total
         found: list[list[Family]] = [[] for _ in masks]

@@ -21,7 +21,7 @@ _HEADING_REACH = 30
 
 
 def without_recap(family: Family) -> Family:
-    """Early stopping ends by printing the line of the best step once more."""
+    """The family without a last line that repeats an earlier one, as early stopping prints the best step again."""
     counter = family.step or family.outer
     if (
         counter is None
@@ -37,7 +37,7 @@ def without_recap(family: Family) -> Family:
 
 
 def split_by_length(family: Family) -> list[Family]:
-    """`batch 3/400` and `batch 3/50` in turns are passes over the training data and over other data."""
+    """Split `batch 3/400` and `batch 3/50`, printed in turns, into a training and an evaluation."""
     masks = _passes_by_length(family)
     parts = family.split(*masks) if masks else [family]
     for part in parts[1:]:

@@ -1,4 +1,4 @@
-"""Stage 4, third part: verdicts that change in the light of the log's other curves."""
+"""Correcting the verdict on a column by comparing it with the log's other curves."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def review(families: list[Family], training: TrainingSpan) -> None:
     longest = sorted(filter(_curves, families), key=len, reverse=True)[:_MOST_COMPARED]
     for family in families:
         _drop_reminders(family, longest)
-        _restore(family, _only_here(family, longest, training), training)
+        _restore(family, _unrepeated_bests(family, longest, training), training)
     _drop_second_printings(families)
     _drop_percentages(families)
     _keep_flat_namesakes(families)
@@ -46,7 +46,7 @@ def _overrule(family: Family, verdict: str = "") -> None:
 
 
 def _bare_name(column: FieldColumn) -> str:
-    """Its name without phase, case and punctuation."""
+    """The column's name without phase, case and punctuation."""
     return "".join(word for word in words_of(column.field.name) if not phase_named(word))
 
 
@@ -55,7 +55,7 @@ def _phase(family: Family, column: FieldColumn) -> str:
 
 
 def _drop_class_tables(families: list[Family]) -> None:
-    """A row for each class would bury the curves under hundreds of single points, or mix the classes in one."""
+    """Leave out results for each class, such as `class 3 acc 0.9`. They would give hundreds of single points."""
     rows = [
         f for f in families if len(f) == 1 and f.kinds[0].header and any(c.field.suffix for c in f.columns.values())
     ]
@@ -73,7 +73,7 @@ def _lists_classes(family: Family) -> bool:
 
 
 def _drop_side_jobs(families: list[Family]) -> None:
-    """`Scored 30/500, 0.04 s/item` tells how far a job beside the training has come, and nothing about the model."""
+    """Leave out the progress of jobs other than the training: `Scored 30/500, 0.04 s/item`."""
     if not any(column.role is Role.METRIC for family in families for column in _curves(family)):
         return
     most_lines = max(map(len, filter(_curves, families)))
@@ -89,7 +89,7 @@ def _drop_side_jobs(families: list[Family]) -> None:
 
 
 def _drop_preamble(families: list[Family], training: TrainingSpan) -> None:
-    """What is stated once before the training is no curve, unless it is a first measurement."""
+    """Make a setting of a number printed once before the training, unless a later curve has its name."""
     moving = [family for family in families if any(column.varies for column in _curves(family))]
     if not moving:
         return
@@ -115,15 +115,15 @@ def _drop_preamble(families: list[Family], training: TrainingSpan) -> None:
 
 
 def _drop_reminders(family: Family, others: Sequence[Family]) -> None:
-    """`last accuracy`, on line after line until the next evaluation."""
+    """Leave out `last accuracy 0.9`, where each line repeats it until the next evaluation."""
     for column in _curves(family):
         is_stale = _bare_name(column).startswith("last") and len(column.distinct) <= len(column.values) / 4
-        if is_stale and _was_said(family, column, others):
+        if is_stale and _repeats_a_curve(family, column, others):
             column.verdict = REPEAT
 
 
-def _only_here(family: Family, others: Sequence[Family], training: TrainingSpan) -> list[FieldColumn]:
-    """What follows `saving model` or `best epoch` repeats a value only if the log has it elsewhere."""
+def _unrepeated_bests(family: Family, others: Sequence[Family], training: TrainingSpan) -> list[FieldColumn]:
+    """The columns after `saving model` or `best epoch` whose values no other curve has."""
     columns = [
         c
         for c in family.columns.values()
@@ -141,7 +141,7 @@ def _only_here(family: Family, others: Sequence[Family], training: TrainingSpan)
         # The best of a curve may be from any earlier step.
         names = {name for phase, name in known if phase != "train"}
         columns = [column for column in columns if column.varies and _bare_name(column) not in names]
-    return [column for column in columns if not _was_said(family, column, others)]
+    return [column for column in columns if not _repeats_a_curve(family, column, others)]
 
 
 def _restore(family: Family, columns: list[FieldColumn], training: TrainingSpan) -> None:
@@ -152,8 +152,8 @@ def _restore(family: Family, columns: list[FieldColumn], training: TrainingSpan)
         classify(family, training)
 
 
-def _was_said(family: Family, column: FieldColumn, others: Sequence[Family]) -> bool:
-    """Whether its values are those that some curve had just before or after, perhaps rounded or in percent."""
+def _repeats_a_curve(family: Family, column: FieldColumn, others: Sequence[Family]) -> bool:
+    """Whether some curve has the column's values just before or after, perhaps rounded or in percent."""
     stride = 1 + len(column.values) // _MOST_VALUES
     values, lines = column.values[::stride], family.lines_of(column)[::stride]
     for other in others:
@@ -179,7 +179,7 @@ def _rounding(values: Floats) -> Floats:
 
 
 def _agree(ours: Floats, theirs: Floats, share: float = 1.0, most_lost: float = 0.02) -> bool:
-    """Whether this share of them is equal but for rounding. One that has lost most of its digits proves nothing."""
+    """Whether `share` of the values are equal but for rounding, which may move a value by `most_lost` of its size."""
     gaps = np.where((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.abs(ours - theirs))
     close = (gaps == 0) | (gaps <= most_lost * np.abs(ours))
     if np.count_nonzero(close) < share * len(ours):
@@ -189,7 +189,7 @@ def _agree(ours: Floats, theirs: Floats, share: float = 1.0, most_lost: float = 
 
 
 def _drop_second_printings(families: list[Family]) -> None:
-    """A result may be printed again, with other digits or in another spelling. The finer stays, unless a recap."""
+    """Of `Acc 0.91` and `acc: 0.9134` keep the one with more digits. A closing table never replaces a curve."""
     firsts: dict[object, list[tuple[Family, FieldColumn]]] = {}
     for family in families:
         for column in _curves(family):
@@ -221,12 +221,12 @@ def _is_second_printing(family: Family, column: FieldColumn, earlier: Family, or
 
 
 def _is_recap(family: Family, earlier: Family) -> bool:
-    """A table of the history, after the training. Its rows have lost their times and their place among the steps."""
+    """Whether the family is a table of the history, printed after the last line of `earlier`."""
     return len(family) > 2 and bool(family.kinds[0].header) and family.lines[0] > earlier.lines[-1]
 
 
 def _drop_percentages(families: list[Family]) -> None:
-    """`0.983 (98.3%)` is one value."""
+    """Leave out the percentage in `0.983 (98.3%)`."""
     for family in families:
         for share, percent in pairwise(_curves(family)):
             is_pair = percent.field.suffix == "/percent" and len(share.values) == len(percent.values)
@@ -235,7 +235,7 @@ def _drop_percentages(families: list[Family]) -> None:
 
 
 def _keep_flat_namesakes(families: list[Family]) -> None:
-    """What is a curve in one phase is a curve in another, even where it never changes."""
+    """Make a curve of a constant `val lr`, if `train lr` is a curve."""
     names = {c.field.name for f in families for c in _curves(f) if c.varies and c.field.phase and not c.is_whole}
     for family in (family for family in families if len(family) > 1 and (_curves(family) or advances(family))):
         for column in family.columns.values():

@@ -22,7 +22,7 @@ _SWITCHES = {"true": True, "false": False}
 
 
 def collect_settings(families: list[Family], kinds: list[Kind], training: TrainingSpan) -> dict[str, HParam]:
-    """In the order of the log. Where a name is stated again, as after a restart, the later value stands."""
+    """The hparams in the order of the log. Where a name is stated again, as after a restart, the later value stands."""
     found: list[tuple[int, str, HParam]] = []
     measuring: set[Kind] = set()
     for family in families:

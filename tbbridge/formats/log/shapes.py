@@ -1,4 +1,4 @@
-"""Stage 2: lines are sorted by shape, and each shape is read once."""
+"""Lines are sorted by shape, and each shape is read once."""
 
 from __future__ import annotations
 

@@ -66,7 +66,7 @@ def _box_starts(kinds: list[Kind]) -> Ints:
 
 
 def _notes_some_epochs(family: Family) -> bool:
-    """`Saved at epoch 3`, `Saved at epoch 6` do not tell the epoch of the lines between."""
+    """Whether the lines skip epochs, as `Saved at epoch 3` and `Saved at epoch 6` do, and so date no other line."""
     if family.epoch is None or any(column.verdict == CURVE for column in family.columns.values()):
         return False
     words_before = family.kinds[0].reading.example[: family.epoch.field.place]
@@ -74,7 +74,7 @@ def _notes_some_epochs(family: Family) -> bool:
 
 
 class Timeline:
-    """The family with the most to say sets the steps; the others agree with it or take the step they follow."""
+    """The steps of each family. The `lead` family sets them; the others fit in with it or take the step they follow."""
 
     def __init__(self, families: list[Family], kinds: list[Kind], chosen: str | None) -> None:
         self._families = sorted(families, key=len, reverse=True)
@@ -85,7 +85,7 @@ class Timeline:
         self._scale: EpochScale | None = None
         self._counts_epochs = self._counts_lines = False
         curved = [family for family in families if any(c.verdict == CURVE for c in family.columns.values())]
-        self.lead = lead = max(curved, key=self._weight)
+        self.lead = lead = max(curved, key=self._claim_to_lead)
         self._source = lead
         self._source_steps: Ints
         self.epochs = self._epochs_of(lead)
@@ -102,7 +102,7 @@ class Timeline:
             if family is not lead:
                 self.axes[family] = agreeing.get(family) or self._other_axis(family)
 
-    def _weight(self, family: Family) -> tuple[bool, bool, bool, int]:
+    def _claim_to_lead(self, family: Family) -> tuple[bool, bool, bool, int]:
         roles = {column.role for column in family.columns.values() if column.verdict == CURVE}
         is_long = len(family) > 1
         return (
@@ -138,7 +138,7 @@ class Timeline:
 
     @staticmethod
     def _least_moves(family: Family) -> float:
-        """A counter that mostly stands still from line to line is too coarse, unless each rank prints a line."""
+        """How often a counter must change to be the family's step: on nearly every other line, unless ranks print."""
         return min(2, len(family)) if family.kinds[0].reading.has_rank else 0.45 * len(family)
 
     def _borrowed_axis(self, is_overruled: bool) -> Axis | None:
@@ -250,7 +250,7 @@ class Timeline:
     # ---- The others ----
 
     def _agreeing(self, family: Family) -> Axis | None:
-        """Its own steps, if they fall in with those of the lines around."""
+        """The family's own steps, if they lie between those of the lines around."""
         step, ours = family.step, self._source.step
         if step is None or ours is None or self._counts_lines:
             return None
@@ -276,7 +276,7 @@ class Timeline:
         return None
 
     def _count_fitting(self, own: Ints, above: Ints) -> int:
-        """How many of these steps lie between that of the source's row `above` and the next."""
+        """How many of the steps `own` lie between the source's step in the row `above` and its next step."""
         steps = self._source_steps
         low = np.where(above >= 0, steps[above], np.iinfo(np.int64).min)
         high = np.where(above + 1 < len(steps), steps[(above + 1).clip(max=len(steps) - 1)], np.iinfo(np.int64).max)
@@ -307,7 +307,7 @@ class Timeline:
         return Axis(followed, FOLLOWED)
 
     def _keeps_own_steps(self, family: Family, step: FieldColumn) -> bool:
-        """Whether a count that does not fall in with the leading one is an axis in its own right."""
+        """Whether a family keeps a count that does not fit in with the lead's steps."""
         if self._is_chosen(self._source):
             return self._is_chosen(family)
         if not family.is_evaluation:
@@ -326,7 +326,7 @@ class Timeline:
     # ---- Finding the line that a line goes with ----
 
     def _nearest(self, source: Family, family: Family) -> Ints:
-        """For each line of `family`, the row of `source` that speaks for it."""
+        """For each line of `family`, the row of `source` whose counter applies to it."""
         rows = preceding(source.lines, family.lines)
         is_boxed = family.is_boxed and source.is_boxed
         for part in pieces(len(rows) if is_boxed or self._comes_before(source, family) else 0):

@@ -19,7 +19,7 @@ _LIST_CELL = pattern(r"\[<N>(?:,? <N>){1,20}\]")
 _EMPTY_CELL = re.compile(rf"[{CUT}]+|-+|(?i:n/?a|none|no log)")
 _LEAD = re.compile(rf"(?:\s*{CUT}[{CUT}\s-]*)?\s*(?:\w+: +(?=\S+,))?")
 _BOXED = pattern(r"[\x03 ]*[|│┃](?P<indent> *)(?P<name>[^|│┃\x01]*[^|│┃\x01 ]) *[|│┃] *(?P<value><N>)? *%? *[|│┃] *$")
-_TELLING = COUNTERS | {Role.METRIC, Role.RATE}
+_HEADING_ROLES = COUNTERS | {Role.METRIC, Role.RATE}
 _MOST_COLUMNS = 200
 
 
@@ -34,7 +34,7 @@ class Cell(NamedTuple):
     slot: int | None
     total: int | None = None
     unit: str = ""
-    name: str = ""  # if it repeats one
+    name: str = ""  # if the cell has a name of its own: `loss=0.3`
     size: int = 1  # of a list
 
 
@@ -91,7 +91,7 @@ def find_header(line: Line, start: int, end: int) -> HeaderRow | None:
         ):
             continue
         for reading in (cells, _with_phases_joined(cells)):
-            telling = sum(phrases.role_of(cell) in _TELLING for cell in reading)
+            telling = sum(phrases.role_of(cell) in _HEADING_ROLES for cell in reading)
             if len(cells) > 1 and all(map(phase_named, reading)):
                 telling = len(reading)
             is_prose = any(cell in phrases.STOP_WORDS - {"it"} for cell in reading)
@@ -115,14 +115,14 @@ def stacked(above: str, below: str) -> str | None:
 
 
 def _column_name(cell: str) -> str:
-    """A bracket that spans several columns is no part of their names."""
+    """The name in a header cell, without a bracket that spans several columns."""
     if cell.count("(") != cell.count(")"):
         cell = cell.replace("(", " ").replace(")", " ")
     return " ".join(cell.split()).strip(":# ") or "#"
 
 
 def _with_phases_joined(cells: list[str]) -> list[str]:
-    """`Train Loss Test Loss` has two columns."""
+    """The cells with each phase joined to the next word: `Train Loss Test Loss` has two columns."""
     joined: list[str] = []
     for cell in cells:
         if joined and phase_named(joined[-1]):
@@ -215,7 +215,7 @@ def _aligned_columns(header: str) -> list[tuple[int, int, str]]:
 
 
 def _row_of_phases(label: str, phases: tuple[str, ...], cells: tuple[Cell, ...]) -> list[Field]:
-    """In a table that is turned on its side, the row has the name."""
+    """The fields of a row like `loss 0.3 0.4` under the header `train val`."""
     role = phrases.role_of(label)
     return [
         Field(label, cell.slot, role, cell.slot, is_marked=True, context=phase)

@@ -31,8 +31,8 @@ from tbbridge.formats.tables.table import Column, Table
 _SURE = ("step", "globalstep", "iteration", "iter", "epoch")
 
 
-class Counter(NamedTuple):
-    """`steps` is int64, or None if rows are to be numbered. `columns` are all that count, the one taken first."""
+class RowSteps(NamedTuple):
+    """`steps` is int64, or None to number the rows. `columns` has the step column, then the other counters."""
 
     steps: Column | None
     columns: list[Column]
@@ -54,25 +54,25 @@ def _can_count(column: Column) -> bool:
     return fitting > 0 and (fitting >= 0.9 * known or (known > 3 and fitting == known - 1))
 
 
-def chosen_counter(table: Table, label: str, context: Context) -> Counter | None:
-    """What --step says, if it was given."""
+def chosen_counter(table: Table, label: str, context: Context) -> RowSteps | None:
+    """The steps from the column that --step names, or None without that option."""
     if (wanted := context.options.get("step")) is None:
         return None
     column = chosen(table, STEP, str(wanted), label)
     if column is None:
-        return Counter(None, [])
+        return RowSteps(None, [])
     if not _can_count(column):
         raise SourceError(
             f"{label}: column {column.name or wanted!r} does not hold whole numbers, which steps must be; "
             "name another with --step, or scale it with --step-from and --step-scale"
         )
-    return Counter(as_steps(column), [column])
+    return RowSteps(as_steps(column), [column])
 
 
-def find_counter(table: Table, candidates: list[Column], clock: Column | None) -> Counter:
+def find_counter(table: Table, candidates: list[Column], clock: Column | None) -> RowSteps:
     numeric = [column for column in candidates if column.is_numeric and len(column.values)]
     if len(numeric) < 2 and not any(headings.key(column.name) in _SURE for column in numeric):
-        return Counter(None, [])
+        return RowSteps(None, [])
     if not any(column.name for column in numeric):
         return _taken(_by_position(table, numeric, clock))
     by_word = [column for column in headings.counters(numeric) if _can_count(column)]
@@ -81,7 +81,7 @@ def find_counter(table: Table, candidates: list[Column], clock: Column | None) -
         if (mended := _without_evaluation_lengths(table, step)) is not None:
             found = find_counter(table, [mended if column is step else column for column in candidates], clock)
             remark = ", ".join(filter(None, (found.remark, "an evaluation at the step before it")))
-            return Counter(found.steps, [step if column is mended else column for column in found.columns], remark)
+            return RowSteps(found.steps, [step if column is mended else column for column in found.columns], remark)
     rising = [column for column in by_name if keeps_rising(column.values)]
     sure = [column for column in by_name if headings.key(column.name) in _SURE]
     row_numbers = _rising_among(numeric, headings.ROW_NUMBERS)
@@ -113,7 +113,7 @@ def _well_filled(columns: list[Column]) -> list[Column]:
     return [column for column in columns if 2 * len(column.rows) >= fullest]
 
 
-def _by_name(columns: list[Column]) -> Counter | None:
+def _by_name(columns: list[Column]) -> RowSteps | None:
     """The step among the columns with a counter's name, which come in order of preference."""
     counts = {}
     for rank, column in enumerate(_well_filled([column for column in columns if _moves_forward(column)])):
@@ -133,7 +133,7 @@ def _by_name(columns: list[Column]) -> Counter | None:
     if min(epochs.min(), step.values.min()) < 0 or through.max() > LARGEST_STEP:
         return counter
     cells = Column(step.name, through.astype(np.int64), as_steps(counts[step]).rows)
-    return Counter(cells, counter.columns, f"counted on through {outer.name!r}, {scale.length:,.0f} to each")
+    return RowSteps(cells, counter.columns, f"counted on through {outer.name!r}, {scale.length:,.0f} to each")
 
 
 def _epochs_around(step: Count, outer: Count | None) -> NDArray[Any] | None:
@@ -175,12 +175,12 @@ def _rising_among(columns: list[Column], names: tuple[str, ...]) -> list[Column]
     ]
 
 
-def _taken(columns: list[Column]) -> Counter:
-    return Counter(as_steps(columns[0]), list(dict.fromkeys(columns))) if columns else Counter(None, [])
+def _taken(columns: list[Column]) -> RowSteps:
+    return RowSteps(as_steps(columns[0]), list(dict.fromkeys(columns))) if columns else RowSteps(None, [])
 
 
 def _by_behaviour(table: Table, numeric: list[Column]) -> list[Column]:
-    """A column under a name we do not know: one that rises evenly, or a first column that rises."""
+    """The step under an unknown name: a column that rises evenly, or a first column that rises."""
     for column in numeric:
         values = column.values
         is_result = headings.is_metric(column.name) or headings.key(column.name) in headings.EPISODE_RESULTS

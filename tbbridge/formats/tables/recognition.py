@@ -55,7 +55,7 @@ def _judge(head: bytes, name: str, is_named: bool) -> tuple[Match, str]:
 
 
 def _is_prose(lines: list[str]) -> bool:
-    """A quick look that spares most text logs and JSON the search for a layout."""
+    """Whether most lines are like `loss: 0.3`. This quick test spares most logs and JSON the search for a layout."""
     rows = [line for line in lines if not dialect.NO_ROW.match(line)]
     return 2 * sum(_NAME_AND_NUMBER.search(line, 0, 300) is not None for line in rows) > len(rows) + 4
 
@@ -95,7 +95,7 @@ def _has_remarks(found: Dialect, is_loose: bool) -> bool:
 
 
 def _is_history(found: Dialect, name: str, text: str) -> bool:
-    """For a file that a folder search turned up, among vocabularies, labels and data sets."""
+    """Whether a table that a folder search found is a training history, and not a word list or a data set."""
     if found.header is not None:
         keys = {headings.key(column) for column in found.header}
         is_long = keys & set(headings.TAGS) and keys & set(headings.VALUES) and keys & set(CLOCKS)

@@ -12,7 +12,7 @@ from tbbridge.formats.conventions.steps import is_constant, keeps_rising
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.tables import headings, names
 from tbbridge.formats.tables.clocks import Clock, find_clock
-from tbbridge.formats.tables.counters import Counter, as_steps, chosen_counter, find_counter
+from tbbridge.formats.tables.counters import RowSteps, as_steps, chosen_counter, find_counter
 from tbbridge.formats.tables.groups import Grouping, find_grouping, group_numbers, split
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.storage import File, filenames
@@ -25,7 +25,7 @@ _DOWNLOAD = re.compile(r"(?:run[-_].*?[-,])tag[-_](.+?)(?: ?\(\d+\))?")  # brows
 _SUFFIX = re.compile(r"\.[A-Za-z]\w{0,6}\Z")
 
 
-class Curve(NamedTuple):
+class CurveColumn(NamedTuple):
     """A column of values. `run` and `tag` go behind what the labels of a row say; either may be empty."""
 
     column: Column
@@ -34,12 +34,12 @@ class Curve(NamedTuple):
 
 
 class Roles(NamedTuple):
-    counter: Counter
+    counter: RowSteps
     clock: Clock
     grouping: Grouping
-    curves: list[Curve]
+    curves: list[CurveColumn]
     settings: list[Column]
-    account: str = ""  # what was inferred, for the user
+    summary: str = ""  # what was inferred, for the user
 
 
 def find_roles(table: Table, file: File, context: Context) -> Roles:
@@ -47,14 +47,14 @@ def find_roles(table: Table, file: File, context: Context) -> Roles:
 
 
 def _our_roles(table: Table, file: File, context: Context) -> Roles | None:
-    """In the layouts we write nothing is inferred, so that a tag called `epoch` or `time` comes back as a curve."""
+    """The roles in a layout that we write, or None. Nothing is inferred, so the tag `epoch` comes back as a curve."""
     header = [column.name for column in table.columns]
     if names.is_long(header):
         run, tag, step, time, value = table.columns
-        grouping, curves = Grouping([run], [tag]), [Curve(value, "")]
+        grouping, curves = Grouping([run], [tag]), [CurveColumn(value, "")]
     elif names.is_wide(header) and not {"step", "time"} & context.options.keys():
         run, step, time, *values = table.columns
-        grouping, curves = Grouping([run], []), [Curve(column, names.wide_tag(column.name)) for column in values]
+        grouping, curves = Grouping([run], []), [CurveColumn(column, names.wide_tag(column.name)) for column in values]
     else:
         return None
     if not step.is_numeric or not all(curve.column.is_numeric for curve in curves):
@@ -63,7 +63,7 @@ def _our_roles(table: Table, file: File, context: Context) -> Roles | None:
         clock = Clock(time.spread(table.size, np.nan).astype(np.float64, copy=False), [time])
     else:
         clock = find_clock(table, [time], file.label, context)
-    return Roles(Counter(as_steps(step), [step]), clock, grouping, curves, [])
+    return Roles(RowSteps(as_steps(step), [step]), clock, grouping, curves, [])
 
 
 def _inferred_roles(table: Table, file: File, context: Context) -> Roles:
@@ -88,10 +88,10 @@ def _inferred_roles(table: Table, file: File, context: Context) -> Roles:
     curves = _chart_export(values) or _named_curves(table, values, grouping, file)
     roles = Roles(counter, clock, grouping, curves, configuration + settings)
     unread = [column for column in free if not column.is_numeric and column not in taken]
-    return roles._replace(account=_account(table, roles, unread)) if curves else roles
+    return roles._replace(summary=_summary(table, roles, unread)) if curves else roles
 
 
-def _without(columns: list[Column], axis: Counter | Clock | None) -> list[Column]:
+def _without(columns: list[Column], axis: RowSteps | Clock | None) -> list[Column]:
     return columns if axis is None else [column for column in columns if column not in axis.columns]
 
 
@@ -101,14 +101,14 @@ def _is_epoch(column: Column) -> bool:
 
 
 def _unknown_times(table: Table) -> Clock | None:
-    """The middle of `step wall_time value` without a header, where no time was known."""
+    """The clock of a headless `step wall_time value` table whose times are all NaN, or None."""
     if len(table.columns) != 3 or any(column.name for column in table.columns):
         return None
     middle = table.columns[1]
     return Clock(np.full(table.size, np.nan), [middle]) if middle.is_numeric and np.isnan(middle.values).all() else None
 
 
-def _leading_configuration(columns: list[Column], counter: Counter) -> tuple[list[Column], list[Column]]:
+def _leading_configuration(columns: list[Column], counter: RowSteps) -> tuple[list[Column], list[Column]]:
     """Splits off a first record that has keys of its own and no step, which is how JSON logs state their settings."""
     start = int(counter.steps.rows[0]) if counter.steps else 0
     if not 0 < start <= 2 or not all(column.name for column in columns) or all(c.rows[-1] >= start for c in columns):
@@ -127,7 +127,7 @@ def _is_setting(column: Column, runs: NDArray[np.int64]) -> bool:
     return all(is_constant(column.values[members]) for members in split(runs))
 
 
-def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: File) -> list[Curve]:
+def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: File) -> list[CurveColumn]:
     numbers = {column: number for number, column in enumerate(table.columns, 1)}
     curves = []
     for column in values:
@@ -139,19 +139,19 @@ def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: 
             tag = table.name or _tag_in_name(file)
         else:
             tag = "/".join(filter(None, (table.name, column.name or f"column{numbers[column]}")))
-        curves.append(Curve(column, tag))
+        curves.append(CurveColumn(column, tag))
     return curves
 
 
 def _tag_in_name(file: File) -> str:
-    """`loss.txt` holds `loss`, and so does TensorBoard's download `run-train-tag-loss.csv`."""
+    """The tag in a file's name: `loss` for `loss.txt`, and for TensorBoard's `run-train-tag-loss.csv`."""
     stem = _SUFFIX.sub("", file.name)
     download = _DOWNLOAD.fullmatch(stem)
     return "value" if file.label == "stdin" or not stem else download[1] if download else filenames.tag_name(stem)
 
 
-def _chart_export(values: list[Column]) -> list[Curve]:
-    """W&B names a column `RUN - TAG`, and adds twins for the least and the greatest value behind each point."""
+def _chart_export(values: list[Column]) -> list[CurveColumn]:
+    """The curves of a W&B chart, whose columns are `RUN - TAG`. `__MIN` and `__MAX` count only where they differ."""
     by_name = {column.name: column for column in values}
     if not any(" - " in name and name + "__MIN" in by_name for name in by_name):
         return []
@@ -164,11 +164,11 @@ def _chart_export(values: list[Column]) -> list[Curve]:
             name = f"{stem}/{twin.lower()}"
         run, _, tag = name.rpartition(" - ")
         if not (tag.partition("/")[0].lower() == "_step" and keeps_rising(column.values)):
-            curves.append(Curve(column, tag, run))
+            curves.append(CurveColumn(column, tag, run))
     return curves
 
 
-def _account(table: Table, roles: Roles, unread: list[Column]) -> str:
+def _summary(table: Table, roles: Roles, unread: list[Column]) -> str:
     """Which columns were taken for what, in one line."""
 
     def called(columns: list[Column]) -> str:
@@ -176,7 +176,7 @@ def _account(table: Table, roles: Roles, unread: list[Column]) -> str:
             return listed(column.name for column in columns)
         return ", ".join(f"column {table.columns.index(column) + 1}" for column in columns[:3])
 
-    def source(axis: Counter | Clock) -> str:
+    def source(axis: RowSteps | Clock) -> str:
         return called(axis.columns[:1]) + (f", {axis.remark}" if axis.remark else "")
 
     counter, clock = roles.counter, roles.clock

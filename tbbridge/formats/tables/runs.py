@@ -10,7 +10,7 @@ import numpy as np
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context
 from tbbridge.formats.tables import groups
-from tbbridge.formats.tables.counters import Counter, as_steps
+from tbbridge.formats.tables.counters import RowSteps, as_steps
 from tbbridge.formats.tables.roles import Roles, find_roles
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.model import Run, Series
@@ -30,9 +30,9 @@ def runs_of(tables: list[Table], file: File, context: Context) -> list[Run]:
         if table.size:
             with np.errstate(all="ignore"):  # any column may hold NaN and infinities
                 roles = find_roles(table, file, context)
-            if roles.account not in said:
-                said.add(roles.account)
-                context.reporter.notify(NoticeKind.INFERRED, roles.account, path=file.label)
+            if roles.summary not in said:
+                said.add(roles.summary)
+                context.reporter.notify(NoticeKind.INFERRED, roles.summary, path=file.label)
             _add_curves(runs, table, roles, file, context)
             _add_settings(runs, table, roles)
     if not runs:
@@ -49,7 +49,7 @@ def runs_of(tables: list[Table], file: File, context: Context) -> list[Run]:
 def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, file: File, context: Context) -> None:
     grouping = roles.grouping
     curve_numbers = groups.group_numbers(table.size, grouping.runs + grouping.tags)
-    stepper = _Stepper(table, roles.counter)
+    lookup = _StepLookup(table, roles.counter)
     copies: collections.Counter[tuple[str, str]] = collections.Counter()
     for curve in roles.curves:
         for members in groups.split(_at(curve_numbers, curve.column.rows)):
@@ -57,7 +57,7 @@ def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, file: File, co
             row = int(column.rows[0])
             tag = wanted = _joined(groups.path_at(grouping.tags, row), curve.tag)
             # A row with neither a step nor a tag is a total, not a curve.
-            column, steps = stepper.place(column, may_borrow=bool(tag))
+            column, steps = lookup.place(column, may_borrow=bool(tag))
             if not len(steps):
                 continue
             name = _joined(groups.path_at(grouping.runs, row), curve.run)
@@ -66,7 +66,7 @@ def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, file: File, co
                 copies[name, wanted] += 1
                 tag = f"{wanted} ({copies[name, wanted] + 1})"
             series[tag] = Series(steps, _at(roles.clock.times, column.rows), column.values)
-    for kind, message in stepper.remarks():
+    for kind, message in lookup.remarks():
         context.reporter.notify(kind, message, path=file.label)
 
 
@@ -93,10 +93,10 @@ def _at(per_row: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
     return per_row[rows]
 
 
-class _Stepper:
+class _StepLookup:
     """Gives the cells of a column their steps, and remembers where the step column fell short."""
 
-    def __init__(self, table: Table, counter: Counter) -> None:
+    def __init__(self, table: Table, counter: RowSteps) -> None:
         self._table = table
         self._counters = [] if counter.steps is None else [counter.steps, *map(as_steps, counter.columns[1:])]
         self._stepless = np.zeros(table.size, bool)
