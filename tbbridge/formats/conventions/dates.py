@@ -34,7 +34,7 @@ _DATE = rf"""(?xi)
         \d{{4}} [-/.年] \d\d? [-/.月] \d\d?日?
       | (?P<first>\d\d?) (?P<mark>[-/.]) (?P<middle>\d\d?) (?P=mark) (?P<last>\d{{4}}|\d\d)
       | (?:[012]?\d|3[01]) [ -] {MONTH}[a-z]*\.? [ -] (?:\d{{4}}|\d\d)
-      | {MONTH}[a-z]*\.? \ +\d\d? (?: ,?\ \d{{4}} | (?P<year_follows>)(?=\ \d\d?:) )
+      | {MONTH}[a-z]*\.? \ +\d\d? (?: ,?\ \d{{4}} | (?P<year_follows>)(?=\ \d\d?[:-]) )
       | (?P<compact>20\d{{6}}) (?=[t_-]\d{{6}}z?$)
     )
     (?:
@@ -161,25 +161,25 @@ def _moment(text: str, day_first: bool) -> datetime:
     found = _match(text)
     if not found:
         raise ValueError(text)
-    # dateutil is slow, so it reads each hour once.
-    hour = _full_hour(*found.group("day", "year", "hour", "half", "utc", "offset"), day_first and bool(found["mark"]))
-    if found["mark"] and hour.day != int(found["first" if day_first else "middle"]):
+    offset = "+00:00" if found["utc"] else found["offset"]
+    midnight = _midnight(found["day"], found["year"], offset, day_first and bool(found["mark"]))
+    if found["mark"] and midnight.day != int(found["first" if day_first else "middle"]):
         raise ValueError(text)  # dateutil swaps day and month where the order asked for gives no date
-    moment = hour.replace(minute=int(found["minute"] or 0), second=int(found["second"] or 0))
+    hour, minute, second = (int(part or 0) for part in found.group("hour", "minute", "second"))
+    if found["half"] and hour <= 12:  # `%H:%M %p` prints 13:00 PM
+        hour = hour % 12 + 12 * (found["half"].lower() == "pm")
+    moment = midnight.replace(hour=hour, minute=minute, second=second)
     return moment + timedelta(seconds=float(f"0.{found['fraction']}")) if found["fraction"] else moment
 
 
 @functools.lru_cache(maxsize=64)
-def _full_hour(
-    day: str, year: str | None, hour: str | None, half: str | None, utc: str | None, offset: str | None, day_first: bool
-) -> datetime:
+def _midnight(day: str, year: str | None, offset: str | None, day_first: bool) -> datetime:
+    """The start of a day. dateutil takes five times as long as all else for a row, so it reads each day once."""
     from dateutil import parser
 
     # Three letters name a month in several languages: `Januar`, `septembre`.
     day = re.sub(r"(?i)(?<=[a-z]{3})[a-z]*\.?|日", "", day)
-    half = half if int(hour or 0) <= 12 else None  # `%H:%M %p` prints 13:00 PM
-    words = (re.sub("[.年月]", "/", day), year, f"{hour or 0}:00", half, "+00:00" if utc else offset)
-    return parser.parse(" ".join(filter(None, words)), dayfirst=day_first, tzinfos=lambda _, seconds: seconds)
+    return parser.parse(f"{re.sub('[.年月]', '/', day)} {year or ''} 0:00 {offset or ''}", dayfirst=day_first)
 
 
 def duration(text: str) -> float:

@@ -8,10 +8,6 @@ from __future__ import annotations
 import functools
 import re
 import unicodedata
-from decimal import Decimal
-
-import numpy as np
-from numpy.typing import NDArray
 
 #: The values of --decimal.
 MARKS = {"point": ".", "comma": ","}
@@ -87,9 +83,10 @@ def plain(text: str, decimal: str = ".") -> str | None:
 
 def to_float(text: str, decimal: str = ".") -> float | None:
     """The value of the number that `text` is, or None."""
-    if decimal == "." or "." not in text:
+    if decimal == "." or "." not in text:  # the usual spellings, many times faster than by `plain`
+        is_grouped = decimal == "." and "," in text and may_have_thousands_commas(text)
         try:
-            return float(text)
+            return float(text.replace(",", "" if is_grouped else "."))
         except ValueError:
             pass
     spelled = plain(text, decimal)
@@ -115,7 +112,7 @@ def may_have_decimal_comma(text: str) -> bool:
 def multiplied(text: str) -> str:
     """`1.5k` as `1500`. Any other text is returned as it is."""
     found = _MULTIPLE.fullmatch(text)
-    return f"{(Decimal(found[1].replace(',', '.')) * MULTIPLES[found[2]]).normalize():f}" if found else text
+    return f"{float(found[1].replace(',', '.')) * MULTIPLES[found[2]]:.15g}" if found else text
 
 
 # ---- All numbers in a block of lines ----
@@ -141,9 +138,3 @@ def with_plain_numbers(lines: bytes, decimal: str) -> bytes:
     unwanted = separator.encode()
     lines = _thousands_in_lines(separator, decimal).sub(lambda groups: groups[0].replace(unwanted, b""), lines)
     return lines if decimal == "." else _COMMA_IN_LINES.sub(lambda found: found[0] if found[1] else b".", lines)
-
-
-def to_floats(texts: list[str], decimal: str) -> NDArray[np.float64]:
-    """`to_float` for many texts without blanks, at a fraction of its cost. NaN stands for None."""
-    respelled = with_plain_numbers(" ".join(texts).encode(), decimal).decode().split(" ")
-    return np.array([to_float(text) for text in respelled], np.float64)

@@ -94,7 +94,8 @@ class Family:
             named = kind.fields[index]
             key = column_key(named)
             seen[key] += 1
-            if named.role in COUNTERS and named.unit in MULTIPLES:
+            # Not G or B: in `Iter 3 G[loss 0.5]` the letter names a network.
+            if named.role in COUNTERS and named.unit in ("k", "K", "M"):
                 values = np.rint(values * float(MULTIPLES[named.unit]))
             column = FieldColumn(named, values, batch.totals.get(index), role=named.role)
             columns[key if seen[key] == 1 else f"{key} ({seen[key]})"] = column

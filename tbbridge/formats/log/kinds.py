@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.conventions import numbers
+from tbbridge.formats.conventions.numbers import may_have_thousands_commas, to_float
 from tbbridge.formats.conventions.steps import changes, rises
 from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log.field import Field
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Floats, Ints
 
 _NUMBER = re.compile(native.NUMBER.encode())
-#: The extras that are zero, and not NaN, on a line without them. "thinned" tells apart the blocks cleared of echoes.
+#: The extras that are zero, and not NaN, on a line without them. "thinned" numbers the blocks cleared of duplicates.
 _MARKS: dict[str, type] = {"redrawn": np.bool_, "thinned": np.uint8}
 _TELLING = COUNTERS | {Role.METRIC, Role.RATE}
 
@@ -81,12 +81,12 @@ class Kind:
         # The date is kept only where it changes.
         self._date_lines, self._dates, self._date = PackedColumn(), PackedColumn(), np.nan
         self.is_kept = bool(self.values or reading.bar or reading.is_pair or reading.heading or reading.box)
-        #: Whether it shows a training: by a name, a header, a bar, or a first number that keeps rising.
+        #: Whether a name, a header, a bar or a rising first number shows that a training printed these lines.
         self.is_telling = bool(
             header or reading.bar or reading.box or any(f.role in _TELLING and not f.is_prose for f in fields)
         )
         self.may_be_curves = any(field.is_marked for field in fields) or reading.row is not None
-        self._decimal = "."
+        self._has_decimal_comma = False
         self._last_position = 0.0
         self._restarts = 0
 
@@ -94,7 +94,7 @@ class Kind:
         self._lines, self.values, self._totals, self._extras, self.is_kept = PackedColumn(), {}, {}, {}, False
 
     def _without_passing_states(self, block: LineBlock, rows: Ints, bar: Bar) -> Ints:
-        """Of a long stretch of redraws only the ends matter, once it is plain that the bar is not the only one."""
+        """`rows` without the middle of each long stretch of redraws. A bar that may span the training keeps all."""
         if bar.position is None:
             return rows
         positions = block.column(rows, bar.position)
@@ -171,7 +171,7 @@ class Kind:
         return self._date_lines.whole(np.int64), self._dates.whole()
 
     def everything(self, *, release: bool) -> KindBatch:
-        """All that it has kept, but for dates. With `release` the numbers are handed over, and can be had only once."""
+        """All kept numbers except the dates. With `release` the kind gives them up, to save memory."""
         values: dict[int, NDArray[Any]] = {}
         for index, store in self.values.items():
             # As integers, a count needs no copy to be the steps.
@@ -198,13 +198,15 @@ class Kind:
             index: [b",".join(found[field.slot : field.slot + field.groups]).decode() for found in lines]
             for index, field in fields.items()
         }
-        if self._decimal == "." and not all(all(map(numbers.may_have_thousands_commas, c)) for c in texts.values()):
-            self._decimal = ","
-        return {index: numbers.to_floats(column, self._decimal) for index, column in texts.items()}
+        if not self._has_decimal_comma and all(all(map(may_have_thousands_commas, each)) for each in texts.values()):
+            return {index: np.array([float(text.replace(",", "")) for text in each]) for index, each in texts.items()}
+        self._has_decimal_comma = True
+        # A text that is no number gives None, which NumPy stores as NaN.
+        return {index: np.array([to_float(text, ",") for text in each], np.float64) for index, each in texts.items()}
 
 
 class Variant:
-    """A shape, with given numbers in its names."""
+    """The lines of a shape that have the same numbers in their names: `top1 0.5` and `top5 0.8` are two variants."""
 
     def __init__(self, reading: ParsedLine) -> None:
         self.reading = reading

@@ -9,7 +9,7 @@ from tbbridge.native import text as native
 
 #: In `Line.masked`, a number.
 NUMBER = "\x01\x02*"
-#: In `Line.masked`, a stretch that is dealt with. No name reaches across it.
+#: In `Line.masked`, text that a rule has used up, such as a timestamp. No name reaches across it.
 CUT = "\x03"
 #: In `Line.masked`, a character of a number that belongs to a name.
 LETTER = "ǂ"
@@ -46,7 +46,7 @@ class Line:
         self._masked = None
 
     def slots(self, start: int, end: int) -> range:
-        """Of the numbers that start in this stretch."""
+        """The slots of the numbers that start in this stretch."""
         return range(bisect.bisect_left(self._starts, start), bisect.bisect_left(self._starts, end))
 
     def slot_around(self, place: int) -> int:

@@ -75,7 +75,7 @@ _ENDS_NAME = pattern(r"[\w@/]|['\"]? ?[:=]|[ \t]+\[?\x01")
 
 
 def mask_non_values(line: Line) -> None:
-    """Afterwards, every number left in `line.masked` stands by itself."""
+    """Cover each number that is no value, such as those in `top5`, `v1.2.3`, `ckpt_10.pt` and `eta 0:05`."""
     if "(" in line.masked:
         for wrapping in (_DESCRIBED, _WRAPPED):
             for found in wrapping.finditer(line.masked):
@@ -102,7 +102,7 @@ def mask_non_values(line: Line) -> None:
 
 
 def _pair_lists(line: Line) -> None:
-    """`(loss, acc) = (0.5, 0.9)` is to be read as `loss/acc = 0.5/0.9` is."""
+    """Mask `(loss, acc) = (0.5, 0.9)` as if it were `loss/acc = 0.5/0.9`."""
     masked = line.masked
     for found in _NAMES_THEN_VALUES.finditer(masked):
         names = line.text[slice(*found.span("names"))].split(",")
@@ -115,7 +115,7 @@ def _pair_lists(line: Line) -> None:
 
 
 def _mend_names(line: Line) -> None:
-    """Punctuation that would cut a name short, or part it from its value."""
+    """Cover punctuation that belongs to a name, as in `avg. loss 0.3`, `|grad| = 2` and `('loss', 0.3)`."""
     masked = line.masked
     for found in _METRIC_WITH_REMARK.finditer(masked):
         if mentions_metric(line.text[found.start() : found.start(2)]):

@@ -28,7 +28,7 @@ class _Part(NamedTuple):
 
 
 class PackedColumn:
-    """Until it is needed, the column is kept in as few bytes as hold it exactly."""
+    """A growing column of numbers, stored in the smallest type that holds them exactly."""
 
     def __init__(self) -> None:
         self._size = 0
@@ -73,7 +73,7 @@ class PackedColumn:
         )
 
     def whole(self, dtype: type = np.float64, *, release: bool = False) -> NDArray[Any]:
-        """An array of the caller's own, or one that repeats a single value. With `release` the store is emptied."""
+        """All values as a new array, which is read-only if they are all equal. `release` empties the column."""
         if self._size >= WORTH_PACKING and (only := self._only_value()) is not None:
             return np.broadcast_to(dtype(only), self._size)
         size, chunks, start = self._size, [*self._chunks, (self._buffer, self._parts)][::-1], 0

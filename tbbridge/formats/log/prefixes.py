@@ -89,7 +89,7 @@ def cover_prefix(line: Line, date_order: str | None) -> Frame:
 
 
 def _is_message(text: str) -> bool:
-    """Whether text before a time, a level or a file name is already part of what the program says."""
+    """Whether the text before a time, a level or a file name is message and not prefix: `step 5 at 12:00:00`."""
     if len(text) > 80 or "{" in text or BAR in text or len(re.findall(r"[^\W\d]{2,} ", text)) > 2:
         return True
     telling = COUNTERS | {Role.METRIC}

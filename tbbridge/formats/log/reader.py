@@ -85,7 +85,7 @@ class LogReader:
         return found
 
     def _interpretation(self) -> Interpretation:
-        """Once the log has ended, this takes the index's numbers instead of copying them, so it is done once."""
+        """Interpret the lines so far. For a finished log this empties the index, so the result is kept."""
         options, is_live = self._options, not self._is_closed
         calendar = Calendar(options.date, options.zone, self._arrivals)
         if self._pinned:

@@ -46,7 +46,7 @@ class _Shape:
 
 
 class ShapeIndex:
-    """Takes cleaned blocks. `passed_over` counts the lines with numbers that a crowded log left unread."""
+    """Sorts the lines of cleaned blocks into kinds. `passed_over` counts those left unread once it is `CROWDED`."""
 
     def __init__(self, label: str, options: LogOptions) -> None:
         self.kinds: list[Kind] = []
@@ -69,7 +69,7 @@ class ShapeIndex:
             block = LineBlock(better, self.line_count, self._last_line)
         fresh = self._new_shapes(block)
         if self._load + len(fresh) > MOST_KINDS:
-            # A refusal should not wait until thousands of them have been read.
+            # Refuse the log before parsing thousands of new shapes.
             self._check_room(sum(map(_names_metric, fresh[: 2 * MOST_KINDS])))
         self.line_count += len(block.scan.ids)
         self._last_line = block.line_before(len(block.scan.ids))
@@ -97,7 +97,7 @@ class ShapeIndex:
         return [shape for shape in block.scan.shapes if shape not in self._shapes]
 
     def _forget_chatter(self) -> None:
-        """Lines that far outnumber those of the training never become curves, so their numbers need no memory."""
+        """Drop the numbers of kinds that far outnumber the training's lines, since they never become curves."""
         telling = sum(kind.count for kind in self.kinds if kind.is_telling)
         for kind in self.kinds:
             is_hopeless = not kind.is_telling and (telling or not kind.may_be_curves)

@@ -109,10 +109,14 @@ def test_decimal_point_overrules_what_other_lines_suggest():
 
 
 def test_a_count_has_the_same_multiples_in_logs_and_tables():
-    steps = ["900k", "1.5M", "1.5B", "2G"]
-    expected = {"loss": [(900_000, 0.5), (1_500_000, 0.5), (1_500_000_000, 0.5), (2_000_000_000, 0.5)]}
+    steps = ["900", "1.1k", "20K", "1.5M"]
+    expected = {"loss": [(900, 0.5), (1100, 0.5), (20_000, 0.5), (1_500_000, 0.5)]}
     assert points("".join(f"step {step}, loss 0.5\n" for step in steps)) == expected
     assert Read("step,loss\n" + "".join(f"{step},0.5\n" for step in steps)).curves == expected
+
+
+def test_a_generator_is_no_billion():
+    assert points("Iter 1 G[loss 0.5]\nIter 2 G[loss 0.25]\n") == {"loss": [(1, 0.5), (2, 0.25)]}
 
 
 def test_a_followed_log_takes_the_decimal_mark():
