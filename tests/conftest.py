@@ -1,10 +1,12 @@
+import contextlib
+import importlib
 import os
+import pkgutil
 import signal
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
 
 pytest_plugins = ["tests.server_fixtures"]
 
@@ -26,8 +28,19 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-# Hypothesis mixes in literals from the modules imported so far, so its examples would depend on the tests' order.
-providers.is_local_module_file = lambda path: False
+
+
+def pytest_collection_finish(session):
+    """Hypothesis draws on the literals of the project's modules that are loaded, so load them all before any test.
+
+    Otherwise a test's examples would depend on which tests ran before it.
+    """
+    if any(item.get_closest_marker("hypothesis") for item in session.items):
+        for package in ("tbbridge", "benchmarks"):
+            for module in pkgutil.walk_packages([str(session.config.rootpath / package)], f"{package}."):
+                if not module.name.endswith("__main__"):
+                    with contextlib.suppress(ModuleNotFoundError):  # an extra is not installed
+                        importlib.import_module(module.name)
 
 
 @pytest.fixture(autouse=True)

@@ -64,9 +64,11 @@ def compressed(chunks: Iterable[bytes | memoryview], method: str) -> Iterator[by
     import lzma
     import zlib
 
-    if method == "gzip":
-        compressor: zlib._Compress | bz2.BZ2Compressor | lzma.LZMACompressor = zlib.compressobj(wbits=31)
-    else:
-        compressor = bz2.BZ2Compressor() if method == "bz2" else lzma.LZMACompressor()
+    makers: dict[str, Any] = {
+        "gzip": lambda: zlib.compressobj(wbits=31),
+        "bz2": bz2.BZ2Compressor,
+        "xz": lzma.LZMACompressor,
+    }
+    compressor = makers[method]()
     yield from map(compressor.compress, chunks)
     yield compressor.flush()

@@ -150,7 +150,7 @@ def test_progress_shows_only_on_a_terminal(long_run):
     at_once = "import tbbridge.cli.reporting as r, tbbridge.cli as c; r._SECONDS_BEFORE_BAR = 0; c.main()"
     command = [sys.executable, "-c", at_once]
     assert "reading" in on_terminal("ls", long_run, command=command, env=os.environ | {"TERM": "xterm"})
-    assert subprocess.run([*command, "ls", long_run], capture_output=True).stderr == b""
+    assert subprocess.run([*command, "ls", long_run], capture_output=True, check=True).stderr == b""
 
 
 def test_floods_of_notices_are_counted():

@@ -167,9 +167,9 @@ def _top_level_fields(text: str) -> Iterator[tuple[str, str]]:
     depth, key = 0, None
     for event in yaml.parse(text, yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader):
         if depth == 1 and isinstance(event, yaml.NodeEvent):
-            value = (
-                event.value if isinstance(event, yaml.ScalarEvent) and (event.style or event.value != "null") else ""
-            )
+            value = ""
+            if isinstance(event, yaml.ScalarEvent) and (event.style or event.value != "null"):
+                value = event.value
             if key is not None:
                 yield key, value
             key = value if key is None else None

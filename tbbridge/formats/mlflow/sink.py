@@ -89,7 +89,7 @@ class MlflowSink(Sink):
         return self._output.force and (DIGEST_TAG in old.data.tags or not self._output.only_ours)
 
     def _complete(self, old: Any, content: RunContent) -> bool:
-        """Add to `old` what it lacks of `content`. Returns False if that cannot make them equal, or `old` is not ours."""
+        """Whether `old` equals `content`, after adding what it lacks. Only a run that tbbridge wrote is added to."""
         digest = old.data.tags.get(DIGEST_TAG)
         if digest == content.digest:
             self._unchanged.add(old.info.run_name)

@@ -38,6 +38,7 @@ def visualdl_view(folder):
 def there_and_back(source, view):
     shutil.copytree(source, "runs")
     before, seen = files_in("runs"), view("runs")
+    assert seen or not any(run.points for run in logs.runs_if_any("runs")), "the judge sees none of the curves"
     try:
         tbbridge.rename("runs", "(.*)", r"moved/\1", regex=True, no_backup=True)
     except tbbridge.TbbridgeError as error:
@@ -73,7 +74,11 @@ def test_visualdl_1_3_0_agrees(source):
         found = {}
         for index in Path(root).rglob("storage.meta"):
             done = subprocess.run([python, "-c", _ASK_VISUALDL_1, index.parent], capture_output=True, timeout=120)
-            for mode, tag, points in json.loads(done.stdout or "[]"):
+            if os.listdir(index.parent) == [index.name]:
+                assert b"RuntimeError" in done.stderr  # VisualDL refuses an index whose curves are missing
+                continue
+            assert done.returncode == 0, done.stderr
+            for mode, tag, points in json.loads(done.stdout):
                 found[index.parent / mode, tag] = repr(points)
         return found
 
