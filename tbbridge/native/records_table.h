@@ -6,7 +6,7 @@
 
 #define LONGEST_SAMPLE 512
 
-/* These two are ROW of rows.py and Key of formats/common/values.py. */
+/* These two are ROW of rows.py and ValueKey of formats/records/scanning.py. */
 typedef struct {
     int64_t step;
     double wall_time, value;

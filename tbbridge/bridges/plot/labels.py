@@ -32,7 +32,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def run_labels(names: Sequence[str], width: int) -> list[str]:
-    """The names of runs, fitted to `width`. The start and end that all share go first, so that they stay distinct."""
+    """The names of runs, fitted to `width`. A start and end that all share are cut first, to keep them distinct."""
     labels = [legible(name) for name in names]
     if len(labels) > 1 and max(map(text_width, labels)) > width:
         head = max(_shared_start(labels) - _CONTEXT, 0)

@@ -8,6 +8,6 @@
     writing.py, time_order.py   curves into records
     editing/                    records into edited records
 
-A format subclasses `Framing`, `Scanner`, `Decoder`, `RecordWriter` and `ValueEditor`. Importing protobuf takes longer
-than reading a small run, so only schema.py and a format's messages.py and decoding.py import it at the top.
+A format subclasses `Framing`, `Scanner`, `PayloadDecoder`, `RecordWriter` and `ValueEditor`. Importing protobuf takes
+longer than reading a small run, so schema.py and a format's messages.py and decoding.py load only when needed.
 """

@@ -16,7 +16,7 @@ from tbbridge.formats.records.scanning import (
     INVALID,
     SCALAR,
     DamageReport,
-    Decoder,
+    PayloadDecoder,
     Scanner,
     scanned_blocks,
 )
@@ -71,7 +71,7 @@ def read_media(files: Iterable[File], scanner: Scanner, reporter: Reporter) -> I
 class _BlockDecoder:
     """Decodes a record once, however many of its values are asked for."""
 
-    def __init__(self, block: Block, decoder: Decoder, damage: DamageReport) -> None:
+    def __init__(self, block: Block, decoder: PayloadDecoder, damage: DamageReport) -> None:
         self._block = block
         self._decoder = decoder
         self._damage = damage

@@ -53,7 +53,7 @@ class Decoded(NamedTuple):
     size: int = 0
 
 
-class Decoder:
+class PayloadDecoder:
     """Reads a format's payloads with protobuf. Each method returns None for bytes that do not decode."""
 
     def scan(self, payload: bytes) -> list[Decoded] | None:
@@ -88,7 +88,7 @@ class Scanner:
         self._has_decoded_keys = False
 
     @cached_property
-    def decoder(self) -> Decoder:
+    def decoder(self) -> PayloadDecoder:
         """Imported on first use, so that a run of plain scalars needs no protobuf."""
         raise NotImplementedError
 

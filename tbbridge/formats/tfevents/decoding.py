@@ -6,9 +6,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from google.protobuf.message import DecodeError
+
 from tbbridge.formats.records.framing import Framing, Gap
 from tbbridge.formats.records.media import histogram_file, media_file
-from tbbridge.formats.records.scanning import DamageReport, Decoded, Decoder
+from tbbridge.formats.records.scanning import DamageReport, Decoded, PayloadDecoder
 from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
 from tbbridge.formats.tfevents.messages import SCHEMA, Event, Histogram, HParamsData
 from tbbridge.formats.tfevents.tensors import numbers_in, single_number
@@ -26,7 +28,7 @@ _Event, _Value = _OUTLINE["Event"], _OUTLINE["Value"]
 _EVENT_FIELDS, _VALUE_FIELDS = numbers_by_name(_Event), numbers_by_name(_Value)
 
 
-class EventDecoder(Decoder):
+class EventDecoder(PayloadDecoder):
     @none_if_invalid
     def scan(self, payload: bytes) -> list[Decoded]:
         event = _Event.FromString(payload)
@@ -88,7 +90,7 @@ def _plain(value: Any) -> Any:
 
 
 def _tf1_histogram(stored: Any) -> Attachment:
-    """TF1 stores only right edges, the outer ones often infinite in effect, so edges are clipped to `min` and `max`."""
+    """TF1 stores only right edges, and the outer ones are often 1e308, so all are clipped to `min` and `max`."""
     rights = [min(max(limit, stored.min), stored.max) for limit in stored.bucket_limit]
     rights[-1:] = [stored.max]
     buckets = zip([stored.min, *rights], rights, stored.bucket, strict=False)
@@ -116,7 +118,6 @@ def _tensor_attachments(tensor: Any, kind: str) -> list[Attachment] | None:
 
 def read_events(framing: Framing, file: File, position: int, reporter: Reporter) -> Iterator[tuple[Any | None, int]]:
     """Each event from byte `position` on, with the position after it. None stands for damage that was skipped."""
-    parse = none_if_invalid(Event.FromString)
     damage = DamageReport(file.label)
     with file.open(reporter, position) as stream:
         for piece in framing.split(stream, position):
@@ -126,8 +127,10 @@ def read_events(framing: Framing, file: File, position: int, reporter: Reporter)
                     yield None, piece.span[1]
                 continue
             for record, end in enumerate((piece.bounds[1:] + piece.offset).tolist()):
-                event = parse(piece.payload(record))
-                if event is None:
+                try:
+                    event = Event.FromString(piece.payload(record))
+                except DecodeError:
+                    event = None
                     damage.add(*piece.span(record))
                 yield event, end
     damage.send(reporter)

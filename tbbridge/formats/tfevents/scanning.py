@@ -6,7 +6,7 @@ import struct
 from functools import cached_property
 
 from tbbridge.formats.records.framing import Framing, field_numbers
-from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, SCALAR, Decoder, Label, Scanner, ValueKey
+from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, SCALAR, Label, PayloadDecoder, Scanner, ValueKey
 from tbbridge.formats.records.window import Window
 from tbbridge.formats.tfevents.tensors import BFLOAT16, FLOAT16, FLOAT32, INT64, UINT64
 from tbbridge.native import wire
@@ -88,7 +88,7 @@ class EventScanner(Scanner):
         self._first_plugins: dict[bytes, bytes] = {}
 
     @cached_property
-    def decoder(self) -> Decoder:
+    def decoder(self) -> PayloadDecoder:
         from tbbridge.formats.tfevents.decoding import EventDecoder
 
         return EventDecoder()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tbbridge.formats.records.media import histogram_file, media_file
-from tbbridge.formats.records.scanning import Decoded, Decoder
+from tbbridge.formats.records.scanning import Decoded, PayloadDecoder
 from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
 from tbbridge.formats.visualdl.messages import SCHEMA, Record
 from tbbridge.formats.visualdl.rules import to_seconds
@@ -16,7 +16,7 @@ _Record, _Value = _OUTLINE["Record"], _OUTLINE["Value"]
 _VALUE_FIELDS = numbers_by_name(_Value)
 
 
-class VisualDLDecoder(Decoder):
+class VisualDLDecoder(PayloadDecoder):
     @none_if_invalid
     def scan(self, payload: bytes) -> list[Decoded] | None:
         return list(map(_scan_value, _Record.FromString(payload).values)) or None

@@ -5,7 +5,16 @@ from __future__ import annotations
 from functools import cached_property
 
 from tbbridge.formats.records.framing import Framing, field_numbers
-from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Decoder, Label, Scanner, ValueKey
+from tbbridge.formats.records.scanning import (
+    BOOKKEEPING,
+    HPARAMS,
+    INVALID,
+    SCALAR,
+    Label,
+    PayloadDecoder,
+    Scanner,
+    ValueKey,
+)
 from tbbridge.formats.records.window import Window
 from tbbridge.native import wire
 from tbbridge.native.records import loops
@@ -78,7 +87,7 @@ class VisualDLScanner(Scanner):
     framing = FRAMING
 
     @cached_property
-    def decoder(self) -> Decoder:
+    def decoder(self) -> PayloadDecoder:
         from tbbridge.formats.visualdl.decoding import VisualDLDecoder
 
         return VisualDLDecoder()
