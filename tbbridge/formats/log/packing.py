@@ -19,7 +19,7 @@ _CHUNK_SIZE = 1 << 20
 _LARGEST_EXACT = 2**53
 
 
-class _Part(NamedTuple):
+class _PackedPart(NamedTuple):
     """`size` values, stored less `offset`. With no type, they are all `offset` and take no room."""
 
     size: int
@@ -32,9 +32,9 @@ class PackedColumn:
 
     def __init__(self) -> None:
         self._size = 0
-        self._chunks: list[tuple[mmap.mmap | bytearray, list[_Part]]] = []
+        self._chunks: list[tuple[mmap.mmap | bytearray, list[_PackedPart]]] = []
         self._buffer = bytearray()
-        self._parts: list[_Part] = []
+        self._parts: list[_PackedPart] = []
 
     def __len__(self) -> int:
         return self._size
@@ -45,7 +45,7 @@ class PackedColumn:
         if len(values) >= WORTH_PACKING:
             low, high = values.min(), values.max()
             if low == high:
-                self._parts.append(_Part(len(values), None, low))
+                self._parts.append(_PackedPart(len(values), None, low))
                 return
             if values.itemsize > 1 and low > -(2**40) and high < min(2**40, float(low) + 2**32) and values[-1] % 1 == 0:
                 narrow = (values - int(low)).astype(np.min_scalar_type(int(high - low)))
@@ -55,7 +55,7 @@ class PackedColumn:
         size = len(values)
         if self._parts and self._parts[-1].dtype is values.dtype and self._parts[-1].offset == offset:
             size += self._parts.pop().size
-        self._parts.append(_Part(size, values.dtype, offset))
+        self._parts.append(_PackedPart(size, values.dtype, offset))
         if len(self._buffer) >= _CHUNK_SIZE:
             mapping = mmap.mmap(-1, len(self._buffer))
             mapping.write(self._buffer)
@@ -102,7 +102,7 @@ class PackedColumn:
         return only
 
 
-def _arrays(buffer: mmap.mmap | bytearray, parts: list[_Part]) -> Iterator[tuple[NDArray[Any], int]]:
+def _arrays(buffer: mmap.mmap | bytearray, parts: list[_PackedPart]) -> Iterator[tuple[NDArray[Any], int]]:
     start = 0
     for size, dtype, offset in parts:
         if dtype is None:
