@@ -98,10 +98,11 @@ def _open_archive(scheme: str, archive: PathInfo, backend_for: BackendFinder, pr
             stream = tempfile.TemporaryFile()  # noqa: SIM115
             shutil.copyfileobj(download, stream, _COPY_SIZE)
     fs = fsspec.filesystem("zip", fo=stream)
+    # fsspec finds a member only as the archiver spelled it, so give each its plain name.
     for info in fs.zip.infolist():
         info.filename = _plain(info.filename) + "/" * info.filename.endswith(("/", "\\"))
         fs.zip.NameToInfo[info.filename] = info
-    fs.info("")  # builds the index before threads share it
+    fs.exists("")  # builds the index before threads share it
     return Connection(fs, is_thread_safe=True)
 
 

@@ -197,6 +197,8 @@ def test_no_format_option_hides_another():
 
 def test_a_closed_standard_output():
     assert cli("ls", text_log("a.log"), "-q", preexec_fn=lambda: os.close(1)).stderr == ""
+    cli("convert", "a.log", "-o", "a.csv", preexec_fn=lambda: os.close(1))
+    assert tbbridge.diff("a.log", "a.csv").same
 
 
 def test_a_stray_file_in_a_glob_does_not_stop_an_edit():

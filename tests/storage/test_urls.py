@@ -118,6 +118,12 @@ def test_a_member_is_found_however_its_archiver_spelled_it_and_keeps_that_spelli
         assert archive.namelist() == ["./", member, "runs/b.csv"]
 
 
+def test_an_empty_zip_gains_members():
+    zipfile.ZipFile("runs.zip", "w").close()
+    tbbridge.write(made_runs(), "zip://::runs.zip", to_format="tfevents")
+    assert read_curves("zip://::runs.zip") == curves(made_runs())
+
+
 def test_a_zip_within_a_zip_is_read():
     tbbridge.write(made_runs(), "zip://::inner.zip", to_format="tfevents")
     with zipfile.ZipFile("outer.zip", "w") as archive:

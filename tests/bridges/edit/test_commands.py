@@ -61,11 +61,12 @@ def test_the_python_twin_writes_the_same_bytes():
     for root in ("compiled", "twin"):
         for name in ("estimator", "tf2_summary", "vdl2_all_kinds"):
             sample(name, f"{root}/{name}")
+    before = visible_files("twin")
     edit = "import tbbridge as t; t.rescale({0!r}, '*loss', 0.3); t.rename({0!r}, '(.*)', r'x\\1', regex=True)"
     for root, pure in (("compiled", "0"), ("twin", "1")):
         environment = os.environ | {"TBBRIDGE_PURE_PYTHON": pure}
         subprocess.run([sys.executable, "-c", edit.format(root)], env=environment, check=True, timeout=120)
-    assert visible_files("twin") == visible_files("compiled")
+    assert visible_files("twin") == visible_files("compiled") != before
 
 
 def test_a_real_limit_on_file_size_changes_nothing():

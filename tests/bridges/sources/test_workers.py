@@ -24,7 +24,7 @@ def runs():
 def test_processes_give_what_a_serial_run_gives(runs, to_format):
     serial = cli("convert", runs, "--to", to_format, "-o", "one/out", "--jobs", "1")
     parallel = cli("convert", runs, "--to", to_format, "-o", "two/out", "--jobs", "3")
-    assert files_in("one") == files_in("two")
+    assert files_in("one") == files_in("two") != {}
     assert serial.stderr == parallel.stderr.replace("two/out", "one/out")
 
 

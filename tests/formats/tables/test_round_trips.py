@@ -163,9 +163,9 @@ def test_tables_are_written_and_read_without_pandas():
         "for name in ('t.csv', 't.jsonl'):\n"
         "    tbbridge.write(runs, name, wide=True); tbbridge.read(name)\n"
         "open('u.csv', 'w').write('step;loss\\n1;0,5\\n\\n2;NA\\n'); tbbridge.read('u.csv')\n"
-        "sys.exit('pandas' in sys.modules)"
+        "print('pandas' in sys.modules)"
     )
-    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=120, text=True) == "False\n"
 
 
 def columns(runs, **options):
