@@ -6,9 +6,10 @@ import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Context
@@ -18,9 +19,6 @@ from tbbridge.formats.tables.table import numbered
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File, filenames
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _DATA_LINE = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
 

@@ -32,7 +32,7 @@ _NEVER_IN_TEXT = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
 _OUR_TABLE = re.compile(rb'run([,\t])(?:tag\1)?step\1wall_time|\{"run":"')
 
 
-class Decoder:
+class TextDecoder:
     """Turns one file into UTF-8, in pieces of any size: `transcode` a piece, then `decode_lines` its whole lines."""
 
     def __init__(self, encoding: str | None = None) -> None:
@@ -145,7 +145,7 @@ def head_text(head: bytes) -> str | None:
     """The start of a file as text, or None if the file is binary."""
     if _OUR_TABLE.match(head):
         return head.decode(errors="replace")
-    decoder = Decoder()
+    decoder = TextDecoder()
     data = _ZERO_BLOCK.sub(b"", decoder.transcode(head, is_last=True))
     controls = len(data) - len(data.translate(None, _NEVER_IN_TEXT))
     if 50 * controls > max(len(data), 200 * (b"\n" in data)):
@@ -163,7 +163,7 @@ def read_utf8(file: File, context: Context) -> bytes:
         return data
     if not given and head_text(data[:HEAD_SIZE]) is None:
         raise SourceError(f"{file.label}: is not text; save it as CSV, or name its encoding with --encoding")
-    decoder = Decoder(given)
+    decoder = TextDecoder(given)
     data = decoder.decode_lines(decoder.transcode(data, is_last=True).removeprefix(codecs.BOM_UTF8))
     decoder.report(context.reporter, file.label, NoticeKind.CAUTION)
     return _ZERO_BLOCK.sub(b" ", data) if b"\0" in data else data

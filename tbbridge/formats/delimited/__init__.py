@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Context, Input, Match, Probe
 from tbbridge.formats.conventions.options import DELIMITER, TEXT_TABLE_OPTIONS, WIDE
+from tbbridge.formats.tables import TableFormat
 from tbbridge.model import Run
 from tbbridge.storage import Output
-from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
 
 
-class Delimited(Format):
+class Delimited(TableFormat):
     read_options = (*TEXT_TABLE_OPTIONS, DELIMITER)
     write_options = (WIDE,)
 
     def __init__(self, name: str, delimiters: tuple[str, ...], description: str) -> None:
-        """It writes the first of `delimiters`, and claims tables with any."""
+        """The format writes the first of `delimiters`, and recognises tables with any of them."""
         self.name = name
         self.description = description
         self.suffixes = (f".{name}",)
@@ -41,18 +41,12 @@ class Delimited(Format):
 
     def open_sink(self, output: Output, context: Context) -> Sink:
         if context.options.get("wide"):
-            from tbbridge.formats.delimited.wide_writing import WideSink
+            from tbbridge.formats.delimited.wide_writing import WideCsvSink
 
-            return WideSink(output, context, self._delimiters[0])
-        from tbbridge.formats.delimited.writing import LongSink
+            return WideCsvSink(output, context, self._delimiters[0])
+        from tbbridge.formats.delimited.writing import LongCsvSink
 
-        return LongSink(output, context, self._delimiters[0])
-
-    def legal_tag(self, tag: str) -> str:
-        return utf8_safe(tag)
-
-    def legal_run(self, name: str) -> str:
-        return utf8_safe(name)
+        return LongCsvSink(output, context, self._delimiters[0])
 
 
 CSV = Delimited("csv", (",", ";", "|"), "comma-separated table, long or wide")

@@ -1,4 +1,4 @@
-"""Writing CSV and TSV with a column for each tag."""
+"""Writing CSV and TSV with a column for each tag. It is apart from the long table, which needs no Arrow."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ import pyarrow.compute as pc
 
 from tbbridge.formats.base import Context
 from tbbridge.formats.delimited.writing import cell
-from tbbridge.formats.sinks import FileSink
-from tbbridge.formats.tables import arrow, printing, wide
+from tbbridge.formats.tables import arrow, printing
 from tbbridge.formats.tables.names import WIDE_HEADER, wide_name
+from tbbridge.formats.tables.wide import WideBatch, WideSink
 from tbbridge.model import Run
 from tbbridge.storage import Output
 
 
-class WideSink(FileSink):
+class WideCsvSink(WideSink):
     """Holds the runs until the last has come, since the one header row names the tags of all."""
 
     def __init__(self, output: Output, context: Context, delimiter: str) -> None:
-        super().__init__(output, context)
+        super().__init__(output, context, printing.digits)
         self._delimiter = delimiter
         self._runs: list[Run] = []
 
@@ -30,18 +30,17 @@ class WideSink(FileSink):
         numbers = {tag: number for number, tag in enumerate(tags)}
         header = [*WIDE_HEADER, *(cell(wide_name(tag)) for tag in tags)]
         self.stream.write((self._delimiter.join(header) + "\n").encode())
-        printer = wide.WidePrinter(printing.digits)
         for run in self._runs:
             filled = Run(run.name, {tag: series for tag, series in run.series.items() if len(series)})
-            for batch in printer.batches(filled, numbers):
+            for batch in self.batches(filled, numbers):
                 self.stream.write(self._lines(run.name, batch, len(tags)))
-        printer.report(self.context.reporter)
+        super().finish()
 
-    def _lines(self, run: str, batch: wide.WideBatch, width: int) -> memoryview:
+    def _lines(self, run: str, batch: WideBatch, width: int) -> memoryview:
         delimiter = arrow.scalar(self._delimiter)
         distances = np.diff(batch.columns, prepend=0)
         distances[batch.bounds[:-1]] = batch.columns[batch.bounds[:-1]]
-        filled = wide.rows_of(batch, pc.binary_repeat(delimiter, arrow.from_numpy(distances)))
+        filled = batch.rows(pc.binary_repeat(delimiter, arrow.from_numpy(distances)))
         rest = pc.binary_repeat(delimiter, arrow.from_numpy(width - 1 - batch.columns[batch.bounds[1:] - 1]))
         cells = [
             arrow.scalar(cell(run)),

@@ -16,11 +16,12 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^[\s#%/`\ufeff]|\s\Z')
 
 
 def cell(name: str) -> str:
+    """The name of a run or tag, quoted if need be, and safe to open in a spreadsheet."""
     text = guarded(name)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-class LongSink(FileSink):
+class LongCsvSink(FileSink):
     def __init__(self, output: Output, context: Context, delimiter: str) -> None:
         super().__init__(output, context)
         self._delimiter = delimiter
@@ -38,6 +39,6 @@ class LongSink(FileSink):
         self._write_header()
 
     def _write_header(self) -> None:
-        """Not before the first run, so that a source that cannot be read prints nothing."""
+        """Write the header once. It waits for the first run, so that an unreadable source prints nothing."""
         self.stream.write(self._header)
         self._header = b""

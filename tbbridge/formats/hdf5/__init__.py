@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Context, Input, Match, Probe
 from tbbridge.formats.conventions.options import TABLE_OPTIONS
+from tbbridge.formats.tables import TableFormat
 from tbbridge.model import Run
 from tbbridge.storage import Output
-from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
@@ -19,7 +19,7 @@ _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _SIGNATURE_OFFSETS = (0, *(512 << doubling for doubling in range(7)))
 
 
-class HDF5(Format):
+class HDF5(TableFormat):
     name = "hdf5"
     description = "a group for each run and tag, compressed and exact; for h5py"
     suffixes = (".h5", ".hdf5")
@@ -45,10 +45,7 @@ class HDF5(Format):
         return HDF5Sink(output, context)
 
     def legal_tag(self, tag: str) -> str:
-        return utf8_safe(tag).replace("\0", r"\x00")
-
-    def legal_run(self, name: str) -> str:
-        return self.legal_tag(name)
+        return super().legal_tag(tag).replace("\0", r"\x00")
 
 
 FORMAT = HDF5()

@@ -12,7 +12,7 @@ from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context, Input
 from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.hdf5 import pandas_frames
-from tbbridge.formats.hdf5.tree import FAULTS, Group, Tree, text
+from tbbridge.formats.hdf5.tree import FAULTS, Group, GroupTree, text
 from tbbridge.formats.tables import headings
 from tbbridge.formats.tables.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
@@ -24,7 +24,7 @@ from tbbridge.wording import listed
 _BOOKKEEPING = "time_markers"
 
 
-class _Survey(NamedTuple):
+class _Contents(NamedTuple):
     """What a file holds, found without reading its numbers."""
 
     columns: dict[int, list[bytes]]  # by the position of their group
@@ -36,21 +36,21 @@ class _Survey(NamedTuple):
 
 def read_columns(opened: Any, source: Input, context: Context) -> list[Run]:
     (file,) = source.files
-    tree = Tree(opened, file.label, (pandas_frames.MARK,))
+    tree = GroupTree(opened, file.label, (pandas_frames.MARK,))
     try:
-        survey = _survey(tree)
-        speaks = headings.speak_of_training(survey.names)
-        if survey.is_mostly_arrays and not (speaks and source.named):
+        contents = _list_contents(tree)
+        speaks = headings.speak_of_training(contents.names)
+        if contents.is_mostly_arrays and not (speaks and source.named):
             raise NoCurvesError(f"{file.label}: holds arrays such as weights or a data set, and no training curves")
         if not (speaks or source.named):
             raise NoCurvesError(f"{file.label}: nothing in it is named like a step or a metric")
-        tables = [*survey.frames, *_tables(tree, survey)]
+        tables = [*contents.frames, *_tables(tree, contents)]
     finally:
         tree.report_faults(context.reporter)
     if not any(table.size for table in tables):
         raise NoCurvesError(f"{file.label}: holds no column of numbers that can be read")
-    if survey.others:
-        message = f"passed over {listed(survey.others)}: only columns of numbers are curves"
+    if contents.others:
+        message = f"passed over {listed(contents.others)}: only columns of numbers are curves"
         context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
     # A file with a group for each of 500 metrics must not say the same thing 500 times.
     remarks = Reporter()
@@ -61,7 +61,7 @@ def read_columns(opened: Any, source: Input, context: Context) -> list[Run]:
             context.reporter.add(notice)
 
 
-def _survey(tree: Tree) -> _Survey:
+def _list_contents(tree: GroupTree) -> _Contents:
     columns: dict[int, list[bytes]] = {}
     frames: dict[bytes, Table] = {}
     names: list[str] = []
@@ -81,20 +81,20 @@ def _survey(tree: Tree) -> _Survey:
                 cells, is_column = math.prod(dataset.shape or (0,)), _is_column(dataset)
                 fields = dataset.dtype.names or ()
             except FAULTS as error:
-                tree.note_fault(group.path + b"/" + name, error)
+                tree.note_fault(group.child(name), error)
                 continue
             if is_column:
                 columns.setdefault(position, []).append(name)
                 names += [text(name), *fields, *([path] if _is_value(text(name)) else [])]
                 cells_in_columns += cells
             elif cells or not dataset.shape:
-                others.append(text(group.path + b"/" + name)[1:])
+                others.append(text(group.child(name))[1:])
                 cells_in_arrays += cells
     # pandas gives the file's one table any name at all, such as `df`, so that is no part of a tag.
     if len(frames) == 1 and not columns:
         for frame in frames.values():
             frame.name = frame.name if len(frame.columns) == 2 and not frame.columns[1].name else ""
-    return _Survey(columns, list(frames.values()), names, others, cells_in_arrays > cells_in_columns and not frames)
+    return _Contents(columns, list(frames.values()), names, others, cells_in_arrays > cells_in_columns and not frames)
 
 
 def _is_column(dataset: Any) -> bool:
@@ -112,20 +112,20 @@ def _is_value(name: str) -> bool:
     return headings.key(name).removesuffix("s") in headings.VALUES
 
 
-def _tables(tree: Tree, survey: _Survey) -> Iterator[Table]:
+def _tables(tree: GroupTree, contents: _Contents) -> Iterator[Table]:
     # For each group and length, the columns that count steps or tell the time; groups below it may share them.
     axes: list[dict[int, list[Column]]] = []
     for position, group in enumerate(tree.groups):
         axes.append({} if group.parent is None else dict(axes[group.parent]))
         by_length: dict[int, list[Column]] = {}
-        for name in survey.columns.get(position, ()):
+        for name in contents.columns.get(position, ()):
             try:
                 cells = tree.read(tree.dataset(group, name)).ravel()
             except FAULTS as error:
-                tree.note_fault(group.path + b"/" + name, error)
+                tree.note_fault(group.child(name), error)
                 continue
             if cells.dtype.names:
-                yield _records(cells, text(group.path + b"/" + name)[1:], survey.others)
+                yield _records(cells, text(group.child(name))[1:], contents.others)
             else:
                 by_length.setdefault(len(cells), []).append(column_of(text(name), cells))
         for length, columns in by_length.items():
@@ -152,13 +152,13 @@ def _table(columns: list[Column], length: int, group: Group) -> Table:
 
 
 def _records(cells: Any, path: str, others: list[str]) -> Table:
-    """A dataset of a compound type is a table in itself."""
+    """The table in a dataset of a compound type. Fields that are no columns are added to `others`."""
     plain = [name for name in cells.dtype.names if _is_plain(cells.dtype[name])]
     others += [f"{path}/{name}" for name in cells.dtype.names if name not in plain]
     return Table([column_of(name, cells[name].copy()) for name in plain], len(cells), name=path)
 
 
-def _frame(tree: Tree, group: Group, others: list[str]) -> Table | None:
+def _frame(tree: GroupTree, group: Group, others: list[str]) -> Table | None:
     try:
         return pandas_frames.read_frame(tree, group, others)
     except (*FAULTS, IndexError) as error:

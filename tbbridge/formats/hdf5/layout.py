@@ -20,32 +20,32 @@ def is_ours(head: bytes) -> bool:
     return VERSION_KEY.encode() in head
 
 
-class Place:
+class GroupPath:
     """A group to be written, which hands out the names below it. A name that is taken gets `~2`, `~3`..."""
 
     def __init__(self, path: str = "", *, is_curve: bool = False) -> None:
         self.path = path
         self._taken = set(COLUMNS if is_curve else ())
-        self._runs: dict[str, Place] = {}
+        self._runs: dict[str, GroupPath] = {}
 
-    def for_run(self, name: str) -> Place:
-        """Below the root. Runs share the groups that lead to them, but never one that leads to a curve."""
+    def for_run(self, name: str) -> GroupPath:
+        """The group of a run, below this root. Runs share parent groups with each other, never with a curve."""
         place = self
         for part in [] if name == "." else _parts(name):
             if part not in place._runs:
-                place._runs[part] = Place(place._claim(part))
+                place._runs[part] = GroupPath(place._claim(part))
             place = place._runs[part]
         return place
 
     def for_curves(self, tags: Collection[str]) -> Iterator[str]:
-        """Below a run: the path of each tag."""
-        places: dict[str, Place] = {}
+        """The path of each tag, below this run."""
+        places: dict[str, GroupPath] = {}
         for tag in tags:
             place, parts = self, _parts(tag)
             for count, part in enumerate(parts, 1):
                 prefix = "/".join(parts[:count])
                 if prefix not in places:
-                    places[prefix] = Place(place._claim(part), is_curve=prefix in tags)
+                    places[prefix] = GroupPath(place._claim(part), is_curve=prefix in tags)
                 place = places[prefix]
             yield place.path
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import pickletools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
-from tbbridge.formats.hdf5.tree import Group, Tree, text
+from tbbridge.formats.hdf5.tree import Group, GroupTree, text
 from tbbridge.formats.tables.table import Column, Table, column_of
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 #: The attribute of a group that pandas wrote.
 MARK = "pandas_type"
@@ -24,11 +22,11 @@ _Named = tuple[str, "NDArray[Any] | None"]
 
 
 def is_index(group: Group) -> bool:
-    """PyTables keeps a search index beside each table."""
+    """Whether the group belongs to the search index that PyTables keeps beside each table."""
     return b"/_i_table/" in group.path + b"/"
 
 
-def read_frame(tree: Tree, group: Group, others: list[str]) -> Table | None:
+def read_frame(tree: GroupTree, group: Group, others: list[str]) -> Table | None:
     """The table in `group`, or None if pandas did not write it. Columns that cannot be read are added to `others`."""
     reader = {"frame": _fixed, "series": _series, "frame_table": _appendable, "series_table": _appendable}.get(
         group.attributes.get(MARK, "")
@@ -51,7 +49,7 @@ def read_frame(tree: Tree, group: Group, others: list[str]) -> Table | None:
     return Table(columns, max(sizes, default=0), name=text(group.path[1:]))
 
 
-def _states_zone(tree: Tree, group: Group) -> bool:
+def _states_zone(tree: GroupTree, group: Group) -> bool:
     """Whether any dates of the frame have a time zone. To tell which would take unpickling."""
     datasets = [h5py.Dataset(tree.dataset(group, name)) for name in group.datasets]
     return any("tz" in each.attrs or "Vtz\n" in text(each.parent.attrs.get("info", "")) for each in datasets)
@@ -62,7 +60,7 @@ def _attribute(dataset: Any, name: str) -> str:
 
 
 def _typed(cells: NDArray[Any], declared: str) -> NDArray[Any]:
-    """Dates and durations are stored as integers, with their type in an attribute."""
+    """The cells as dates or durations, if `declared` says so. pandas stores both as integers."""
     for kind in ("datetime64", "timedelta64"):
         if declared.startswith(kind):
             unit = declared.removeprefix(kind).strip("[]").partition(",")[0] or "ns"
@@ -70,7 +68,7 @@ def _typed(cells: NDArray[Any], declared: str) -> NDArray[Any]:
     return cells
 
 
-def _array(tree: Tree, group: Group, name: str) -> NDArray[Any] | None:
+def _array(tree: GroupTree, group: Group, name: str) -> NDArray[Any] | None:
     dataset = tree.dataset(group, name.encode())
     # An empty array is stored as a stand-in of one cell, with its true shape in an attribute.
     if dataset.dtype.kind == "O" or _attribute(dataset, "shape"):
@@ -78,7 +76,7 @@ def _array(tree: Tree, group: Group, name: str) -> NDArray[Any] | None:
     return _typed(tree.read(dataset), _attribute(dataset, "value_type") or _attribute(dataset, "kind"))
 
 
-def _index(tree: Tree, group: Group, stem: str) -> Iterator[_Named]:
+def _index(tree: GroupTree, group: Group, stem: str) -> Iterator[_Named]:
     def called(name: str) -> str:
         stored = _attribute(tree.dataset(group, name.encode()), "name")
         return "index" if stored in ("", _PICKLED_NONE) else stored
@@ -92,13 +90,13 @@ def _index(tree: Tree, group: Group, stem: str) -> Iterator[_Named]:
             yield called(level), None if choices is None or codes is None or codes.min() < 0 else choices[codes]
 
 
-def _series(tree: Tree, group: Group) -> Iterator[_Named]:
+def _series(tree: GroupTree, group: Group) -> Iterator[_Named]:
     yield from _index(tree, group, "index")
     yield "", _array(tree, group, "values")
 
 
-def _fixed(tree: Tree, group: Group) -> Iterator[_Named]:
-    """Columns of one type share a block."""
+def _fixed(tree: GroupTree, group: Group) -> Iterator[_Named]:
+    """The columns of a frame in pandas' `fixed` format, where those of one type share a block."""
     if b"axis0" not in group.datasets:
         raise ValueError("its column names have several levels; flatten them in pandas")
     yield from _index(tree, group, "axis1")
@@ -111,8 +109,8 @@ def _fixed(tree: Tree, group: Group) -> Iterator[_Named]:
                 yield text(name), None if block is None else block.reshape(len(block), -1)[:, position]
 
 
-def _appendable(tree: Tree, group: Group) -> Iterator[_Named]:
-    """One compound dataset, whose fields are columns or blocks of them."""
+def _appendable(tree: GroupTree, group: Group) -> Iterator[_Named]:
+    """The columns in pandas' `table` format: one compound dataset, whose fields are columns or blocks of them."""
     dataset = tree.dataset(group, b"table")
     rows = tree.read(dataset)
     for field in rows.dtype.names or ():

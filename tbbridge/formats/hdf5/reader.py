@@ -10,7 +10,7 @@ import h5py
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import HEAD_SIZE, Context, Input
 from tbbridge.formats.hdf5 import layout
-from tbbridge.formats.hdf5.tree import FAULTS, Group, Tree, cause, text
+from tbbridge.formats.hdf5.tree import FAULTS, Group, GroupTree, cause, text
 from tbbridge.formats.tables import archives
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -38,11 +38,11 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
             yield from read_columns(opened, source, context)
         else:
             archives.check_version(version, layout.VERSION, file.label)
-            tree = Tree(opened, file.label, (layout.RUN, layout.TAG, layout.HPARAMS, layout.POSITION))
+            tree = GroupTree(opened, file.label, (layout.RUN, layout.TAG, layout.HPARAMS, layout.POSITION))
             yield from _read_runs(tree, context.reporter)
 
 
-def _read_runs(tree: Tree, reporter: Reporter) -> Iterator[Run]:
+def _read_runs(tree: GroupTree, reporter: Reporter) -> Iterator[Run]:
     runs: dict[bytes, tuple[Group, list[Group]]] = {}
     owners: list[bytes | None] = []
     strays = []
@@ -56,7 +56,7 @@ def _read_runs(tree: Tree, reporter: Reporter) -> Iterator[Run]:
         if owner is not None and layout.TAG in group.attributes:
             runs[owner][1].append(group)
             columns = _COLUMNS
-        strays += [text(group.path + b"/" + name) for name in group.datasets if name not in columns]
+        strays += [text(group.child(name)) for name in group.datasets if name not in columns]
     if strays:
         message = f"what lies outside tbbridge's layout is not read: {listed(strays)}"
         reporter.notify(NoticeKind.LEFT_OUT, message, path=tree.label)
@@ -70,7 +70,7 @@ def _position(group: Group) -> int:
     return int(position) if position.isdecimal() else 0
 
 
-def _run(tree: Tree, group: Group, curves: list[Group]) -> Run:
+def _run(tree: GroupTree, group: Group, curves: list[Group]) -> Run:
     run = Run(group.attributes[layout.RUN])
     try:
         run.hparams = archives.checked_hparams(archives.from_json(group.attributes.get(layout.HPARAMS, "{}")))
@@ -87,7 +87,7 @@ def _run(tree: Tree, group: Group, curves: list[Group]) -> Run:
     return run
 
 
-def _series(tree: Tree, curve: Group) -> Series:
+def _series(tree: GroupTree, curve: Group) -> Series:
     if not set(_COLUMNS) <= set(curve.datasets):
         raise ValueError("it lacks step, wall_time or value")
     return Series(*(tree.read(tree.dataset(curve, name)) for name in _COLUMNS))

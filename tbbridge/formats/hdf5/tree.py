@@ -1,21 +1,19 @@
-"""Walking and reading an HDF5 file that nobody vouches for. Nothing here opens any file but that one."""
+"""Walking and reading an HDF5 file that may be damaged or hostile. Links to other files are never followed."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 from h5py import h5a, h5d, h5g, h5l, h5o, h5s, h5z
+from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError, reason
 from tbbridge.formats.tables.archives import check_expansion
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 #: h5py picks the class by the library's error code, so damage comes as any of these.
 FAULTS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
@@ -30,13 +28,17 @@ class Group(NamedTuple):
     attributes: dict[str, str]
     datasets: list[bytes]
 
+    def child(self, name: bytes) -> bytes:
+        """The path of a dataset or group in this one."""
+        return self.path + b"/" + name
+
 
 def text(stored: object) -> str:
-    """A name or an attribute, which h5py gives as bytes or not, as it was stored."""
+    """A name or an attribute as text. h5py gives bytes or text, depending on how it was stored."""
     return stored.decode("utf-8", "backslashreplace") if isinstance(stored, bytes) else str(stored)
 
 
-class Tree:
+class GroupTree:
     """`groups` lists every group once, parents first, with those of its attributes that are in `wanted`."""
 
     def __init__(self, file: Any, label: str, wanted: tuple[str, ...]) -> None:
@@ -61,7 +63,7 @@ class Tree:
         # A soft link may lead through an external one, so it is followed only once the walk has found none.
         for group, name in self._aliases if not self._faults else ():
             try:
-                if h5o.get_info(self._id, group.path + b"/" + name).type == h5o.TYPE_DATASET:
+                if h5o.get_info(self._id, group.child(name)).type == h5o.TYPE_DATASET:
                     group.datasets.append(name)
             except FAULTS:
                 continue  # a link to nothing holds no data
@@ -79,17 +81,17 @@ class Tree:
                 self._aliases.append((group, name))
                 continue
             if link_type != h5l.TYPE_HARD:
-                raise self._refusal(path + b"/" + name, "is a link to another file")
+                raise self._refusal(group.child(name), "is a link to another file")
             try:
                 kind = h5g.get_objinfo(handle, name).type
             except FAULTS as error:
-                self.note_fault(path + b"/" + name, error)
+                self.note_fault(group.child(name), error)
                 continue
             if kind == h5g.DATASET:
                 group.datasets.append(name)
             elif kind == h5g.GROUP and address not in self._seen:
                 self._seen.add(address)
-                children.append(path + b"/" + name)
+                children.append(group.child(name))
         self.groups.append(group)
         return children
 
@@ -106,7 +108,7 @@ class Tree:
 
     def dataset(self, group: Group, name: bytes) -> Any:
         """The low-level handle, whose `shape` and `dtype` are safe to ask for."""
-        path = group.path + b"/" + name
+        path = group.child(name)
         dataset = h5d.open(self._id, path)
         options = dataset.get_create_plist()
         if options.get_external_count() or options.get_layout() == h5d.VIRTUAL:
@@ -142,6 +144,6 @@ class Tree:
 
 
 def cause(error: Exception) -> str:
-    """HDF5 says what it was doing, and then in brackets what went wrong."""
+    """What went wrong, which HDF5 puts in brackets after what it was doing."""
     message = str(error.args[0]) if isinstance(error, KeyError) else reason(error)
     return message.partition("(")[2].removesuffix(")").partition(":")[0] or message

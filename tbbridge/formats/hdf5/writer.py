@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import io
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
 from h5py import h5a, h5d, h5f, h5fd, h5g, h5p, h5s, h5t
+from numpy.typing import NDArray
 
 from tbbridge.formats.base import Context
 from tbbridge.formats.hdf5 import layout
@@ -18,9 +19,6 @@ from tbbridge.formats.tables.archives import VERSION_KEY, to_json
 from tbbridge.model import Run
 from tbbridge.storage import Output
 from tbbridge.storage.staging import interrupts_held
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # Shorter columns lie inside their dataset's header: a chunk's overhead would outweigh what compression saves.
 _SHORTEST_COMPRESSED = 64
@@ -33,13 +31,13 @@ class HDF5Sink(FileSink):
 
     def __init__(self, output: Output, context: Context) -> None:
         super().__init__(output, context)
-        self._shield = _Shield(self.stream)
-        self._root = layout.Place()
+        self._unfailing = _UnfailingFile(self.stream)
+        self._root = layout.GroupPath()
         self._runs = 0
         self._archive: Any = None
         try:
             with self._inside_library():
-                self._archive = _Archive(self._shield)
+                self._archive = _Archive(self._unfailing)
         except BaseException:
             self.abort()
             raise
@@ -49,8 +47,8 @@ class HDF5Sink(FileSink):
         """HDF5 does not survive an exception in the midst of a write, so Ctrl-C and disk errors wait for the end."""
         with interrupts_held():
             yield
-        if self._shield.failure:
-            raise self._shield.failure
+        if self._unfailing.failure:
+            raise self._unfailing.failure
 
     def add(self, run: Run) -> None:
         place = self._root.for_run(run.name)
@@ -78,7 +76,7 @@ class HDF5Sink(FileSink):
 class _Archive:
     """An HDF5 file with no clock times in it, so that the same runs give the same bytes."""
 
-    def __init__(self, stream: _Shield) -> None:
+    def __init__(self, stream: _UnfailingFile) -> None:
         creation, access = h5p.create(h5p.FILE_CREATE), h5p.create(h5p.FILE_ACCESS)
         creation.set_obj_track_times(False)
         access.set_fileobj_driver(h5fd.fileobj_driver, stream)
@@ -113,7 +111,7 @@ class _Archive:
 
 
 def _fixed_text(text: str) -> NDArray[Any]:
-    """Strings of variable length would lie in a heap that has no checksum, where one wrong bit can hang HDF5."""
+    """A string of fixed length. Others lie in a heap that has no checksum, where one wrong bit can hang HDF5."""
     encoded = text.encode()
     return np.array(encoded, h5py.string_dtype(length=max(len(encoded), 1)))
 
@@ -132,7 +130,7 @@ def _add_dataset(group: Any, name: str, column: NDArray[Any]) -> None:
     dataset.write(h5s.ALL, h5s.ALL, column, stored)
 
 
-class _Shield(io.RawIOBase):
+class _UnfailingFile(io.RawIOBase):
     """A file that never fails. After an error, kept in `failure`, it holds writes in memory until HDF5 has closed."""
 
     def __init__(self, stream: BinaryIO) -> None:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Context, Input, Match, Probe
 from tbbridge.formats.conventions.options import TEXT_TABLE_OPTIONS, WIDE
+from tbbridge.formats.tables import TableFormat
 from tbbridge.model import Run
 from tbbridge.storage import Output
-from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
 
 
-class JsonLines(Format):
+class JsonLines(TableFormat):
     name = "jsonl"
     description = "a JSON object per line, long or wide; reads whole-file JSON histories too"
     suffixes = (".jsonl", ".ndjson")
@@ -34,15 +34,9 @@ class JsonLines(Format):
             yield from read_json(file, context)
 
     def open_sink(self, output: Output, context: Context) -> Sink:
-        from tbbridge.formats.jsonl.writing import LongSink, WideSink
+        from tbbridge.formats.jsonl.writing import LongJsonSink, WideJsonSink
 
-        return (WideSink if context.options.get("wide") else LongSink)(output, context)
-
-    def legal_tag(self, tag: str) -> str:
-        return utf8_safe(tag)
-
-    def legal_run(self, name: str) -> str:
-        return utf8_safe(name)
+        return (WideJsonSink if context.options.get("wide") else LongJsonSink)(output, context)
 
 
 FORMAT = JsonLines()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tbbridge.formats.jsonl.records import DEEPEST
+from tbbridge.formats.jsonl.flattening import DEEPEST
 from tbbridge.formats.tables import headings
 from tbbridge.model import HParam
 
@@ -30,19 +30,19 @@ _CONTAINERS = (
 )
 
 
-class Found(NamedTuple):
-    """`records` are rows. `name` is the path of keys to them."""
+class RecordList(NamedTuple):
+    """The rows of one table in a document, and the path of keys that leads to them."""
 
     name: str
     records: list[Any]
 
 
-def tables_in(document: Any) -> list[Found]:
+def tables_in(document: Any) -> list[RecordList]:
     """The tables that a document holds. An object with none is a single row."""
-    return list(_search(document, "", 0)) or ([Found("", [document])] if _has_step(document) else [])
+    return list(_search(document, "", 0)) or ([RecordList("", [document])] if _has_step(document) else [])
 
 
-def settings_in(document: Any, tables: list[Found]) -> dict[str, HParam]:
+def settings_in(document: Any, tables: list[RecordList]) -> dict[str, HParam]:
     """The plain values that stand beside the tables."""
     if not isinstance(document, dict) or any(records[:1] == [document] for _, records in tables):
         return {}
@@ -57,21 +57,21 @@ def _has_step(document: Any) -> bool:
     return isinstance(document, dict) and any(headings.is_counter(key) for key in document)
 
 
-def _search(value: Any, name: str, depth: int) -> Iterator[Found]:
+def _search(value: Any, name: str, depth: int) -> Iterator[RecordList]:
     if isinstance(value, list):
         if value and isinstance(value[0], list) and value[0] and all(isinstance(cell, str) for cell in value[0]):
-            yield Found(name, _named_rows(value[0], value[1:]))
+            yield RecordList(name, _named_rows(value[0], value[1:]))
         elif value and depth < DEEPEST and all(map(_is_history, value)):
             for number, item in enumerate(value):
                 label = _label(item) or (str(number) if len(value) > 1 else "")
                 yield from _search(item, "/".join(filter(None, (name, label))), depth + 1)
         elif value:
-            yield Found(name, value)
+            yield RecordList(name, value)
     elif isinstance(value, dict) and depth < DEEPEST:
         if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-            yield Found(name, _named_rows(value["columns"], value["data"]))  # pandas' `split`, and W&B's tables
+            yield RecordList(name, _named_rows(value["columns"], value["data"]))  # pandas' `split`, and W&B's tables
         elif rows := _numbered_rows(value):
-            yield Found(name, rows)
+            yield RecordList(name, rows)
         else:
             yield from _members(value, name, depth)
 
@@ -98,7 +98,7 @@ def _label(item: dict[str, Any]) -> str:
     return ""
 
 
-def _members(members: dict[str, Any], name: str, depth: int) -> Iterator[Found]:
+def _members(members: dict[str, Any], name: str, depth: int) -> Iterator[RecordList]:
     """Lists of numbers that are equally long are columns of one table. The other members are searched in turn."""
     columns: dict[Any, dict[str, Any]] = {}
     for key, value in members.items():
@@ -114,7 +114,7 @@ def _members(members: dict[str, Any], name: str, depth: int) -> Iterator[Found]:
     for index, table in columns.items():
         if isinstance(index, tuple) and not _has_step(table):
             table = {"step": index, **table}
-        yield Found(name, [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)])
+        yield RecordList(name, [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)])
 
 
 def _is_flat(members: dict[str, Any]) -> bool:

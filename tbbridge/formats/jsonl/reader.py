@@ -6,16 +6,17 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.errors import NoCurvesError, SourceError
 from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.encoding import read_utf8
-from tbbridge.formats.jsonl import documents, flat
+from tbbridge.formats.jsonl import documents
+from tbbridge.formats.jsonl.flattening import DEEPEST, LONGEST_LIST, Flattener, gather_flat
 from tbbridge.formats.jsonl.recognition import NO_RECORD
-from tbbridge.formats.jsonl.records import DEEPEST, LONGEST_LIST, Flattener
 from tbbridge.formats.tables import cells
 from tbbridge.formats.tables.runs import runs_of
 from tbbridge.formats.tables.table import Table, numbered
@@ -23,9 +24,6 @@ from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File
 from tbbridge.wording import listed
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _BLOCK_SIZE = 1 << 20
 _STRING = r'("(?:[^"\\]|\\.)*")'
@@ -73,7 +71,7 @@ def _lines_table(data: bytes, file: File, context: Context) -> Table:
     bad: list[int] = []
     size = 0
     for kept, block in _blocks(data):
-        if flat.gather(block, len(kept), size, flattener.gatherer):
+        if gather_flat(block, len(kept), size, flattener.gatherer):
             numbers.append(kept)
             size += len(kept)
             continue

@@ -63,7 +63,7 @@ def _is_document(text: str, is_whole: bool) -> bool:
 
 
 def _is_history(text: str, name: str, is_single: bool) -> bool:
-    """For a file that a folder search turned up. One object holds a history only in lists, or under step numbers."""
+    """Whether JSON found in a folder holds curves. A single object needs lists or step numbers to count."""
     keys = _KEY.findall(text)
     if not keys:
         return headings.is_metric(name) or re.match(r"\[\s*\[\s*1\d{9}\.\d+,", text) is not None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tbbridge.formats.conventions.encoding import Decoder
+from tbbridge.formats.conventions.encoding import TextDecoder
 from tbbridge.formats.log.consoles import Console
 
 LONGEST_LINE = 250_000
@@ -64,7 +64,7 @@ class Cleaner:
 
     def __init__(self, encoding: str | None = None, ignore: tuple[re.Pattern[str], ...] = ()) -> None:
         self.long_lines = 0
-        self.decoder = Decoder(encoding)
+        self.decoder = TextDecoder(encoding)
         self._ignore = ignore
         self._tail = b""
         self._is_skipping = False
@@ -126,7 +126,7 @@ def _without_look_alikes(block: bytes) -> bytes:
 
 
 def _as_displayed(block: bytes) -> bytes:
-    """Afterwards a carriage return means that something else was drawn over the line it ends."""
+    """`block` without terminal codes and backspaces. A carriage return then ends only lines that were drawn over."""
     if b"\x1b" in block:
         block = _BACK_TO_LINE_START.sub(b"\r", block)
     if b"\x1b" in block or (b"[" in block and any(mark in block for mark in (b"^[[", b"#033[", b"\xe2\x90\x9b"))):
@@ -141,6 +141,7 @@ def _as_displayed(block: bytes) -> bytes:
 
 
 def _unwrapped(block: bytes) -> bytes:
+    """`block` with each array or tensor that was printed over several lines joined into one."""
     if _CONTINUED_LINE.search(block):
         for wrapped in _WRAPPED_VALUES:
             block = wrapped.sub(lambda value: value[0].replace(b"\n", b" "), block)
@@ -148,7 +149,7 @@ def _unwrapped(block: bytes) -> bytes:
 
 
 def with_plain_bars(block: bytes) -> bytes:
-    """Every state of a progress bar gets the same shape."""
+    """`block` with `BAR` for the drawn part of each progress bar, so that all states of a bar have one shape."""
     for sign, bar, replacement in _BARS:
         if sign[:1] in block:
             block = bar.sub(replacement, block)
@@ -156,9 +157,9 @@ def with_plain_bars(block: bytes) -> bytes:
 
 
 def mended(block: bytes, shapes: list[bytes]) -> bytes:
-    """`block` with two messages on one line parted, Fortran's `1.5D+03` respelled, and without ever new ids.
+    """`block` with two messages on one line parted, Fortran's `1.5D+03` respelled, and hex ids replaced by `id`.
 
-    Its `shapes` show quickly whether there are any; if not, `block` itself is returned.
+    The `shapes` of its lines show quickly whether anything needs mending; if not, `block` itself is returned.
     """
     joined = b"\n".join(shapes)
     if len(_MASKED_ID.findall(joined)) >= _MANY_IDS:

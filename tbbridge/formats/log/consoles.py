@@ -22,7 +22,7 @@ _MOST_ROWS_HELD = 200
 
 
 class Console:
-    """Takes cleaned blocks. It changes nothing until it has seen a line that such a logger wrote."""
+    """Joins the wrapped rows of each message. Blocks pass unchanged until a line shows such a logger."""
 
     def __init__(self) -> None:
         self._stamp = ""
@@ -80,7 +80,7 @@ def _goes_on(line: str, column: int, width: int, is_ascii: bool, head: re.Patter
 
 
 def _joined(rows: list[str], room: int) -> list[str]:
-    """A row carries on the one above if its first word had no room there. Otherwise the message has a line end."""
+    """The lines of a wrapped message. A row continues the one above if its first word had no room there."""
     rows = [row.rstrip() for row in rows]
     messages = [rows[:1]]
     widest_gap = min(_MOST_PADDING, max(map(len, _GAP.findall("|".join(rows))), default=1))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Context, Input, Match, Probe
 from tbbridge.formats.conventions.options import TABLE_OPTIONS
+from tbbridge.formats.tables import TableFormat
 from tbbridge.model import Run
 from tbbridge.storage import Output
-from tbbridge.wording import utf8_safe
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _START = b"PAR1\x15"
 
 
-class Parquet(Format):
+class Parquet(TableFormat):
     name = "parquet"
     description = "the long table, compressed and exact; for pandas and DuckDB"
     suffixes = (".parquet", ".pq")
@@ -42,12 +42,6 @@ class Parquet(Format):
         from tbbridge.formats.parquet.writer import ParquetSink
 
         return ParquetSink(output, context)
-
-    def legal_tag(self, tag: str) -> str:
-        return utf8_safe(tag)
-
-    def legal_run(self, name: str) -> str:
-        return utf8_safe(name)
 
 
 FORMAT = Parquet()

@@ -19,7 +19,9 @@ _CHECKSUM_KEY = "tbbridge_runs_crc32"
 _TAIL_SIZE = 4096
 
 
-class RunNote(NamedTuple):
+class RunInfo(NamedTuple):
+    """What the footer says of one run. The names of the fields are stored."""
+
     name: str
     hparams: dict[str, HParam]
     points: int
@@ -27,33 +29,33 @@ class RunNote(NamedTuple):
     empty_tags: list[str]
 
     @classmethod
-    def of(cls, run: Run) -> RunNote:
+    def of(cls, run: Run) -> RunInfo:
         narrow = [tag for tag, series in run.series.items() if series.values.dtype == np.float32]
         empty = [tag for tag, series in run.series.items() if not len(series)]
         return cls(run.name, dict(run.hparams), run.points, len(narrow) == len(run.series) or narrow, empty)
 
 
-def encode(notes: Sequence[RunNote]) -> dict[str, str]:
-    runs = to_json([note._asdict() for note in notes])
+def encode(infos: Sequence[RunInfo]) -> dict[str, str]:
+    runs = to_json([info._asdict() for info in infos])
     # The version goes last, where `is_ours` looks for it.
     return {_RUNS_KEY: runs, _CHECKSUM_KEY: str(zlib.crc32(runs.encode())), VERSION_KEY: str(VERSION)}
 
 
-def decode(metadata: Mapping[bytes, bytes]) -> list[RunNote]:
-    """Nothing for a file without our keys. Raises ValueError."""
+def decode(metadata: Mapping[bytes, bytes]) -> list[RunInfo]:
+    """The runs that a footer lists; none in a file without our keys. Raises ValueError."""
     if not any(key.startswith(b"tbbridge_") for key in metadata):
         return []
     try:
         runs = metadata[_RUNS_KEY.encode()]
         if zlib.crc32(runs) != int(metadata[_CHECKSUM_KEY.encode()]):
             raise ValueError("wrong checksum")
-        return [_note(entry) for entry in from_json(runs)]
+        return [_run_info(entry) for entry in from_json(runs)]
     except (KeyError, TypeError, OverflowError) as error:
         raise ValueError(error) from error
 
 
-def _note(entry: Any) -> RunNote:
-    return RunNote(
+def _run_info(entry: Any) -> RunInfo:
+    return RunInfo(
         str(entry["name"]),
         checked_hparams(entry["hparams"]),
         int(entry["points"]),

@@ -13,7 +13,7 @@ from pyarrow import types
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.base import Context, Input
 from tbbridge.formats.tables import archives, headings
-from tbbridge.formats.tables.arrow import to_numpy
+from tbbridge.formats.tables.arrow import to_flags, to_numpy
 from tbbridge.formats.tables.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
@@ -66,13 +66,13 @@ def _is_text(kind: Any) -> bool:
 
 
 def _is_history(columns: dict[str, Any]) -> bool:
-    """A score beside a text, such as a perplexity, is a data set's; beside a step it is a training's."""
+    """Whether the columns hold curves. A `perplexity` beside a `step` does; beside a `text` it is a data set's."""
     has_steps = any(headings.is_counter(name) for name in columns)
     return has_steps or (headings.speak_of_training(columns) and not any(map(_is_text, columns.values())))
 
 
 def _range_index(schema: Any, size: int) -> list[Column]:
-    """pandas stores an evenly spaced index, such as the epochs, as a description and not as a column."""
+    """The column of an evenly spaced index, such as the epochs, which pandas stores only as start, stop and step."""
     with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError):
         (index,) = archives.from_json((schema.metadata or {})[b"pandas"])["index_columns"]
         steps = range(index["start"], index["stop"], index["step"])
@@ -89,7 +89,7 @@ def _columns(name: str, array: Any) -> Iterator[Column]:
         for field, child in zip(kind, array.flatten(), strict=True):
             yield from _columns(f"{name}/{field.name}", child)
         return
-    present = to_numpy(array.is_valid().cast(pa.uint8()), np.bool_)
+    present = to_flags(array.is_valid())
     if types.is_dictionary(kind) or _is_text(kind):
         coded = array if types.is_dictionary(kind) else array.cast(pa.large_string()).dictionary_encode()
         codes = to_numpy(coded.indices.cast(pa.int64()), np.int64)

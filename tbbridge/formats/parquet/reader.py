@@ -5,25 +5,23 @@ from __future__ import annotations
 import collections
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError, reason
 from tbbridge.formats.base import Context, Input
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.tables import archives
-from tbbridge.formats.tables.arrow import to_numpy
-from tbbridge.formats.tables.long import LONG_SCHEMA
+from tbbridge.formats.tables.arrow import to_flags, to_numpy
+from tbbridge.formats.tables.frames import LONG_SCHEMA
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _FAULTS = (pa.ArrowException, OSError, UnicodeDecodeError)
 _LARGEST_FOOTER_VALUE = 2**31 - 1
@@ -42,8 +40,8 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
                 archives.check_version(version.decode(errors="replace"), footer.VERSION, file.label)
             if _is_long_table(parquet):
                 archives.check_expansion(24 * parquet.metadata.num_rows, stream.size(), file.label)
-                notes = _notes(metadata, file, context.reporter)
-                yield from _read_runs(_open(stream, ["run", "tag"], parquet.metadata), notes, file, context.reporter)
+                infos = _run_infos(metadata, file, context.reporter)
+                yield from _read_runs(_open(stream, ["run", "tag"], parquet.metadata), infos, file, context.reporter)
             else:
                 from tbbridge.formats.parquet.foreign import read_table
 
@@ -69,29 +67,29 @@ def _cause(error: Exception) -> str:
 
 
 def _is_long_table(parquet: Any) -> bool:
-    """The columns decide: some tools drop our footer from a copy, and others keep it on a table of another shape."""
+    """Whether the columns are ours. The footer is no sign: some tools drop it, and others keep it on other columns."""
     schema = parquet.schema_arrow
     if schema.names != LONG_SCHEMA.names or schema.types[2:] != LONG_SCHEMA.types[2:]:
         return False
     return all(str(parquet.schema.column(index).logical_type) == "String" for index in (0, 1))
 
 
-def _notes(metadata: dict[bytes, bytes], file: File, reporter: Reporter) -> dict[str, footer.RunNote]:
+def _run_infos(metadata: dict[bytes, bytes], file: File, reporter: Reporter) -> dict[str, footer.RunInfo]:
     try:
-        return {note.name: note for note in footer.decode(metadata)}
+        return {info.name: info for info in footer.decode(metadata)}
     except ValueError:
         reporter.notify(NoticeKind.DAMAGED, "the list of runs is corrupt, so hparams are lost", path=file.label)
         return {}
 
 
-def _read_runs(parquet: Any, notes: dict[str, footer.RunNote], file: File, reporter: Reporter) -> Iterator[Run]:
-    """The rows decide what there is, in whatever order they stand: a user may have filtered or sorted them."""
-    last_group = {name: -1 for name, note in notes.items() if not note.points}
+def _read_runs(parquet: Any, infos: dict[str, footer.RunInfo], file: File, reporter: Reporter) -> Iterator[Run]:
+    """Each run, as soon as its last row group is read. A user may have filtered or sorted the rows."""
+    last_group = {name: -1 for name, info in infos.items() if not info.points}
     for index in range(parquet.num_row_groups):
         with contextlib.suppress(*_FAULTS):  # reported below
             for chunk in parquet.read_row_group(index, ["run"], use_threads=False)[0].chunks:
                 last_group.update(dict.fromkeys(chunk.unique().to_pylist(), index))
-    waiting = collections.deque(name for name in dict.fromkeys([*notes, *last_group]) if name in last_group)
+    waiting = collections.deque(name for name in dict.fromkeys([*infos, *last_group]) if name in last_group)
     pieces: dict[str, dict[str, list[Series]]] = collections.defaultdict(dict)
     lost_rows, cause = parquet.metadata.num_rows, "they have no run, tag or step"
     for index in range(-1, parquet.num_row_groups):
@@ -104,7 +102,7 @@ def _read_runs(parquet: Any, notes: dict[str, footer.RunNote], file: File, repor
         while waiting and last_group[waiting[0]] <= index:
             name = waiting.popleft()
             if name is not None:
-                yield _run(name, pieces.pop(name, {}), notes.get(name))
+                yield _run(name, pieces.pop(name, {}), infos.get(name))
     if lost_rows > 0:
         message = f"{counted(lost_rows, 'row')} cannot be read ({cause}); the others are"
         reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
@@ -136,16 +134,16 @@ def _floats(array: Any) -> NDArray[np.float64]:
     numbers = to_numpy(array, np.float64)
     if not array.null_count:
         return numbers
-    return np.where(to_numpy(array.is_null().cast(pa.uint8()), np.bool_), np.nan, numbers)
+    return np.where(to_flags(array.is_null()), np.nan, numbers)
 
 
-def _run(name: str, pieces: dict[str, list[Series]], note: footer.RunNote | None) -> Run:
+def _run(name: str, pieces: dict[str, list[Series]], info: footer.RunInfo | None) -> Run:
     run = Run(name, {tag: Series.concatenate(parts) for tag, parts in pieces.items()})
-    if note:
-        run.hparams = note.hparams
-        for tag in note.empty_tags:
+    if info:
+        run.hparams = info.hparams
+        for tag in info.empty_tags:
             run.series.setdefault(tag, Series([], None, []))
-        for tag in run.series.keys() & (note.float32 if isinstance(note.float32, list) else run.series):
+        for tag in run.series.keys() & (info.float32 if isinstance(info.float32, list) else run.series):
             run.series[tag] = _narrowed(run.series[tag])
     return run
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from tbbridge.formats.base import Context
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.sinks import FileSink
-from tbbridge.formats.tables.long import LONG_SCHEMA, Curve, table_of
+from tbbridge.formats.tables.frames import LONG_SCHEMA, NamedSeries, long_table
 from tbbridge.model import Run
 from tbbridge.storage import Output
 
@@ -21,8 +21,8 @@ class ParquetSink(FileSink):
 
     def __init__(self, output: Output, context: Context) -> None:
         super().__init__(output, context)
-        self._notes: list[footer.RunNote] = []
-        self._waiting: list[Curve] = []
+        self._infos: list[footer.RunInfo] = []
+        self._waiting: list[NamedSeries] = []
         self._room = ROW_GROUP_SIZE
         # Arrow adds a footer even to a file that is given up, which on a pipe would make a part pass for the whole.
         self._encoded = io.BytesIO()
@@ -38,18 +38,18 @@ class ParquetSink(FileSink):
         )
 
     def add(self, run: Run) -> None:
-        self._notes.append(footer.RunNote.of(run))
+        self._infos.append(footer.RunInfo.of(run))
         for tag, series in run.series.items():
             while len(series) >= self._room:
-                self._waiting.append(Curve(run.name, tag, series.take(slice(self._room))))
+                self._waiting.append(NamedSeries(run.name, tag, series.take(slice(self._room))))
                 series = series.take(slice(self._room, None))
                 self._write_row_group()
             if len(series):
-                self._waiting.append(Curve(run.name, tag, series))
+                self._waiting.append(NamedSeries(run.name, tag, series))
                 self._room -= len(series)
 
     def _write_row_group(self) -> None:
-        self._writer.write_table(table_of(self._waiting), ROW_GROUP_SIZE)
+        self._writer.write_table(long_table(self._waiting), ROW_GROUP_SIZE)
         self._waiting, self._room = [], ROW_GROUP_SIZE
         self._pass_on()
 
@@ -61,6 +61,6 @@ class ParquetSink(FileSink):
     def finish(self) -> None:
         if self._waiting:
             self._write_row_group()
-        self._writer.add_key_value_metadata(footer.encode(self._notes))
+        self._writer.add_key_value_metadata(footer.encode(self._infos))
         self._writer.close()
         self._pass_on()

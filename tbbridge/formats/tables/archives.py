@@ -37,19 +37,19 @@ def check_expansion(unpacked_size: int, stored_size: int, label: str) -> None:
 
 
 def check_worth_fetching(source: Input) -> None:
-    """A search of a bucket must not download every checkpoint in it to find out that it is one."""
+    """Refuse a large remote file that only a search turned up: it is most likely a checkpoint."""
     (file,) = source.files
     if not source.named and storage.is_url(file.location) and file.size > _LARGEST_UNASKED_DOWNLOAD:
         raise NoCurvesError(f"{file.label}: is too large to fetch on a guess; to read it, give its own URL")
 
 
 def to_json(value: object) -> str:
-    """JSON keeps `1`, `1.0`, `true` and `"1"` apart. NumPy's numbers are stored as Python's."""
+    """Compact JSON, which keeps `1`, `1.0`, `true` and `"1"` apart. NumPy's numbers are stored as Python's."""
     return json.dumps(value, separators=(",", ":"), default=lambda number: number.item())
 
 
 def from_json(text: str | bytes) -> Any:
-    """Raises ValueError."""
+    """`json.loads`, with ValueError for every fault."""
     try:
         return json.loads(text)
     except (RecursionError, TypeError) as error:
@@ -57,7 +57,7 @@ def from_json(text: str | bytes) -> Any:
 
 
 def checked_hparams(stored: object) -> dict[str, HParam]:
-    """Raises ValueError."""
+    """`stored`, if it maps names to plain values. Raises ValueError."""
     if not isinstance(stored, dict) or not all(isinstance(value, str | int | float) for value in stored.values()):
         raise ValueError("hparams are not a mapping of plain values")
     return stored

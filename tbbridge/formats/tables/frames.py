@@ -1,24 +1,35 @@
-"""Runs as Arrow tables and pandas frames."""
+"""Runs as Arrow tables and pandas frames, long (a row for each point) or wide."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tbbridge.errors import import_extra
 from tbbridge.formats.tables.arrow import from_numpy, from_texts
-from tbbridge.formats.tables.long import long_table
-from tbbridge.formats.tables.names import wide_name
-from tbbridge.formats.tables.pivot import pivot
-from tbbridge.model import Run
+from tbbridge.formats.tables.names import LONG_HEADER, wide_name
+from tbbridge.formats.tables.wide import pivot
+from tbbridge.model import Run, Series
 from tbbridge.wording import utf8_safe
+
+_NAME = pa.dictionary(pa.int32(), pa.string())
+LONG_SCHEMA = pa.schema(zip(LONG_HEADER, (_NAME, _NAME, pa.int64(), pa.float64(), pa.float64()), strict=True))
+
+
+class NamedSeries(NamedTuple):
+    run: str
+    tag: str
+    series: Series
 
 
 def to_arrow(runs: Sequence[Run], *, wide: bool) -> Any:
-    return _wide_table(runs) if wide else long_table(runs)
+    if wide:
+        return _wide_table(runs)
+    curves = (NamedSeries(run.name, tag, series) for run in runs for tag, series in run.series.items() if len(series))
+    return long_table(list(curves))
 
 
 def to_pandas(runs: Sequence[Run], *, wide: bool) -> Any:
@@ -43,10 +54,33 @@ def _wide_table(runs: Sequence[Run]) -> Any:
             values[start + each.rows[tag]] = series.values
             present[start + each.rows[tag]] = True
     times = np.concatenate([np.empty(0), *(each.wall_times for each in pivots)])
-    names = from_texts([utf8_safe(run.name) for run in runs]).cast(pa.string())
     columns = {
-        "run": pa.DictionaryArray.from_arrays(from_numpy(np.arange(len(runs), dtype=np.int32).repeat(lengths)), names),
+        "run": _repeated([run.name for run in runs], lengths.tolist()),
         "step": from_numpy(np.concatenate([np.empty(0, np.int64), *(each.steps for each in pivots)])),
         "wall_time": from_numpy(times, ~np.isnan(times)),
     }
     return pa.table(columns | {wide_name(utf8_safe(tag)): from_numpy(*column) for tag, column in cells.items()})
+
+
+def long_table(curves: Sequence[NamedSeries]) -> Any:
+    """Columns `run`, `tag`, `step`, `wall_time` (null where unknown) and `value`."""
+    if not curves:
+        return pa.Table.from_batches([], LONG_SCHEMA)
+    runs, tags, pieces = zip(*curves, strict=True)
+    lengths = [len(piece) for piece in pieces]
+    points = Series.concatenate(pieces)
+    columns = [
+        _repeated(runs, lengths),
+        _repeated(tags, lengths),
+        from_numpy(points.steps),
+        from_numpy(points.wall_times, ~np.isnan(points.wall_times)),
+        from_numpy(points.values.astype(np.float64, copy=False)),
+    ]
+    return pa.Table.from_arrays(columns, schema=LONG_SCHEMA)
+
+
+def _repeated(names: Sequence[str], counts: Sequence[int]) -> Any:
+    """A dictionary column with each name as many times as its count says."""
+    codes: dict[str, int] = {}
+    indices = np.array([codes.setdefault(utf8_safe(name), len(codes)) for name in names], np.int32)
+    return pa.DictionaryArray.from_arrays(from_numpy(indices.repeat(counts)), from_texts(list(codes)).cast(pa.string()))

@@ -27,6 +27,7 @@ def guarded(name: str) -> str:
 
 
 def unguarded(cell: str) -> str:
+    """The reverse of `guarded`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
@@ -36,4 +37,5 @@ def wide_name(tag: str) -> str:
 
 
 def wide_tag(name: str) -> str:
+    """The reverse of `wide_name`."""
     return name[1:] if name.startswith("'") and _RESERVED.match(name) else name

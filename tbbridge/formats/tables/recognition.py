@@ -10,8 +10,8 @@ from tbbridge.formats.base import HEAD_SIZE, Match, Probe
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.conventions.words import CLOCKS
-from tbbridge.formats.tables import dialect, headings
-from tbbridge.formats.tables.dialect import BLANKS, NUMBER, WORD, Dialect
+from tbbridge.formats.tables import headings, layout
+from tbbridge.formats.tables.layout import BLANKS, NUMBER, WORD, TextLayout
 
 _OUR_HEADER = re.compile(
     r"run([,\t])(?:tag\1step\1wall_time\1value\r?$|step\1wall_time(?=\1|\r?$)(?!.*\1tag(?:\1|\r?$)))", re.MULTILINE
@@ -41,11 +41,11 @@ def _judge(head: bytes, name: str, is_named: bool) -> tuple[Match, str]:
         return Match.NO, ""
     if delimiter := our_delimiter(text):
         return Match.OURS, delimiter
-    lines = dialect.lines_of(text, dialect.SAMPLE_LINES + 1)
-    if len(head) == HEAD_SIZE or len(lines) > dialect.SAMPLE_LINES:
+    lines = layout.lines_of(text, layout.SAMPLE_LINES + 1)
+    if len(head) == HEAD_SIZE or len(lines) > layout.SAMPLE_LINES:
         lines.pop()
     by_name = name.endswith(_TABLE_SUFFIXES)
-    found = dialect.sniff(lines) if by_name or not _is_prose(lines) else None
+    found = layout.sniff(lines) if by_name or not _is_prose(lines) else None
     if found and _is_table(found, by_name) and (is_named or _is_history(found, name, text)):
         return Match.LIKELY, found.delimiter
     # A header alone, or one too long for the head: reading it gives the better message, or the curves.
@@ -56,11 +56,11 @@ def _judge(head: bytes, name: str, is_named: bool) -> tuple[Match, str]:
 
 def _is_prose(lines: list[str]) -> bool:
     """Whether most lines are like `loss: 0.3`. This quick test spares most logs and JSON the search for a layout."""
-    rows = [line for line in lines if not dialect.NO_ROW.match(line)]
+    rows = [line for line in lines if not layout.NO_ROW.match(line)]
     return 2 * sum(_NAME_AND_NUMBER.search(line, 0, 300) is not None for line in rows) > len(rows) + 4
 
 
-def _is_table(found: Dialect, by_name: bool) -> bool:
+def _is_table(found: TextLayout, by_name: bool) -> bool:
     """Whether all that the file has to say is in the table. If not, it is a log with a table in it."""
     rows = [row for row in found.rows if len(row.cells) == found.width and NUMBER in row.kinds]
     wordy = [at for at in range(found.width) if 2 * sum(row.kinds[at] == WORD for row in rows) > len(rows)]
@@ -82,7 +82,7 @@ def _is_table(found: Dialect, by_name: bool) -> bool:
     return known > 2 or known >= 1 + is_loose * (1 + (2 * len(wordy) >= found.width))
 
 
-def _has_remarks(found: Dialect, is_loose: bool) -> bool:
+def _has_remarks(found: TextLayout, is_loose: bool) -> bool:
     """Whether lines above or between the rows say more than a title or a slip would."""
     misfits = found.misfits
     if len(misfits) > max(len(found.rows) > 2, len(found.rows) // 10) or len(found.titles) > _MOST_TITLES:
@@ -94,7 +94,7 @@ def _has_remarks(found: Dialect, is_loose: bool) -> bool:
     return 2 * printing > len(found.rows) or len(remarks) > 5
 
 
-def _is_history(found: Dialect, name: str, text: str) -> bool:
+def _is_history(found: TextLayout, name: str, text: str) -> bool:
     """Whether a table that a folder search found is a training history, and not a word list or a data set."""
     if found.header is not None:
         keys = {headings.key(column) for column in found.header}

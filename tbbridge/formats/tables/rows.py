@@ -1,18 +1,20 @@
-"""Columns of numbers as lines of text: by the compiled printer where it can, else by Arrow, which gives the same."""
+"""Columns of numbers as lines of text, by the compiled printer.
+
+Arrow prints the same and is slow to load, so it steps in only where that printer is missing or declines.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import NDArray
 
 from tbbridge.native import compiled
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 PRINTER = compiled("_digits")
-_BATCH_BYTES = 1 << 20
-_NUMBERS_SIZE = 60
+BATCH_BYTES = 1 << 20
+NUMBERS_SIZE = 60  # of a step, a time and a value, as text
 
 
 def number_rows(
@@ -24,7 +26,7 @@ def number_rows(
         "t" if index == time_column else "q" if column.dtype.kind == "i" else column.dtype.char
         for index, column in enumerate(columns)
     )
-    stride = max(1, _BATCH_BYTES // (len(start_of_row) + _NUMBERS_SIZE))
+    stride = max(1, BATCH_BYTES // (len(start_of_row) + NUMBERS_SIZE))
     for start in range(0, len(columns[0]), stride):
         batch = [column[start : start + stride] for column in columns]
         text = PRINTER and PRINTER.print_rows(
@@ -34,10 +36,14 @@ def number_rows(
 
 
 def by_arrow(columns: Sequence[NDArray[Any]], separator: str, prefix: str, time_column: int | None) -> memoryview:
-    from tbbridge.formats.tables import printing
+    import pyarrow.compute as pc
+
+    from tbbridge.formats.tables import arrow, printing
 
     cells = [
         printing.time_digits(column) if index == time_column else printing.digits(column)
         for index, column in enumerate(columns)
     ]
-    return printing.lines([printing.behind(prefix, cells[0]), *cells[1:]], separator)
+    if prefix:
+        cells[0] = pc.binary_join_element_wise(arrow.scalar(prefix), cells[0], arrow.scalar(""))
+    return printing.lines(cells, separator)

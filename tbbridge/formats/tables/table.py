@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.model import HParam
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 @dataclass(eq=False)

@@ -1,24 +1,66 @@
-"""Printing wide tables. The work follows the points, not the cells, which are mostly empty where tags are many."""
+"""A run as a wide table: a row for each step, and a column for each tag."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from tbbridge.formats.base import Context
+from tbbridge.formats.sinks import FileSink
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
-from tbbridge.formats.tables.pivot import Pivot, pivot
 from tbbridge.model import Run
-from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.notices import NoticeKind
+from tbbridge.storage import Output
 from tbbridge.wording import listed
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 _BATCH_CELLS = 1 << 17
+
+
+class Pivot(NamedTuple):
+    """The step and earliest time of each row, and for each tag the row of each of its points."""
+
+    steps: NDArray[np.int64]
+    wall_times: NDArray[np.float64]
+    rows: dict[str, NDArray[np.intp]]
+
+
+def pivot(run: Run) -> Pivot:
+    """The rows in which every point has a cell, and every curve keeps its order.
+
+    Tags share a row where they share a step. A repeated step takes another row, and steps that go back start
+    a new stretch of rows.
+    """
+    if not run.points:
+        return Pivot(np.empty(0, np.int64), np.empty(0), {tag: np.empty(0, np.intp) for tag in run.series})
+    steps = np.concatenate([series.steps for series in run.series.values()])
+    lengths = np.array([len(series) for series in run.series.values()])
+    positions = np.arange(len(steps))
+    starts = np.repeat(np.cumsum(lengths) - lengths, lengths)
+    follows = positions != starts
+    falls = np.cumsum(follows & (steps < np.roll(steps, 1)))
+    attempts = falls - falls[starts]
+    repeats = positions - np.maximum.accumulate(np.where(follows & (steps == np.roll(steps, 1)), 0, positions))
+
+    order = np.lexsort((repeats, steps, attempts))
+    is_new = np.zeros(len(order), bool)
+    is_new[0] = True
+    for part in (attempts, steps, repeats):
+        ordered = part[order]
+        is_new[1:] |= ordered[1:] != ordered[:-1]
+    rows = np.empty(len(order), np.intp)
+    rows[order] = np.cumsum(is_new) - 1
+    firsts = np.flatnonzero(is_new)
+    times = np.concatenate([series.wall_times for series in run.series.values()])
+    return Pivot(
+        steps[order[firsts]],
+        np.fmin.reduceat(times[order], firsts),
+        dict(zip(run.series, np.split(rows, np.cumsum(lengths)[:-1]), strict=True)),
+    )
 
 
 class WideBatch(NamedTuple):
@@ -30,17 +72,23 @@ class WideBatch(NamedTuple):
     columns: NDArray[np.int64]
     texts: Array
 
+    def rows(self, prefixes: Array) -> Array:
+        """For each row, its cells run together, each behind its prefix."""
+        return arrow.merged(pc.binary_join_element_wise(prefixes, self.texts, arrow.scalar("")), self.bounds)
 
-class WidePrinter:
-    """Cuts runs into batches, and remembers which tags had times of their own."""
 
-    def __init__(self, spell: Callable[[NDArray[Any]], Array]) -> None:
+class WideSink(FileSink):
+    """What --wide writers share. The work follows the points, not the cells, which are mostly empty with many tags."""
+
+    def __init__(self, output: Output, context: Context, spell: Callable[[NDArray[Any]], Array]) -> None:
+        """`spell` turns values into text."""
+        super().__init__(output, context)
         self._spell = spell
         self._retimed: dict[str, None] = {}
         self._largest_shift = 0.0
 
     def batches(self, run: Run, numbers: Mapping[str, int]) -> Iterator[WideBatch]:
-        """`numbers` has the column of each tag."""
+        """The rows of a run, a few at a time. `numbers` has the column of each tag."""
         if not run.points:
             return
         table = pivot(run)
@@ -63,12 +111,14 @@ class WidePrinter:
             yield WideBatch(table.steps[window], table.wall_times[window], edges - edges[0], columns[points], texts)
 
     def _texts(self, values: NDArray[Any], narrow: NDArray[np.bool_]) -> Array:
+        """Values that are `narrow` were float32, and get its shorter digits."""
         if values.dtype == np.float32 or not narrow.any():
             return self._spell(values)
         short = self._spell(values[narrow].astype(np.float32))
         return pc.replace_with_mask(self._spell(values), arrow.from_numpy(narrow), short)
 
     def _note_shifts(self, run: Run, table: Pivot) -> None:
+        """Remember the tags whose wall times differ from those of their rows."""
         for tag, series in run.series.items():
             times = table.wall_times[table.rows[tag]]
             if not np.array_equal(times, series.wall_times, equal_nan=True):
@@ -76,16 +126,11 @@ class WidePrinter:
                 with np.errstate(invalid="ignore", over="ignore"):
                     self._largest_shift = float(np.fmax.reduce(series.wall_times - times, initial=self._largest_shift))
 
-    def report(self, reporter: Reporter) -> None:
+    def finish(self) -> None:
         if self._retimed:
             shift = f" (up to {self._largest_shift:.3g} s later)" if self._largest_shift else ""
-            reporter.notify(
+            self.context.reporter.notify(
                 NoticeKind.PRECISION,
                 f"a wide row has one wall time, the earliest of its points, so {listed(self._retimed)} "
                 f"lose their own{shift}; without --wide every time is kept",
             )
-
-
-def rows_of(batch: WideBatch, prefixes: Array) -> Array:
-    """For each row, its cells run together, each behind its prefix."""
-    return arrow.merged(pc.binary_join_element_wise(prefixes, batch.texts, arrow.scalar("")), batch.bounds)

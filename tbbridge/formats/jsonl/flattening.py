@@ -1,26 +1,36 @@
-"""JSON values as the cells of a table. Nested keys are joined by `/`."""
+"""JSON records as the cells of a table. Nested keys are joined by `/`."""
 
 from __future__ import annotations
 
+import json
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.json
+from numpy.typing import NDArray
 
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.cells import Gatherer
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 #: A longer list in a record is a histogram or a sample, not so many curves.
 LONGEST_LIST = 100
 DEEPEST = 32
+_SAMPLE_LINES = 32
+_MOST_KEYS = 200  # Arrow makes room for every key in every row
+_TYPES = {
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({int, float}): pa.float64(),
+    frozenset({str}): pa.large_string(),
+    frozenset(): pa.float64(),
+}
 
 
 class Flattener:
-    """Works a column at a time, on records with the same keys. `passed_over` names what holds no curves."""
+    """Turns records into columns, taking those with the same keys together. `passed_over` has keys without curves."""
 
     def __init__(self) -> None:
         self.gatherer = Gatherer()
@@ -31,7 +41,7 @@ class Flattener:
         self.add("", records, np.arange(start, start + len(records)))
 
     def finish(self) -> Gatherer:
-        """What was passed over in some records is left out of all, so that no curve is there in part."""
+        """The columns, less those under a key that was passed over in any record, so that no curve is partial."""
         if self.passed_over:
             self.gatherer.discard(
                 lambda name: any(name[:at] in self.passed_over for at, mark in enumerate(name) if mark == "/")
@@ -77,6 +87,7 @@ class Flattener:
     def _add_apart(
         self, name: str, values: Sequence[Any], rows: NDArray[np.intp], depth: int, copy: int, sorts: list[Any]
     ) -> None:
+        """Add the values in groups, one for each of their `sorts`."""
         members: dict[Any, list[int]] = {}
         for position, sort in enumerate(sorts):
             members.setdefault(sort, []).append(position)
@@ -85,7 +96,7 @@ class Flattener:
 
 
 def _are_samples(values: Sequence[Any]) -> bool:
-    """Lists that are long or of any length, and the objects in which W&B describes an image or a histogram."""
+    """Whether the values are no curves: long lists, lists of varying length, or W&B's images and histograms."""
     if isinstance(values[0], dict):
         return "_type" in values[0]
     lengths = set(map(len, values)) - {0}
@@ -97,3 +108,46 @@ def _numbers(values: Sequence[Any], kinds: set[type]) -> Any:
         return np.array(values, np.int64 if kinds == {int} else np.float64)
     except OverflowError:
         return arrow.from_texts(list(map(str, values)))
+
+
+def gather_flat(block: bytes, size: int, start: int, gatherer: Gatherer) -> bool:
+    """Add the `size` lines of `block` as the rows from `start` on, by Arrow's parser, which makes no object per cell.
+
+    Returns False, having added nothing, unless the records are flat and alike.
+    """
+    if not block.startswith(b"{") or block.count(b"\n{") != size - 1:
+        return False
+    try:
+        schema = _schema([json.loads(line) for line in block.split(b"\n", _SAMPLE_LINES)[:-1]])
+        if not schema:
+            return False
+        table = pyarrow.json.read_json(
+            pa.BufferReader(block),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        table.validate(full=True)
+    except (ValueError, RecursionError, pa.ArrowException):
+        return False
+    if table.num_rows != size:
+        return False
+    every_row = np.arange(start, start + size)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        cells, rows = column.combine_chunks(), every_row
+        if cells.null_count:
+            cells, rows = cells.drop_null(), rows[arrow.to_flags(cells.is_valid())]
+        if cells.type != pa.large_string():
+            # A column of nulls alone must not turn the whole numbers of other blocks into floats.
+            cells = arrow.to_numpy(cells, np.float64 if cells.type == pa.float64() and len(cells) else np.int64)
+        gatherer.add(name, rows, cells)
+    return True
+
+
+def _schema(records: list[dict[str, Any]]) -> Any:
+    """The type of each key, or None if one is mixed. Left to guess, Arrow takes the tag `2024-01-02` for a date."""
+    kinds: dict[str, set[type]] = {}
+    for record in records:
+        for key, value in record.items():
+            kinds.setdefault(key, set()).add(type(value))
+    types = {key: _TYPES.get(frozenset(found - {type(None)})) for key, found in kinds.items()}
+    return pa.schema(types) if len(types) <= _MOST_KEYS and None not in types.values() else None

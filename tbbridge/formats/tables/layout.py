@@ -34,8 +34,8 @@ class Row(NamedTuple):
     kinds: str  # a letter for each cell
 
 
-class Dialect(NamedTuple):
-    """`header` is None if there is none. `rows` are the sample's rows from the first line of data on."""
+class TextLayout(NamedTuple):
+    """How to cut a table of text. `rows` is a sample of its data, which starts in `first_line`, counted from 0."""
 
     delimiter: str
     header: list[str] | None
@@ -122,25 +122,25 @@ def uncommented(line: str, delimiter: str, header: list[str]) -> str:
     return line
 
 
-def sniff(lines: Sequence[str], delimiter: str | None = None) -> Dialect | None:
+def sniff(lines: Sequence[str], delimiter: str | None = None) -> TextLayout | None:
     """The reading of a file's first lines that makes the best table of them, if any finds numbers."""
     text = "".join(lines)
     tried = [delimiter] if delimiter else [each for each in DELIMITERS if each in text or each == BLANKS]
-    found = [dialect for each in tried if (dialect := _read_as(lines, each))]
+    found = [layout for each in tried if (layout := _read_as(lines, each))]
     return max(found, key=_merit, default=None)
 
 
-def _merit(dialect: Dialect) -> tuple[bool, bool, float]:
-    fitting = 1 - len(dialect.misfits) / len(dialect.rows)
-    kinds = "".join(row.kinds for row in dialect.rows).replace(GAP, "")
+def _merit(layout: TextLayout) -> tuple[bool, bool, float]:
+    fitting = 1 - len(layout.misfits) / len(layout.rows)
+    kinds = "".join(row.kinds for row in layout.rows).replace(GAP, "")
     # A header that another delimiter would split is not yet one: `step,loss` over `1,5`.
-    split = dialect.header is not None and (dialect.width > 1 or not set(dialect.header[0]) & set(DELIMITERS[:-1]))
+    split = layout.header is not None and (layout.width > 1 or not set(layout.header[0]) & set(DELIMITERS[:-1]))
     # Nor is one that blanks leave too short, having cut a cell such as `Epoch 1` in two.
-    split &= dialect.delimiter != BLANKS or (dialect.header or [""])[-1] != ""
+    split &= layout.delimiter != BLANKS or (layout.header or [""])[-1] != ""
     return fitting >= 0.5, split, round(fitting * (1 - kinds.count(WORD) / len(kinds)), 1)
 
 
-def _read_as(lines: Sequence[str], delimiter: str) -> Dialect | None:
+def _read_as(lines: Sequence[str], delimiter: str) -> TextLayout | None:
     rows = [_row(line, cells) for line, cells in records(lines, delimiter) if cells]
     widths = collections.Counter(len(row.cells) for row in reversed(rows) if NUMBER in row.kinds)
     if not widths:
@@ -161,14 +161,14 @@ def _read_as(lines: Sequence[str], delimiter: str) -> Dialect | None:
         while len(data) > 1 and NUMBER not in data[0].kinds and len(data) + 3 > len(rows) - at:
             del data[0]  # a row of units
         header = _widened(header, data, width)
-        return Dialect(delimiter, header, len(header), data[0].line, data, rows[:at])
+        return TextLayout(delimiter, header, len(header), data[0].line, data, rows[:at])
     at = next(at for at, row in enumerate(rows) if len(row.cells) == width and NUMBER in row.kinds)
     commented = _commented_header(lines[: rows[at].line], delimiter, width)
-    return Dialect(delimiter, commented, width, rows[at].line, rows[at:], rows[:at])
+    return TextLayout(delimiter, commented, width, rows[at].line, rows[at:], rows[:at])
 
 
 def _numeric_columns(rows: list[Row], width: int) -> set[int]:
-    """Where the rows with numbers hold more numbers or dates than words. The first row may be a header."""
+    """The columns with more numbers or dates than words. The first row does not count: it may be a header."""
     sample = [row.kinds[:width].ljust(width, GAP) for row in rows if NUMBER in row.kinds]
     columns = ("".join(column) for column in zip(*sample[len(sample) > 1 :], strict=True))
     return {at for at, kinds in enumerate(columns) if kinds.count(NUMBER) + kinds.count(DATE) > kinds.count(WORD)}
@@ -179,11 +179,11 @@ def _is_data(row: Row, numeric: set[int], width: int) -> bool:
     return len(row.cells) == width and WORD not in kinds and 2 * kinds.count(GAP) < len(kinds)
 
 
-def _fits(row: Row, numeric: set[int], dialect: Dialect) -> bool:
+def _fits(row: Row, numeric: set[int], layout: TextLayout) -> bool:
     kinds = [row.kinds[at] for at in numeric if at < len(row.kinds)]
-    if row.kinds[dialect.width :].strip(GAP) or NUMBER not in kinds:
+    if row.kinds[layout.width :].strip(GAP) or NUMBER not in kinds:
         return False
-    return WORD not in kinds or (len(row.cells) == dialect.width and 2 * kinds.count(WORD) <= len(kinds))
+    return WORD not in kinds or (len(row.cells) == layout.width and 2 * kinds.count(WORD) <= len(kinds))
 
 
 def _names(row: Row, lines: Sequence[str], delimiter: str, width: int, numeric: set[int]) -> list[str] | None:
@@ -206,7 +206,7 @@ def _names(row: Row, lines: Sequence[str], delimiter: str, width: int, numeric: 
 
 
 def _widened(header: list[str], data: list[Row], width: int) -> list[str]:
-    """A header that is too short. Either each row starts with its number, as from R, or the last names are missing."""
+    """`header` padded to `width`: in front if each row starts with its number, as from R, else at the end."""
     rows = [row.cells for row in data if len(row.cells) == width]
     if len(header) == width - 1 and all(cells[0].isdigit() for cells in rows) and any(cells[-1] for cells in rows):
         counts = headings.is_counter(header[0])
@@ -234,7 +234,7 @@ def _under_groups(header: list[str], above: list[str]) -> list[str]:
 
 
 def _commented_header(lines: Sequence[str], delimiter: str, width: int) -> list[str] | None:
-    """The `# step loss` that numpy.savetxt and gnuplot users write."""
+    """The names in the `# step loss` that numpy.savetxt and gnuplot users write."""
     for line in reversed(lines):
         if not line.lstrip().startswith(("#", "%")):
             continue
