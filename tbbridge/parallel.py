@@ -35,3 +35,10 @@ def on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
 
     with ThreadPoolExecutor(threads) as pool:
         yield from in_order(pool, function, items, threads)
+
+
+def pools_take_work() -> bool:
+    """False while Python shuts down, as in an `atexit` handler, where executors refuse."""
+    import threading
+
+    return threading.main_thread().is_alive()

@@ -18,7 +18,6 @@ from tbbridge.formats.base import Context
 from tbbridge.model import Run
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.storage import Output, StagedFile
-from tbbridge.storage.locations import identity
 from tbbridge.storage.staging import writing
 
 MOST_PANELS = 300
@@ -71,9 +70,8 @@ def plot(
         return report
     request.require_sources()
     with Pipeline(request, relay) as pipeline:
-        sources = frozenset(identity(file.location) for job in pipeline.all_jobs for file in job.files)
         runs = (result.value for result in pipeline.finished(partial(trace_run, picture)))
-        report = _write(runs, picture, kind, Output(location, force, sources), relay)
+        report = _write(runs, picture, kind, Output(location, force, pipeline.source_identities), relay)
         pipeline.raise_failures(report)
         if report is None:
             raise pipeline.no_curves()

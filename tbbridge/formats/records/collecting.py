@@ -14,6 +14,7 @@ from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, INVALID, SCA
 from tbbridge.model import Content, HParam, Run, Series
 from tbbridge.native.records import loops
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.parallel import pools_take_work
 from tbbridge.storage import File, parent, redact
 from tbbridge.wording import listed
 
@@ -145,7 +146,7 @@ class _Collector:
         if not self._waiting:
             return
         blocks, self._waiting, self._rows_waiting = self._waiting, [], 0
-        if self._stored_size >= _WORTH_A_THREAD and not is_last:
+        if self._stored_size >= _WORTH_A_THREAD and not is_last and pools_take_work():
             from concurrent.futures import ThreadPoolExecutor
 
             self._pool = self._pool or ThreadPoolExecutor(1)

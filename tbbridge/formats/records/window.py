@@ -6,6 +6,7 @@ import io
 from typing import TYPE_CHECKING
 
 from tbbridge.native import wire
+from tbbridge.parallel import pools_take_work
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -38,7 +39,7 @@ class Window:
 
     def read_ahead(self) -> None:
         """Start reading the bytes after `end` on a thread, while the caller works on `data`."""
-        if self._ahead is None and self.end - self.start == len(self.data):
+        if self._ahead is None and self.end - self.start == len(self.data) and pools_take_work():
             from concurrent.futures import ThreadPoolExecutor
 
             size = _HEADROOM + _SIZE_FOR_MEDIA

@@ -62,9 +62,9 @@ class VisualDL1(Format):
         return ("visualdl", "--logdir", location)
 
     def rewriter(self) -> Rewriter:
-        from tbbridge.formats.visualdl1.rewrite import REWRITER
+        from tbbridge.formats.visualdl1.editing import StorageLog
 
-        return REWRITER
+        return StorageLog
 
 
 FORMAT = VisualDL1()

@@ -12,6 +12,7 @@ from tbbridge.storage import File
 from tbbridge.storage.locations import PRIVATE_PREFIX
 
 INDEX = "storage.meta"
+BLOB_FOLDER = "binary_records"
 SEPARATOR = "%"
 DEFAULT_MODE = "default"
 
@@ -48,6 +49,19 @@ def find_index(files: Iterable[File]) -> File | None:
     return next((file for file in files if file.name == INDEX), None)
 
 
+def to_bytes(name: str) -> bytes:
+    """A name as the messages hold it. Like a file's name, it need not be UTF-8."""
+    return name.encode("utf-8", "surrogateescape")
+
+
+def to_text(name: bytes) -> str:
+    return name.decode("utf-8", "surrogateescape")
+
+
+def mode_of(name: str) -> str:
+    return name.partition(SEPARATOR)[0]
+
+
 def encode_name(mode: str, tag: str) -> str:
     """A tablet's name: its file name, and its entry in the index."""
     return f"{mode}{SEPARATOR}{tag.replace('/', SEPARATOR)}"
@@ -55,7 +69,7 @@ def encode_name(mode: str, tag: str) -> str:
 
 def decode_name(name: str) -> tuple[str, str]:
     """(mode, tag). Bytes that are not UTF-8, as Python 2 could write them, show as `\\xNN`."""
-    text = name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    text = to_bytes(name).decode("utf-8", "backslashreplace")
     mode, _, tag = text.partition(SEPARATOR)
     return mode, tag.replace(SEPARATOR, "/")
 

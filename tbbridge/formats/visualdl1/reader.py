@@ -45,7 +45,7 @@ def find_tablets(source: Input, reporter: Reporter) -> dict[str, File]:
         return {_stored_name(file): file for file in files}
     data = index.read(reporter)
     message, intact = parse_intact(Storage, data)
-    names = [name.decode("utf-8", "surrogateescape") for name in dict.fromkeys(message.tags)]
+    names = [layout.to_text(name) for name in dict.fromkeys(message.tags)]
     tablets = _match_files(names, files)
     taken = set(tablets.values())
     unlisted = {

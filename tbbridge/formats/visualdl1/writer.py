@@ -14,8 +14,7 @@ from tbbridge.formats.records.writing import warn_of_narrowing
 from tbbridge.formats.sinks import Sink, require_folder
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import Storage, Tablet, parse_intact
-from tbbridge.formats.visualdl1.rewrite_copies import BLOB_FOLDER
-from tbbridge.formats.visualdl1.rewrite_tablets import TabletFile
+from tbbridge.formats.visualdl1.tablets import TabletFile
 from tbbridge.model import Run, RunFiles, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import Output, Staging
@@ -44,9 +43,9 @@ class StorageSink(Sink):
             self._present = {storage.base_name(file.location): file for file in storage.list_files(output.location)}
             self._listed: dict[str, set[str]] = {}
             index = self._read_index()
-            for name in map(_text, index.tags):
-                self._listed.setdefault(_mode_of(name), set()).add(name)
-            self._our_modes = set(map(_text, index.our_modes))
+            for name in map(layout.to_text, index.tags):
+                self._listed.setdefault(layout.mode_of(name), set()).add(name)
+            self._our_modes = set(map(layout.to_text, index.our_modes))
         except BaseException:
             self.abort()
             raise
@@ -95,7 +94,7 @@ class StorageSink(Sink):
         return location
 
     def _check_replaceable(self, name: str, refusal: str) -> None:
-        output, mode = self._output, _mode_of(name)
+        output, mode = self._output, layout.mode_of(name)
         if output.only_ours and not (mode in self._our_modes and name in self._listed.get(mode, ())):
             output, refusal = output._replace(force=False), "tbbridge did not write this file"
         output.check_replaceable(storage.join(output.location, name), refusal)
@@ -115,7 +114,7 @@ class StorageSink(Sink):
 
     def _remove_unused_blobs(self) -> None:
         """The images and sounds of the replaced tablets go, unless another tablet, listed or not, may use them."""
-        blobs = storage.list_files(storage.join(self._output.location, BLOB_FOLDER))
+        blobs = storage.list_files(storage.join(self._output.location, layout.BLOB_FOLDER))
         unused: set[bytes] = set()
         used: set[bytes] = set()
         for name, file in self._present.items() if blobs else ():
@@ -126,7 +125,7 @@ class StorageSink(Sink):
                 (unused if name in self._replaced else used).update(tablet.blobs)
         unused -= used
         for blob in blobs:
-            if _bytes(storage.base_name(blob.location)) in unused:
+            if layout.to_bytes(storage.base_name(blob.location)) in unused:
                 self._staging.remove(blob.location)
 
     def commit(self) -> None:
@@ -134,12 +133,12 @@ class StorageSink(Sink):
             self._remove_unused_blobs()
         # Read afresh, in case another command has added a mode meanwhile.
         index = self._read_index()
-        names = [name for name in map(_text, index.tags) if _mode_of(name) not in self._written]
+        names = [name for name in map(layout.to_text, index.tags) if layout.mode_of(name) not in self._written]
         names += [name for written in self._written.values() for name in written]
-        modes = dict.fromkeys([*map(_text, index.modes), *map(_mode_of, names)])
-        index.modes[:] = map(_bytes, modes)
-        index.tags[:] = map(_bytes, names)
-        index.our_modes[:] = dict.fromkeys([*index.our_modes, *map(_bytes, self._written)])
+        modes = dict.fromkeys([*map(layout.to_text, index.modes), *map(layout.mode_of, names)])
+        index.modes[:] = map(layout.to_bytes, modes)
+        index.tags[:] = map(layout.to_bytes, names)
+        index.our_modes[:] = dict.fromkeys([*index.our_modes, *map(layout.to_bytes, self._written)])
         index.timestamp = index.timestamp or min(filter(None, self._start_times), default=0)
         # The index moves last: the viewer fails on one that lists a missing tablet.
         self._staging.place(self._staging.stage([index.SerializeToString()]), self._index_location)
@@ -148,18 +147,6 @@ class StorageSink(Sink):
 
     def abort(self) -> None:
         self._staging.close()
-
-
-def _text(name: bytes) -> str:
-    return name.decode("utf-8", "surrogateescape")
-
-
-def _bytes(name: str) -> bytes:
-    return name.encode("utf-8", "surrogateescape")
-
-
-def _mode_of(name: str) -> str:
-    return name.partition(layout.SEPARATOR)[0]
 
 
 def _check_range(run: str, tag: str, series: Series) -> None:
@@ -186,7 +173,7 @@ def _tablet(mode: str, name: str, series: Series) -> Iterator[bytes]:
     yield Tablet(total_records=len(series)).SerializeToString()
     for start in range(0, len(series), _BATCH):
         yield _records(series.take(slice(start, start + _BATCH)))
-    yield Tablet(tag=_bytes(name), captions=[_bytes(mode)]).SerializeToString()
+    yield Tablet(tag=layout.to_bytes(name), captions=[layout.to_bytes(mode)]).SerializeToString()
 
 
 def _records(series: Series) -> bytes:

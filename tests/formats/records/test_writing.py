@@ -1,5 +1,7 @@
 """What both event formats promise about their output."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -138,3 +140,10 @@ def test_only_force_replaces_a_log_and_nothing_else(name, file, record, refusal)
     write(run_of(loss=[1]), name, force=True)
     assert not old.exists()
     assert all(map(Path.exists, others))
+
+
+def test_a_large_run_can_be_read_as_python_exits():
+    tbbridge.write(Run("run", {"loss": curve(np.ones(500_000))}), "big", to_format="tfevents")
+    program = "import atexit, tbbridge; atexit.register(lambda: print(tbbridge.read('big')['run'].points))"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "500000\n", done.stderr

@@ -173,7 +173,7 @@ def _scaled(entry: bytes, scaler: Scaler) -> bytes:
     return splicing.changed(entry, [number], change, wire_type)
 
 
-class Part(NamedTuple):
+class TabletShare(NamedTuple):
     """A tablet that goes into a result, and how many records it brings."""
 
     tablet: TabletFile
@@ -182,20 +182,20 @@ class Part(NamedTuple):
 
 def tablet_pieces(
     name: str,
-    parts: Sequence[Part],
+    parts: Sequence[TabletShare],
     edit: Edit,
     tally: Tally,
     reporter: Reporter,
     finish: Callable[[Item], bytes] = lambda item: item.stored,
 ) -> Iterator[Piece]:
-    """The tablet called `name`, made of one or several. `finish` has the last word on each item."""
+    """The tablet called `name`, made of one or several. `finish` gives the final bytes of each item."""
     parts = [part for part in parts if part.tablet.size] or parts[:1]
     first = parts[0].tablet
     streams = [part.tablet.edited(edit, tally, reporter) for part in parts]
     items = streams[0] if len(parts) == 1 else _merged(parts, streams)
     total = sum(part.records for part in parts)
     recount = total != first.records or (edit.repair and not first.condition.is_sound)
-    old, new = (text.encode("utf-8", "surrogateescape") for text in (first.name, name))
+    old, new = (layout.to_bytes(text) for text in (first.name, name))
 
     def relabelled(item: Item) -> Item:
         if item.number == _TOTAL and recount:
@@ -213,7 +213,9 @@ def tablet_pieces(
         yield Piece(wire.sized(_NAME, new) + wire.sized(CAPTION, caption))
 
 
-def _merged(parts: Sequence[Part], streams: Sequence[Iterable[tuple[Item, bool]]]) -> Iterator[tuple[Item, bool]]:
+def _merged(
+    parts: Sequence[TabletShare], streams: Sequence[Iterable[tuple[Item, bool]]]
+) -> Iterator[tuple[Item, bool]]:
     """The fields of the first tablet, around the records of all in the order of logging."""
     tablets = [part.tablet for part in parts]
     names = listed(tablet.name for tablet in tablets)

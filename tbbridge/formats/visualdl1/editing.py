@@ -6,11 +6,13 @@ import collections
 import itertools
 import os
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tbbridge import storage
+from tbbridge.errors import OutputError
 from tbbridge.formats.base import Input
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.rewriting import (
@@ -22,18 +24,27 @@ from tbbridge.formats.rewriting import (
     Piece,
     Remove,
     Replace,
-    Rewriter,
     Step,
     Survey,
     Tally,
+    UnfitError,
     drop_all,
     open_log,
+    plain_bytes,
 )
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import Storage, parse_intact
 from tbbridge.formats.visualdl1.reader import find_tablets
-from tbbridge.formats.visualdl1.rewrite_copies import BLOB_FOLDER, copied_files
-from tbbridge.formats.visualdl1.rewrite_tablets import Part, TabletFile, tablet_pieces
+from tbbridge.formats.visualdl1.tablets import (
+    BLOB_NAME,
+    CAPTION,
+    ENTRY,
+    RECORD,
+    Item,
+    TabletFile,
+    TabletShare,
+    tablet_pieces,
+)
 from tbbridge.model import Run, RunFiles
 from tbbridge.native import wire
 from tbbridge.notices import Reporter
@@ -45,14 +56,6 @@ if TYPE_CHECKING:
 _MODES, _NAMES = 1, 2
 
 
-def _bytes(name: str) -> bytes:
-    return name.encode("utf-8", "surrogateescape")
-
-
-def _text(name: bytes) -> str:
-    return name.decode("utf-8", "surrogateescape")
-
-
 class StorageLog(Log):
     """If the user named single tablets, the index beside them is still kept in step."""
 
@@ -61,11 +64,8 @@ class StorageLog(Log):
     def __init__(self, source: Input) -> None:
         self._source = source
         self._is_whole = not source.named or layout.find_index(source.files) is not None
-        location = storage.join(source.location, layout.INDEX)
-        entry = storage.stat(location)
-        beside = entry and not entry.is_folder and File(location, entry.size, storage.redact(location), entry.version)
-        self._index = layout.find_index(source.files) or beside or None
-        blobs = storage.list_files(storage.join(source.location, BLOB_FOLDER))
+        self._index = layout.find_index(source.files) or storage.file_at(storage.join(source.location, layout.INDEX))
+        blobs = storage.list_files(storage.join(source.location, layout.BLOB_FOLDER))
         self._blobs = {os.fsencode(storage.base_name(file.location)): file for file in blobs}
         self.files = list(dict.fromkeys([*source.files, *filter(None, [self._index]), *blobs]))
         self.conditions = {}
@@ -117,13 +117,13 @@ class StorageLog(Log):
     def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Callable[[Run], RunFiles]:
         uses = collections.Counter[bytes]()
         results = self._results(self._modes[survey], edit, tally, uses)
-        return partial(copied_files, results, {name: self._blobs[name] for name in +uses if name in self._blobs}, edit)
+        return partial(_copied_files, results, {name: self._blobs[name] for name in +uses if name in self._blobs}, edit)
 
     def _results(
         self, tablets: Sequence[TabletFile], edit: Edit, tally: Tally, uses: collections.Counter[bytes]
-    ) -> dict[str, list[Part]]:
+    ) -> dict[str, list[TabletShare]]:
         """The tablets of a mode afterwards, by name. `uses` gets how often they will refer to each blob."""
-        results: dict[str, list[Part]] = {}
+        results: dict[str, list[TabletShare]] = {}
         for tablet in tablets:
             dropped, blobs = tablet.losses(edit, Reporter())
             uses.update(tablet.blobs)
@@ -134,8 +134,8 @@ class StorageLog(Log):
                 continue
             name = tablet.name
             if tablet.key.tag in edit.renames:
-                name = layout.encode_name(name.partition(layout.SEPARATOR)[0], edit.renames[tablet.key.tag])
-            results.setdefault(name, []).append(Part(tablet, kept if edit.repair else kept + tablet.unfinished))
+                name = layout.encode_name(layout.mode_of(name), edit.renames[tablet.key.tag])
+            results.setdefault(name, []).append(TabletShare(tablet, kept if edit.repair else kept + tablet.unfinished))
         return results
 
     @property
@@ -158,17 +158,17 @@ class StorageLog(Log):
         listed: dict[str | None, str] = {}
 
         def change(entry: bytes) -> bytes | None:
-            old = _text(entry)
+            old = layout.to_text(entry)
             new = fates.get(old, composed.get(unicodedata.normalize("NFC", old), old))
             is_missing = repair and old not in fates
-            return None if new is None or is_missing or listed.setdefault(new, old) != old else _bytes(new)
+            return None if new is None or is_missing or listed.setdefault(new, old) != old else layout.to_bytes(new)
 
         edited = splicing.changed(stored[:intact], [_NAMES], change)
         if repair and not (stored and condition.is_sound and listed):
             names = [name for name in dict.fromkeys(fates.values()) if name is not None]
-            modes = dict.fromkeys(_bytes(name.partition(layout.SEPARATOR)[0]) for name in names)
+            modes = dict.fromkeys(layout.to_bytes(layout.mode_of(name)) for name in names)
             edited = b"".join(wire.sized(_MODES, mode) for mode in modes if mode not in index.modes) + edited
-            edited += b"".join(wire.sized(_NAMES, _bytes(name)) for name in names if name not in listed)
+            edited += b"".join(wire.sized(_NAMES, layout.to_bytes(name)) for name in names if name not in listed)
         edited += b"" if repair else stored[intact:]
         if self._index:
             yield Replace(self._index, iter([Piece(edited, edited != stored or (repair and not condition.is_sound))]))
@@ -176,4 +176,33 @@ class StorageLog(Log):
             yield Create(self._modes[0][0].file, layout.INDEX, iter([Piece(edited)]))
 
 
-REWRITER: Rewriter = StorageLog
+def _copied_files(
+    tablets: Mapping[str, Sequence[TabletShare]], blobs: Mapping[bytes, File], edit: Edit, run: Run
+) -> RunFiles:
+    """A mode's tablets, with their images and sounds, as they go into another folder."""
+    # Every folder numbers its blobs from 0, and modes from several may meet in the output.
+    mode = layout.to_bytes(run.name)
+    new_names = {name: b"%08x-%d" % (zlib.crc32(mode), number) for number, name in enumerate(blobs)}
+    for blob, file in blobs.items():
+        yield f"{layout.BLOB_FOLDER}/{new_names[blob].decode()}", plain_bytes(file, Reporter())
+    for name, parts in tablets.items():
+        old_mode, separator, tag = name.partition(layout.SEPARATOR)
+        new = run.name + separator + tag
+        captions = (wire.sized(CAPTION, layout.to_bytes(old_mode)), wire.sized(CAPTION, mode))
+        finish = partial(_moved, captions, new_names if any(part.tablet.blobs for part in parts) else {})
+        yield new, _chunks(parts[0].tablet.file, tablet_pieces(new, parts, edit, Tally(), Reporter(), finish))
+
+
+def _moved(captions: tuple[bytes, bytes], blob_names: Mapping[bytes, bytes], item: Item) -> bytes:
+    if item.stored == captions[0]:
+        return captions[1]
+    if item.record is None or not blob_names:
+        return item.stored
+    return splicing.changed(item.stored, (RECORD, ENTRY, BLOB_NAME), lambda name: blob_names.get(name, name))
+
+
+def _chunks(source: File, pieces: Iterator[Piece]) -> Iterator[bytes | memoryview]:
+    try:
+        yield from (piece.data for piece in pieces)
+    except UnfitError as error:
+        raise OutputError(f"{source.label}: {error}") from error
