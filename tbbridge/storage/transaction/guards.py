@@ -15,6 +15,7 @@ from tbbridge.storage.transaction import attributes
 from tbbridge.storage.transaction.journal import Fingerprint, JournalEntry, State, fingerprint
 
 _SPARE_DESCRIPTORS = 64
+_VIEWER = re.compile(r"(^|/)(tensorboard|visualdl)(\.main)?$|/tensorboard_data_server/")
 _NOTE = re.compile(rb"(\d{1,20}) \d+ \d+")
 
 Inode = tuple[int, int]
@@ -82,14 +83,15 @@ def writers_of(paths: Sequence[str]) -> dict[str, WritingProcess]:
 def files_being_written() -> Iterator[tuple[Inode, WritingProcess]]:
     import psutil
 
-    for process in psutil.process_iter(["name", "open_files"]):
+    for process in psutil.process_iter(["name", "cmdline", "open_files"]):
         for file in process.info["open_files"] or ():
             if sys.platform == "linux":
                 # The descriptor leads to the file even after a swap has given its path to another.
                 path, is_written = f"/proc/{process.pid}/fd/{file.fd}", file.mode != "r"
             else:
-                # Elsewhere psutil cannot tell readers from writers.
-                path, is_written = file.path, process.pid != os.getpid()
+                # Elsewhere psutil cannot tell readers from writers, so only the viewers count as readers.
+                is_viewer = any(map(_VIEWER.search, (process.info["cmdline"] or [])[:3]))
+                path, is_written = file.path, process.pid != os.getpid() and not is_viewer
             if is_written and (inode := _inode(path)):
                 yield inode, WritingProcess(process.pid, process.info["name"])
 

@@ -92,7 +92,9 @@ def test_where_readers_cannot_be_told_from_writers_any_other_process_counts(monk
     theirs, ours = simple_run("a"), simple_run("b")
     with theirs.open("rb") as stream:
         job = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[stream.fileno()])
-    with job, ours.open("rb"):
+    with ours.open("rb") as stream:
+        viewer = subprocess.Popen(["tensorboard"], executable="cat", stdin=subprocess.PIPE, pass_fds=[stream.fileno()])
+    with job, viewer, ours.open("rb"):
         monkeypatch.setattr(guards, "sys", types.SimpleNamespace(platform="darwin"))
         assert guards.writers_of([str(theirs), str(ours)]) == {str(theirs): (job.pid, "cat")}
 
