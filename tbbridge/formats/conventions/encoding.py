@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import codecs
 import functools
+import itertools
 import json
 import re
 
@@ -20,11 +21,9 @@ _LEGACY = ("gb18030", "big5", "cp932", "euc_kr", "cp1251", "cp1252")
 
 _SAMPLE_SIZE = 4096
 _SAMPLE_LINES = 1000
-_NOT_ASCII_LINE = re.compile(rb"(?<![^\r\n])[^\r\n\x80-\xff]*[\x80-\xff][^\r\n]*")
+_SEARCHED_SIZE = 1 << 22
 # The second byte of a Big5, GBK or Shift JIS character is any from `@` on.
 _WORD = re.compile(rb"(?<![@-\xff])[@-\xff]+(?=[^@-\xff])")
-# Dropped from the middle of `0.\xff5`, a bad byte could leave a number that was never printed.
-_DAMAGE_OUTSIDE_NUMBERS = re.compile(r"(?<![\d.\ufffd])\ufffd+|(?<!\ufffd)\ufffd+(?![\d.\ufffd])")
 # A crash or a log rotation leaves these in a file that is text all the same.
 _ZERO_BLOCK = re.compile(rb"\0{64}\0*")
 _NEVER_IN_TEXT = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
@@ -58,11 +57,19 @@ class TextDecoder:
             return data
         return self._without_damage(self._codec.decode(data, is_last))
 
-    def decode_lines(self, block: bytes) -> bytes:
-        """Whole lines as UTF-8. Those that are UTF-8 already stay: a library may print UTF-8, and the script GBK."""
-        if not _is_utf8(block):
-            self._encoding = self._encoding or self._detect_legacy(block)
-            block = _NOT_ASCII_LINE.sub(lambda line: self._decode_line(line[0]), block)
+    def decode_lines(self, block: bytes, *, is_table: bool = False) -> bytes:
+        """Whole lines as UTF-8. Those that are UTF-8 already stay: a library may print UTF-8, and the script GBK.
+
+        A table has one writer, so it is decoded all at once, unless it began in UTF-8.
+        """
+        start = _first_line_not_utf8(block)
+        if start is not None:
+            self._encoding = self._encoding or self._detect_legacy(block, start)
+            if not self._encoding or (is_table and block[:start].isascii()):
+                block = self._decode(block)
+            else:
+                lines = block.splitlines(keepends=True)
+                block = b"".join(line if _is_utf8(line) else self._decode(line) for line in lines)
         self._previous_lines = (self._previous_lines + block[-_SAMPLE_SIZE:])[-_SAMPLE_SIZE:]
         return block
 
@@ -77,13 +84,13 @@ class TextDecoder:
             )
             reporter.notify(damage, message, path=path)
 
-    def _detect_legacy(self, block: bytes) -> str | None:
-        """The encoding of the names that are not UTF-8, or None if there are only stray bytes.
+    def _detect_legacy(self, block: bytes, start: int) -> str | None:
+        """The encoding of the names from `start` on that are not UTF-8, or None if there are only stray bytes.
 
         chardet is shown each such name once and nothing else, since digits, ASCII and repeats mislead it.
         """
-        lines = [line for line in _NOT_ASCII_LINE.findall(block) if not _is_utf8(line)][:_SAMPLE_LINES]
-        start = block.find(lines[0])
+        following = block[start : start + _SEARCHED_SIZE].splitlines()
+        lines = itertools.islice(itertools.filterfalse(_is_utf8, following), _SAMPLE_LINES)
         nearby = self._previous_lines + block[max(0, start - _SAMPLE_SIZE) : start + _SAMPLE_SIZE]
         neighbours = set(_WORD.findall(nearby))
         words = dict.fromkeys(_WORD.findall(b"".join(line + b"\n" for line in lines)))
@@ -95,17 +102,24 @@ class TextDecoder:
         sample = b" " + b"\n".join(names)  # without the blank, short Korean names pass for Chinese
         return chardet.detect(sample, include_encodings=_LEGACY, compat_names=False)["encoding"]
 
-    def _decode_line(self, line: bytes) -> bytes:
-        return line if _is_utf8(line) else self._without_damage(line.decode(self._encoding or "utf-8", "replace"))
+    def _decode(self, lines: bytes) -> bytes:
+        return self._without_damage(lines.decode(self._encoding or "utf-8", "replace"))
 
     def _without_damage(self, text: str) -> bytes:
+        """`text` as UTF-8, less the marks that stand for undecodable bytes."""
         at = text.find("\ufffd")
         if at >= 0:
             if self._first_damaged_line is None:
                 before, after = text[max(0, at - 30) : at + 1].splitlines(), text[at : at + 30].splitlines()
                 self._first_damaged_line = before[-1] + after[0][1:]
-            text = _DAMAGE_OUTSIDE_NUMBERS.sub("", text)
+            text = re.sub("\ufffd+", _kept_inside_number, text)
         return text.encode(errors="replace")
+
+
+def _kept_inside_number(damage: re.Match[str]) -> str:
+    """Dropped from the middle of `0.\\xff5`, a bad byte could leave a number that was never printed."""
+    around = damage.string[max(0, damage.start() - 1) : damage.end() + 1]
+    return damage[0] if re.fullmatch(r"[\d.]\ufffd+[\d.]", around) else ""
 
 
 def _wide_encoding(start: bytes) -> str | None:
@@ -133,11 +147,18 @@ def _incremental_decoder(encoding: str) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding)("replace")
 
 
-def _is_utf8(data: bytes) -> bool:
+def _first_line_not_utf8(data: bytes) -> int | None:
+    """Where that line starts, or None if all is UTF-8."""
     try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        return max(data.rfind(b"\n", 0, error.start), data.rfind(b"\r", 0, error.start)) + 1
+    return None
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.isascii() or _first_line_not_utf8(data) is None
 
 
 @functools.lru_cache(maxsize=2)  # each text format looks at the same head in turn
@@ -164,6 +185,6 @@ def read_utf8(file: File, context: Context) -> bytes:
     if not given and head_text(data[:HEAD_SIZE]) is None:
         raise SourceError(f"{file.label}: is not text; save it as CSV, or name its encoding with --encoding")
     decoder = TextDecoder(given)
-    data = decoder.decode_lines(decoder.transcode(data, is_last=True).removeprefix(codecs.BOM_UTF8))
+    data = decoder.decode_lines(decoder.transcode(data, is_last=True).removeprefix(codecs.BOM_UTF8), is_table=True)
     decoder.report(context.reporter, file.label, NoticeKind.CAUTION)
     return _ZERO_BLOCK.sub(b" ", data) if b"\0" in data else data

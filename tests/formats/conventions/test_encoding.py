@@ -130,6 +130,17 @@ def test_terminal_codes_do_not_hide_the_encoding(encoding):
     assert Read(coloured.encode(encoding), "t.log").curves == Read(text, "t.log").curves
 
 
+def test_a_gbk_table_is_gbk_even_in_rows_that_could_be_utf8():
+    assert "模式".encode("gbk").decode()
+    text = "step,tag,value\n" + "".join(f"{step},{tag},{value}\n" for step, value in FOUR for tag in ("准确率", "模式"))
+    assert Read(text.encode("gbk")).curves == {"准确率": FOUR, "模式": FOUR}
+
+
+def test_garbage_below_a_header_in_utf8_leaves_its_names_alone():
+    read = Read(table(["pérdida"]).encode() + b"\xde\xfe\xbe\xef\xbe\n")
+    assert read.curves == {"pérdida": FOUR}
+
+
 def test_lines_in_utf8_and_in_gbk_may_share_a_log():
     read = Read(log(["准确率"]).encode() + log(["损失"]).encode("gbk"), "t.log")
     assert read.curves == {"准确率": FOUR, "损失": FOUR}
