@@ -26,7 +26,8 @@ if TYPE_CHECKING:
         TbbridgeError,
         UsageError,
     )
-    from tbbridge.formats.base import Context, Format, Input, Match, Precision, Probe
+    from tbbridge.formats.base import Format, Precision
+    from tbbridge.formats.inputs import Context, Input, Match, Probe
     from tbbridge.formats.sinks import FileSink, FolderSink, Sink
     from tbbridge.model import Run, Series
     from tbbridge.notices import Notice, NoticeKind, Reporter, TbbridgeWarning
@@ -45,7 +46,8 @@ _HOMES = {
     "bridges.read": "Runs iter_runs read",
     "bridges.output.report": "Report",
     "errors": "DamageError NoCurvesError OutputError RunsFailedError SourceError TbbridgeError UsageError",
-    "formats.base": "Context Format Input Match Precision Probe",
+    "formats.base": "Format Precision",
+    "formats.inputs": "Context Input Match Probe",
     "formats.sinks": "FileSink FolderSink Sink",
     "model": "Run Series",
     "notices": "Notice NoticeKind Reporter TbbridgeWarning",

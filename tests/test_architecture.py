@@ -1,6 +1,8 @@
 """The rules of docs/architecture.md, checked on the source."""
 
 import ast
+import collections
+import graphlib
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -60,6 +62,45 @@ def test_imports_point_one_way():
 )
 def test_the_rule_refuses_what_it_should(module, imported):
     assert not is_allowed(module, imported)
+
+
+def import_circle(trees):
+    """Modules that import one another, even for types alone or inside a function; None if there are none."""
+    trees = {name.removesuffix(".__init__"): tree for name, tree in trees}
+    graph = {
+        name: {each if each in trees else each.rpartition(".")[0] for each in imports(tree)} - {name}
+        for name, tree in trees.items()
+    }
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return None
+
+
+def test_there_are_no_import_circles():
+    assert import_circle(modules()) is None
+
+
+def test_a_circle_would_be_found():
+    sources = {"p.a": "from p import b", "p.b": "def f():\n from p.c import x", "p.c.__init__": "import p.a"}
+    assert set(import_circle((name, ast.parse(text)) for name, text in sources.items())) == {"p.a", "p.b", "p.c"}
+
+
+def test_no_class_name_has_two_meanings():
+    classes = (node for _, tree in modules() for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    names = collections.Counter(node.name.lstrip("_") for node in classes)
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_bridges_know_no_kind_of_sink():
+    imported = {each for name, tree in modules() if name.startswith("tbbridge.bridges") for each in imports(tree)}
+    assert {each.rpartition(".")[2] for each in imported if each.endswith("Sink")} == {"Sink"}
+
+
+def test_tests_mirror_the_package():
+    folders = {path.parent.relative_to(ROOT / "tests") for path in (ROOT / "tests").rglob("test_*.py")}
+    assert [str(folder) for folder in folders if not (PACKAGE / folder).is_dir()] == ["docs"]
 
 
 def test_the_library_never_prints_exits_or_evaluates():

@@ -11,7 +11,8 @@ from tbbridge.bridges.sources.request import PathLike, Request, location_of
 from tbbridge.bridges.sources.search import open_source
 from tbbridge.errors import SourceError
 from tbbridge.formats.abilities import Explainable, Explanation
-from tbbridge.formats.base import Context, Format, Match, Probe
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context, Match, Probe
 from tbbridge.notices import NoticeKind, Relay, Reporter
 
 

@@ -16,7 +16,7 @@ from tbbridge.bridges.sources.request import Names, PathLike, Request, Sources, 
 from tbbridge.bridges.sources.search import OUTPUT_MARKER
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import SourceError, UsageError
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.rewriting import Key
 from tbbridge.formats.sinks import FolderTree
 from tbbridge.model import Attachment, Content, Medium, Run

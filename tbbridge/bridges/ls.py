@@ -11,8 +11,8 @@ import numpy as np
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Sources
 from tbbridge.errors import UsageError
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.words import Goal, goal_of
+from tbbridge.formats.inputs import Context
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import Relay, Reporter
 

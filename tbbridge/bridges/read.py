@@ -33,13 +33,13 @@ class Runs(Mapping[str, Run]):
 
     def to_arrow(self, *, wide: bool = False) -> Any:
         """A `pyarrow.Table`: `run, tag, step, wall_time, value`, or with `wide` a column for each tag."""
-        from tbbridge.formats.tables.frames import to_arrow
+        from tbbridge.formats.tables.write.frames import to_arrow
 
         return to_arrow(list(self.values()), wide=wide)
 
     def to_pandas(self, *, wide: bool = False) -> Any:
         """The same table as a `pandas.DataFrame`."""
-        from tbbridge.formats.tables.frames import to_pandas
+        from tbbridge.formats.tables.write.frames import to_pandas
 
         return to_pandas(list(self.values()), wide=wide)
 

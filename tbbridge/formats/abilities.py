@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import File

@@ -11,7 +11,8 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.formats.abilities import Appendable
-from tbbridge.formats.base import Context, Format, Input
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.sinks import Sink, StagedRun
 from tbbridge.model import Run, Series, join_runs
 from tbbridge.notices import NoticeKind, Reporter

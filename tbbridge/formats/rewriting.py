@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from tbbridge.formats.base import Input
+    from tbbridge.formats.inputs import Input
 
     #: Which values of one series to drop, given their places in it (from 0, across the run's files) and their steps.
     Cut = Callable[[Integers, Integers], Mask]

@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from tbbridge import storage
 from tbbridge.errors import OutputError, UsageError
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, RunFiles
 from tbbridge.storage import File, Output, StagedFile, Staging, filenames
 from tbbridge.storage.locations import absolute

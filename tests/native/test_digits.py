@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from tbbridge.formats.tables.rows import PRINTER, by_arrow, number_rows
+from tbbridge.formats.tables.write.rows import PRINTER, by_arrow, number_rows
 from tests.support import require
 
 require(PRINTER or os.environ.get("TBBRIDGE_PURE_PYTHON"), "the compiled extension")

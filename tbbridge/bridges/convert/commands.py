@@ -16,7 +16,8 @@ from tbbridge.bridges.sources.pipeline import Pipeline, Result, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.bridges.transforms.options import BY_RECORD
 from tbbridge.errors import NoCurvesError, UsageError
-from tbbridge.formats.base import Context, Format
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Relay, Reporter
 from tbbridge.storage import Output

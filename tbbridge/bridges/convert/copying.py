@@ -16,7 +16,7 @@ from tbbridge.bridges.sources.pipeline import ReadTask
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.bridges.transforms.by_record import edit_curves
 from tbbridge.errors import TbbridgeError
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.rewriting import SCALAR, Edit, Survey, Tally, UnfitError
 from tbbridge.model import Originals
 from tbbridge.notices import Reporter

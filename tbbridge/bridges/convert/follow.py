@@ -21,8 +21,9 @@ from tbbridge.bridges.sources.request import Request
 from tbbridge.bridges.transforms.options import INCREMENTAL
 from tbbridge.errors import NoCurvesError, OutputError, TbbridgeError, UsageError, reason
 from tbbridge.formats.abilities import Followable
-from tbbridge.formats.base import Context, Format, Probe
+from tbbridge.formats.base import Format
 from tbbridge.formats.growing import open_growing_sink
+from tbbridge.formats.inputs import Context, Probe
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output

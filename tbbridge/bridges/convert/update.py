@@ -17,7 +17,8 @@ from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request
 from tbbridge.errors import OutputError, UsageError
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.sinks import StagedRun
 from tbbridge.notices import NoticeKind, Relay, Reporter
 from tbbridge.storage import File, Output

@@ -11,7 +11,8 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.request import PathLike, paths_in
 from tbbridge.bridges.sources.search import Found, discover
 from tbbridge.errors import SourceError, TbbridgeError, UsageError
-from tbbridge.formats.base import Format, Input
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Input
 from tbbridge.formats.rewriting import Log
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.storage import File

@@ -16,7 +16,8 @@ from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.bridges.transforms.options import LOSSLESS
 from tbbridge.errors import OutputError, SourceError, TbbridgeError, UsageError
-from tbbridge.formats.base import Context, Format
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.wording import counted

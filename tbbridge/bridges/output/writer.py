@@ -12,7 +12,8 @@ from tbbridge.bridges.output.report import Report, RunReport, count_by_kind
 from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, verify_output
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
-from tbbridge.formats.base import Context, Format
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import Sink, StagedRun, Stager
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind

@@ -14,7 +14,7 @@ from tbbridge.bridges.plot.traces import RunTraces, trace_run
 from tbbridge.bridges.sources.pipeline import Pipeline, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.errors import NoCurvesError, TbbridgeError, UsageError, import_extra
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.storage import Output, StagedFile

@@ -10,7 +10,7 @@ import numpy as np
 from tbbridge.arrays import Floats, Integers, earliest_time, stretches
 from tbbridge.bridges.plot.options import PictureOptions
 from tbbridge.bridges.transforms.reduction import extremes, landmarks
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import counted, listed

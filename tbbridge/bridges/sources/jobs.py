@@ -14,8 +14,8 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, Found, discover, nothing_found
 from tbbridge.errors import NoCurvesError
-from tbbridge.formats.base import Context, Input
 from tbbridge.formats.conventions.words import phase_named
+from tbbridge.formats.inputs import Context, Input
 from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames

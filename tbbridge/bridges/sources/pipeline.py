@@ -25,7 +25,7 @@ from tbbridge.errors import (
     UsageError,
     reason,
 )
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, Series
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.storage.locations import identity

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from tbbridge import formats
 from tbbridge.errors import TbbridgeError, reason
-from tbbridge.formats.base import Format, Match, Probe
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Match, Probe
 from tbbridge.notices import Reporter
 from tbbridge.storage.locations import PRIVATE_PREFIX
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import archive_scheme, is_lost_log, recognise, stand_in, worth_opening
 from tbbridge.errors import NoCurvesError, SourceError
-from tbbridge.formats.base import Format, Input, Match, Probe
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Input, Match, Probe
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import prefetched, spool

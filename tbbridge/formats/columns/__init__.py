@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tbbridge import storage
 from tbbridge.errors import UsageError
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Format
 from tbbridge.formats.columns import header
 from tbbridge.formats.conventions.options import DELIMITER, TEXT_TABLE_OPTIONS
+from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.model import Run
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
@@ -31,7 +31,7 @@ class Columns(Format):
     def recognise(self, probe: Probe) -> Match:
         if header.is_ours(probe.head):
             return Match.CERTAIN
-        from tbbridge.formats.tables.recognition import recognise_table
+        from tbbridge.formats.tables.parse.recognition import recognise_table
 
         match, delimiter = recognise_table(probe)
         return match if delimiter == " " else Match.NO
@@ -41,14 +41,10 @@ class Columns(Format):
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
         """Our files in one folder are one run. Anyone else's is a run of its own."""
-        ours: dict[str, list[File]] = {}
-        others = []
-        for file in recognised:
-            if self.wrote(file):
-                ours.setdefault(storage.parent(file.location), []).append(file)
-            else:
-                others.append(Input(file.location, (file,)))
-        return [Input(folder, tuple(files), is_folder=True, escaped=True) for folder, files in ours.items()] + others
+        is_ours = {file: self.wrote(file) for file in recognised}
+        together = by_folder(file for file in recognised if is_ours[file])
+        ours = [Input(folder, tuple(files), is_folder=True, escaped=True) for folder, files in together.items()]
+        return ours + [Input(file.location, (file,)) for file in recognised if not is_ours[file]]
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         from tbbridge.formats.columns.reader import read_files

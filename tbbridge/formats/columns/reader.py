@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.base import Context
 from tbbridge.formats.columns import header as headers
 from tbbridge.formats.conventions.encoding import read_utf8
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables.table import numbered
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
@@ -28,7 +28,7 @@ def read_files(files: Sequence[File], context: Context) -> Iterator[Run]:
     for file in files:
         data = read_utf8(file, context)
         if not headers.is_ours(data):
-            from tbbridge.formats.tables.text import read_text_table
+            from tbbridge.formats.tables.parse.text import read_text_table
 
             yield from read_text_table(data, file, context)
             continue

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tbbridge.errors import UsageError
-from tbbridge.formats.base import Context
 from tbbridge.formats.columns.header import FIELDS, Header
-from tbbridge.formats.tables.rows import number_rows
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables.write.rows import number_rows
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import filenames

@@ -12,7 +12,7 @@ import json
 import re
 
 from tbbridge.errors import SourceError, UsageError
-from tbbridge.formats.base import HEAD_SIZE, Context
+from tbbridge.formats.inputs import HEAD_SIZE, Context
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Input, Match, Probe
 from tbbridge.formats.conventions.options import DELIMITER, TEXT_TABLE_OPTIONS, WIDE
+from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.tables import TableFormat
 from tbbridge.model import Run
 from tbbridge.storage import Output
@@ -27,14 +27,14 @@ class Delimited(TableFormat):
         self._delimiters = delimiters
 
     def recognise(self, probe: Probe) -> Match:
-        from tbbridge.formats.tables.recognition import recognise_table
+        from tbbridge.formats.tables.parse.recognition import recognise_table
 
         match, delimiter = recognise_table(probe)
         return match if delimiter in self._delimiters else Match.NO
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         from tbbridge.formats.conventions.encoding import read_utf8
-        from tbbridge.formats.tables.text import read_text_table
+        from tbbridge.formats.tables.parse.text import read_text_table
 
         for file in source.files:
             yield from read_text_table(read_utf8(file, context), file, context)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 import pyarrow.compute as pc
 
-from tbbridge.formats.base import Context
 from tbbridge.formats.delimited.writing import cell
-from tbbridge.formats.tables import arrow, printing
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.names import WIDE_HEADER, wide_name
-from tbbridge.formats.tables.wide import WideBatch, WideSink
+from tbbridge.formats.tables.write import printing
+from tbbridge.formats.tables.write.wide import WideBatch, WideSink
 from tbbridge.model import Run
 from tbbridge.storage import Output
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import FileSink
 from tbbridge.formats.tables.names import LONG_HEADER, guarded
-from tbbridge.formats.tables.rows import number_rows
+from tbbridge.formats.tables.write.rows import number_rows
 from tbbridge.model import Run
 from tbbridge.storage import Output
 

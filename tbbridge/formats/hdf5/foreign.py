@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import h5py
 
 from tbbridge.errors import NoCurvesError
-from tbbridge.formats.base import Context, Input
 from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.hdf5 import pandas_frames
 from tbbridge.formats.hdf5.tree import FAULTS, Group, GroupTree, text
-from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.runs import runs_of
+from tbbridge.formats.inputs import Context, Input
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import h5py
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.base import HEAD_SIZE, Context, Input
 from tbbridge.formats.hdf5 import layout
 from tbbridge.formats.hdf5.tree import FAULTS, Group, GroupTree, cause, text
+from tbbridge.formats.inputs import HEAD_SIZE, Context, Input
 from tbbridge.formats.tables import archives
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter

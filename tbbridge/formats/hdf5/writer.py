@@ -12,8 +12,8 @@ import numpy as np
 from h5py import h5a, h5d, h5f, h5fd, h5g, h5p, h5s, h5t
 from numpy.typing import NDArray
 
-from tbbridge.formats.base import Context
 from tbbridge.formats.hdf5 import layout
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import FileSink
 from tbbridge.formats.tables.archives import VERSION_KEY, to_json
 from tbbridge.model import Run

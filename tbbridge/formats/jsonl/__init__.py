@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Input, Match, Probe
 from tbbridge.formats.conventions.options import TEXT_TABLE_OPTIONS, WIDE
+from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.tables import TableFormat
 from tbbridge.model import Run
 from tbbridge.storage import Output

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tbbridge.formats.jsonl.flattening import DEEPEST
-from tbbridge.formats.tables import headings
+from tbbridge.formats.tables.roles import headings
 from tbbridge.model import HParam
 
 _NUMBERED = re.compile(r"(?:([A-Za-z]+)[ _-]?)?(\d{1,18})")

@@ -13,7 +13,7 @@ import pyarrow.json
 from numpy.typing import NDArray
 
 from tbbridge.formats.tables import arrow
-from tbbridge.formats.tables.cells import Gatherer
+from tbbridge.formats.tables.parse.cells import Gatherer
 
 #: A longer list in a record is a histogram or a sample, not so many curves.
 LONGEST_LIST = 100

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.errors import NoCurvesError, SourceError
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.encoding import read_utf8
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.jsonl import documents
 from tbbridge.formats.jsonl.flattening import DEEPEST, LONGEST_LIST, Flattener, gather_flat
 from tbbridge.formats.jsonl.recognition import NO_RECORD
-from tbbridge.formats.tables import cells
-from tbbridge.formats.tables.runs import runs_of
+from tbbridge.formats.tables.parse import cells
+from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Table, numbered
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind

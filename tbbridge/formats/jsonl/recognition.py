@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 
-from tbbridge.formats.base import HEAD_SIZE, Match, Probe
 from tbbridge.formats.conventions.encoding import head_text
-from tbbridge.formats.tables import headings
+from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
+from tbbridge.formats.tables.roles import headings
 
 #: Comments and code fences.
 NO_RECORD = re.compile(r"\s*(?:#|//|```|\Z)")

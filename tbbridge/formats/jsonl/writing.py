@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import FileSink
-from tbbridge.formats.tables import arrow, printing
+from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
 from tbbridge.formats.tables.names import wide_name
-from tbbridge.formats.tables.rows import BATCH_BYTES, NUMBERS_SIZE
-from tbbridge.formats.tables.wide import WideSink
+from tbbridge.formats.tables.write import printing
+from tbbridge.formats.tables.write.rows import BATCH_BYTES, NUMBERS_SIZE
+from tbbridge.formats.tables.write.wide import WideSink
 from tbbridge.model import Run, Series
 from tbbridge.parallel import on_threads
 from tbbridge.storage import Output

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Format
 from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.conventions.options import LOG_OPTIONS
+from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.model import Run
 from tbbridge.storage import File
 

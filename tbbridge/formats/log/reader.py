@@ -6,7 +6,7 @@ import datetime
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.abilities import Explanation
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.log.cleaning import LONGEST_LINE, Cleaner
 from tbbridge.formats.log.counters import is_called
 from tbbridge.formats.log.custom import PatternIndex

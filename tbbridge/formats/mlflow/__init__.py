@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tbbridge import storage
-from tbbridge.formats.base import Context, Format, Input, Match, Precision, Probe
+from tbbridge.formats.base import Format, Precision
+from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, RUN_FILE, SQLITE_MAGIC, describes_run, is_database_uri
 from tbbridge.model import HParam, Run
 from tbbridge.options import Option

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.formats.base import Input
+from tbbridge.formats.inputs import Input
 from tbbridge.formats.mlflow.store import NAME_TAG, POINT, RUN_FILE, StoredRun, describes_run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from tbbridge import storage
 from tbbridge.errors import SourceError
-from tbbridge.formats.base import Input
+from tbbridge.formats.inputs import Input
 from tbbridge.formats.mlflow.database import open_file, open_uri
 from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, StoredRun, TrackingStore, as_series, is_database_uri
 from tbbridge.model import Content, HParam, Run

@@ -11,10 +11,11 @@ import pyarrow as pa
 from pyarrow import types
 
 from tbbridge.errors import NoCurvesError
-from tbbridge.formats.base import Context, Input
-from tbbridge.formats.tables import archives, headings
+from tbbridge.formats.inputs import Context, Input
+from tbbridge.formats.tables import archives
 from tbbridge.formats.tables.arrow import to_flags, to_numpy
-from tbbridge.formats.tables.runs import runs_of
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind

@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError, reason
-from tbbridge.formats.base import Context, Input
+from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.tables import archives
 from tbbridge.formats.tables.arrow import to_flags, to_numpy
-from tbbridge.formats.tables.frames import LONG_SCHEMA
+from tbbridge.formats.tables.write.frames import LONG_SCHEMA
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File

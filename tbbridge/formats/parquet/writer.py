@@ -6,10 +6,10 @@ import io
 
 import pyarrow.parquet as pq
 
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.sinks import FileSink
-from tbbridge.formats.tables.frames import LONG_SCHEMA, NamedSeries, long_table
+from tbbridge.formats.tables.write.frames import LONG_SCHEMA, NamedSeries, long_table
 from tbbridge.model import Run
 from tbbridge.storage import Output
 

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.model import HParam, Medium, Run, RunFiles
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output

@@ -1,10 +1,4 @@
-"""The engine of tables. Each table format parses its files into a `Table`, and `runs.runs_of` finds the curves.
-
-- Parse text into typed columns: recognition, layout, text, cells, decimals.
-- Give the columns their roles: runs, roles, headings, counters, clocks, groups.
-- Write runs as text or as Arrow tables: rows, printing, wide, frames.
-- Used by all three: table, names, arrow, archives.
-"""
+"""The engine of tables. A format parses its files into a `Table`, and `roles.runs.runs_of` finds the curves."""
 
 from tbbridge.formats.base import Format
 from tbbridge.wording import utf8_safe

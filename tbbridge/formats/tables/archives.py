@@ -7,7 +7,7 @@ from typing import Any
 
 from tbbridge import storage
 from tbbridge.errors import NoCurvesError, SourceError
-from tbbridge.formats.base import Input
+from tbbridge.formats.inputs import Input
 from tbbridge.model import HParam
 from tbbridge.wording import byte_size
 

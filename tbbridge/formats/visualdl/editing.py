@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from tbbridge import storage
-from tbbridge.formats.base import Input
+from tbbridge.formats.inputs import Input
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.log import RecordLog
 from tbbridge.formats.records.editing.scaling import Scaler

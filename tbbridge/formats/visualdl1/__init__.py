@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from tbbridge import storage
-from tbbridge.formats.base import Context, Format, Input, Match, Precision, Probe
+from tbbridge.formats.base import Format, Precision
+from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.model import Run
 from tbbridge.storage import File, Output
@@ -31,9 +31,7 @@ class VisualDL1(Format):
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
         """One input a folder. Beside an index, any file named like a tablet counts, even if empty or damaged."""
-        together: dict[str, list[File]] = {}
-        for file in recognised:
-            together.setdefault(storage.parent(file.location), []).append(file)
+        together = by_folder(recognised)
         for folder, files in together.items():
             if index := layout.find_index(files):
                 files[:] = [index, *(file for file in folders.get(folder, files) if layout.SEPARATOR in file.name)]

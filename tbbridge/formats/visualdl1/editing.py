@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from tbbridge import storage
 from tbbridge.errors import OutputError
-from tbbridge.formats.base import Input
+from tbbridge.formats.inputs import Input
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.rewriting import (
     Condition,

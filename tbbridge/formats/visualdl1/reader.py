@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.formats.base import Input
+from tbbridge.formats.inputs import Input
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import KINDS, DataType, Storage, Tablet, parse_intact
 from tbbridge.formats.visualdl1.rows import NO_ENTRY, rows_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.errors import OutputError
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.records.writing import warn_of_narrowing
 from tbbridge.formats.sinks import Sink, require_folder
 from tbbridge.formats.visualdl1 import layout

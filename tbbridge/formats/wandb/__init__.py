@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tbbridge import storage
-from tbbridge.formats.base import Context, Format, Input, Match, Probe
+from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.wandb.framing import MAGIC
 from tbbridge.model import Run
 from tbbridge.options import Option
@@ -29,11 +29,8 @@ class WandbFormat(Format):
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
         """A run is named after its folder, or after its file if the folder holds several .wandb files."""
-        together: dict[str, list[File]] = {}
-        for file in recognised:
-            together.setdefault(storage.parent(file.location), []).append(file)
         inputs = []
-        for folder, files in together.items():
+        for folder, files in by_folder(recognised).items():
             if len(files) == 1 and sum(file.name.endswith(_SUFFIX) for file in folders[folder]) <= 1:
                 inputs.append(Input(folder, tuple(files), is_folder=True))
             else:

@@ -13,8 +13,8 @@ import pytest
 import tbbridge
 from tbbridge.errors import OutputError, TbbridgeError, UsageError
 from tbbridge.formats import get
-from tbbridge.formats.base import Context
 from tbbridge.formats.growing import open_growing_sink
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import Output

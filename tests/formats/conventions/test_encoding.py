@@ -9,7 +9,7 @@ import pytest
 
 import tbbridge
 from tbbridge import formats
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.notices import Reporter
 from tests.formats.log.helpers import FOUR, pairs
 from tests.formats.tables.helpers import Read

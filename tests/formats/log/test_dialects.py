@@ -5,7 +5,7 @@ import json
 import pytest
 
 import tbbridge
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.log import FORMAT
 from tbbridge.notices import Reporter
 from tests.formats.log import dialects

@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 from tqdm import tqdm
 
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.log.reader import LogReader
 from tbbridge.notices import Reporter
 from tests.formats.log.helpers import FOUR, NAMES, by_rich, lines, pairs, points, read, reports

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tbbridge
 from tbbridge.errors import NoCurvesError, SourceError
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.log import FORMAT, reader, shapes
 from tbbridge.notices import Reporter
 from tests.formats.log import dialects

@@ -5,7 +5,7 @@ from pathlib import Path
 import tbbridge
 from tbbridge import formats
 from tbbridge.bridges.sources.recognise import recognise
-from tbbridge.formats.base import Probe
+from tbbridge.formats.inputs import Probe
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 

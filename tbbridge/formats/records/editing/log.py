@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.formats.base import Input
+from tbbridge.formats.inputs import Input
 from tbbridge.formats.records.editing.blocks import groups
 from tbbridge.formats.records.editing.runs import RunEditor, numbered_series
 from tbbridge.formats.records.editing.values import ValueEditor

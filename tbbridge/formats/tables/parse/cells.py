@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions import dates, numbers
-from tbbridge.formats.tables import arrow, headings
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
-from tbbridge.formats.tables.decimals import DecimalMarks, holds
+from tbbridge.formats.tables.parse.decimals import DecimalMarks, holds
+from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from tbbridge.errors import import_extra
 from tbbridge.formats.tables.arrow import from_numpy, from_texts
 from tbbridge.formats.tables.names import LONG_HEADER, wide_name
-from tbbridge.formats.tables.wide import pivot
+from tbbridge.formats.tables.write.wide import pivot
 from tbbridge.model import Run, Series
 from tbbridge.wording import utf8_safe
 

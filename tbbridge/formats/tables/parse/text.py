@@ -14,11 +14,11 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from tbbridge.errors import NoCurvesError, UsageError
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.words import CLOCKS
-from tbbridge.formats.tables import arrow, headings, names
-from tbbridge.formats.tables.cells import Gatherer, fill
-from tbbridge.formats.tables.layout import (
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables import arrow, names
+from tbbridge.formats.tables.parse.cells import Gatherer, fill
+from tbbridge.formats.tables.parse.layout import (
     BLANKS,
     NUMBER,
     SAMPLE_LINES,
@@ -29,8 +29,9 @@ from tbbridge.formats.tables.layout import (
     sniff,
     uncommented,
 )
-from tbbridge.formats.tables.recognition import our_delimiter
-from tbbridge.formats.tables.runs import runs_of
+from tbbridge.formats.tables.parse.recognition import our_delimiter
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, numbered
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind

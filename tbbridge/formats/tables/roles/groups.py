@@ -9,8 +9,8 @@ import numpy as np
 
 from tbbridge.formats.conventions.steps import is_constant, whole
 from tbbridge.formats.conventions.words import phase_named
-from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.headings import named
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.headings import named
 from tbbridge.formats.tables.table import Column, Table
 
 if TYPE_CHECKING:

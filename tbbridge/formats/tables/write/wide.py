@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tbbridge.formats.base import Context
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import FileSink
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array

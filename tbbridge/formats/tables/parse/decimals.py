@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions import numbers
 from tbbridge.formats.conventions.options import DECIMAL
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
 from tbbridge.formats.tables.table import Table

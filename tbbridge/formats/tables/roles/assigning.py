@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.steps import is_constant, keeps_rising
 from tbbridge.formats.conventions.words import Role
-from tbbridge.formats.tables import headings, names
-from tbbridge.formats.tables.clocks import Clock, find_clock
-from tbbridge.formats.tables.counters import RowSteps, as_steps, chosen_counter, find_counter
-from tbbridge.formats.tables.groups import Grouping, find_grouping, group_numbers, split
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables import names
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.clocks import Clock, find_clock
+from tbbridge.formats.tables.roles.counters import RowSteps, as_steps, chosen_counter, find_counter
+from tbbridge.formats.tables.roles.groups import Grouping, find_grouping, group_numbers, split
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.storage import File, filenames
 from tbbridge.wording import listed

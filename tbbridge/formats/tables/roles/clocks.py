@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions import dates
 from tbbridge.formats.conventions.options import DATE_ORDER, TIME, TIMEZONE
 from tbbridge.formats.conventions.steps import keeps_rising, whole
 from tbbridge.formats.conventions.words import CLOCKS, ELAPSED
-from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.headings import chosen, named
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.headings import chosen, named
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.base import Context
 from tbbridge.formats.conventions.options import STEP
 from tbbridge.formats.conventions.steps import (
     LARGEST_STEP,
@@ -23,8 +22,9 @@ from tbbridge.formats.conventions.steps import (
     whole,
 )
 from tbbridge.formats.conventions.words import Role, phase_within
-from tbbridge.formats.tables import headings
-from tbbridge.formats.tables.headings import chosen, named
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.headings import chosen, named
 from tbbridge.formats.tables.table import Column, Table
 
 # Names that are the step whatever their numbers do. `steps`, in contrast, may be the length of an episode.

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tbbridge.errors import NoCurvesError
-from tbbridge.formats.base import Context
-from tbbridge.formats.tables import groups
-from tbbridge.formats.tables.counters import RowSteps, as_steps
-from tbbridge.formats.tables.roles import Roles, find_roles
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables.roles import groups
+from tbbridge.formats.tables.roles.assigning import Roles, find_roles
+from tbbridge.formats.tables.roles.counters import RowSteps, as_steps
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind

@@ -6,12 +6,13 @@ import functools
 import itertools
 import re
 
-from tbbridge.formats.base import HEAD_SIZE, Match, Probe
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.conventions.words import CLOCKS
-from tbbridge.formats.tables import headings, layout
-from tbbridge.formats.tables.layout import BLANKS, NUMBER, WORD, TextLayout
+from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
+from tbbridge.formats.tables.parse import layout
+from tbbridge.formats.tables.parse.layout import BLANKS, NUMBER, WORD, TextLayout
+from tbbridge.formats.tables.roles import headings
 
 _OUR_HEADER = re.compile(
     r"run([,\t])(?:tag\1step\1wall_time\1value\r?$|step\1wall_time(?=\1|\r?$)(?!.*\1tag(?:\1|\r?$)))", re.MULTILINE

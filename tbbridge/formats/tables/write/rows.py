@@ -38,7 +38,8 @@ def number_rows(
 def by_arrow(columns: Sequence[NDArray[Any]], separator: str, prefix: str, time_column: int | None) -> memoryview:
     import pyarrow.compute as pc
 
-    from tbbridge.formats.tables import arrow, printing
+    from tbbridge.formats.tables import arrow
+    from tbbridge.formats.tables.write import printing
 
     cells = [
         printing.time_digits(column) if index == time_column else printing.digits(column)

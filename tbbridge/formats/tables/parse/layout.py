@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import ELAPSED
-from tbbridge.formats.tables import headings
+from tbbridge.formats.tables.roles import headings
 
 BLANKS = " "  # as a delimiter: any stretch of spaces and tabs
 DELIMITERS = ("\t", ";", ",", "|", BLANKS)
