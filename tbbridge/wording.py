@@ -14,9 +14,9 @@ def text_width(text: str) -> int:
     """The cells that `text` takes on a terminal."""
     if text.isascii():
         return len(text)
-    from wcwidth import wcwidth
+    from rich.cells import cell_len
 
-    return sum(abs(wcwidth(character)) for character in text)  # a control character gives -1
+    return cell_len(text)
 
 
 def utf8_safe(text: str) -> str:

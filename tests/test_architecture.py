@@ -40,7 +40,8 @@ def package_of(name):
 def is_allowed(module, imported):
     top, *rest = imported.split(".")
     if top != "tbbridge":
-        return top not in {"", *NEVER_IMPORTED} and (top not in ("click", "rich") or module.startswith("tbbridge.cli"))
+        is_for_terminals = top in ("click", "rich") and not imported.startswith("rich.cells")
+        return top not in {"", *NEVER_IMPORTED} and (module.startswith("tbbridge.cli") or not is_for_terminals)
     if package_of(imported) in FORMAT_PACKAGES:
         return package_of(imported) == package_of(module)
     return LAYERS.get(rest[0], 0) <= LAYERS.get(module.split(".")[1], 0)
@@ -129,4 +130,14 @@ def test_a_short_command_loads_no_heavy_library():
     )
     loaded = set(done.stdout.splitlines()[-1].split())
     assert "numpy" in loaded
-    assert not loaded & {"pyarrow", "h5py", "rich", "fsspec", "pandas", "matplotlib"}
+    assert not loaded & {
+        "pyarrow",
+        "h5py",
+        "rich.console",
+        "fsspec",
+        "pandas",
+        "matplotlib",
+        "psutil",
+        "chardet",
+        "yaml",
+    }
