@@ -3,6 +3,7 @@
 import ast
 import collections
 import graphlib
+import re
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -102,6 +103,18 @@ def test_bridges_know_no_kind_of_sink():
 def test_tests_mirror_the_package():
     folders = {path.parent.relative_to(ROOT / "tests") for path in (ROOT / "tests").rglob("test_*.py")}
     assert [str(folder) for folder in folders if not (PACKAGE / folder).is_dir()] == ["docs"]
+
+
+def test_the_page_names_every_folder_and_no_path_that_is_gone():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    drawn, above = set(), {}
+    for indent, names in re.findall(r"(?m)^    ( *)((?:\w+/ )+)", page):
+        parent = above.get(len(indent) - 2, PACKAGE)
+        drawn |= {parent / name for name in names.split()}
+        above[len(indent)] = parent / names.split()[0]
+    assert drawn == {path.parent for path in PACKAGE.rglob("__init__.py")} - {PACKAGE}
+    paths = re.findall(r"`(\w+/[\w/.]*)`", page)
+    assert [path for path in paths if not (PACKAGE / path).exists() and not (ROOT / path).exists()] == []
 
 
 def test_the_library_never_prints_exits_or_evaluates():
