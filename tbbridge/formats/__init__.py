@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import pkgutil
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from tbbridge.errors import TbbridgeError, UsageError, reason
 from tbbridge.formats.base import Format
 from tbbridge.notices import NoticeKind, Reporter
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "tbbridge.formats"
 
@@ -31,24 +35,26 @@ BUILT_IN = {
 
 
 @functools.cache
-def _plug_ins() -> dict[str, str]:
+def _plug_ins() -> dict[str, EntryPoint]:
     from importlib.metadata import entry_points
 
-    found = sorted((point.name, point.value) for point in entry_points(group=ENTRY_POINT_GROUP))
-    return {name: target for name, target in found if name not in BUILT_IN}
+    points = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: (point.name, point.value))
+    return {point.name: point for point in points if point.name not in BUILT_IN}
 
 
 @functools.cache
 def _load(name: str) -> Format | str:
     """The format, or why it does not load."""
-    module, _, attribute = (BUILT_IN.get(name) or _plug_ins()[name]).partition(":")
+    if name in BUILT_IN:
+        built_in: Format = pkgutil.resolve_name(BUILT_IN[name])
+        return built_in
     try:
-        found = functools.reduce(getattr, attribute.strip().split("."), importlib.import_module(module.strip()))
+        found = _plug_ins()[name].load()
         loaded = found() if isinstance(found, type) else found
     except (Exception, SystemExit) as error:
         return f"{type(error).__name__}: {reason(error)}"
     if not isinstance(loaded, Format) or getattr(loaded, "name", None) != name:
-        return f"{module}:{attribute} is not a tbbridge.Format named {name!r}"
+        return f"{_plug_ins()[name].value} is not a tbbridge.Format named {name!r}"
     return loaded
 
 
