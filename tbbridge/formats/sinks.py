@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import BinaryIO, NamedTuple
 
 from tbbridge import storage
@@ -42,8 +41,8 @@ class Stager(NamedTuple):
 class Sink:
     """Takes runs one at a time. Nothing shows before `commit`, and `abort` leaves nothing behind.
 
-    Every run arrives in two steps: `stager` in the worker that holds the run, then `place` in the calling process.
-    By default the two come down to `add`, which is all that a subclass needs.
+    A subclass needs `add`, `commit` and `abort`. One whose `stager` encodes runs in the workers gets their staged
+    files through `place`, and no call of `add`.
     """
 
     stager = Stager()
@@ -64,13 +63,11 @@ class Sink:
         return []
 
     def place(self, run: StagedRun, *, keep_present: bool = False) -> list[str]:
-        """Take a run from `stager`. Returns the locations of the files that the run has to itself.
+        """Take the files that `stager` made of a run. Returns where they will be.
 
         With `keep_present`, the files there are known to be the same, and stay untouched.
         """
-        assert run.unwritten is not None
-        self.add(replace(run.unwritten, name=run.name))
-        return []
+        raise NotImplementedError
 
     def held_already(self, run: str) -> bool:
         """Whether the run just added was there as it is, so that nothing had to be written."""

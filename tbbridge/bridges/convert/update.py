@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import time
@@ -16,7 +15,7 @@ from tbbridge.bridges.output.writer import PreparedRun, Writer
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request
-from tbbridge.errors import OutputError, UsageError
+from tbbridge.errors import OutputError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.sinks import StagedRun
@@ -64,9 +63,9 @@ class UpdatingWriter(Writer):
     def _ledger_place(self) -> str:
         name = f"{PRIVATE_PREFIX}-update-{self.target.name}"
         # A store may have sections, such as experiments, whose runs have nothing to do with one another.
-        with contextlib.suppress(UsageError):
-            if section := self.target.read_back_options(self.context.options):
-                name += f"-{_digest(sorted(section.items()))[:8]}"
+        is_store = not (self._sink.replaces_output or self._sink.stager.encode)
+        if is_store and (section := self.target.read_back_options(self.context.options)):
+            name += f"-{_digest(sorted(section.items()))[:8]}"
         if self.target.suffixes:
             return storage.join(storage.parent(self._location), f"{name}-{storage.base_name(self._location)}")
         return storage.join(self._location, name)
@@ -217,8 +216,8 @@ class UpdatingWriter(Writer):
         for run in self.target.read(Input(self._location, (old,), named=True), Context(reading, {})):
             if run.name in written:
                 written[run.name].replaced = True
-            elif (prepared := self.prepare(run, self.context)).staged:
-                self._place(prepared, run.name)
+            else:
+                self._place(self.prepare.with_stored_tags(run, RunReport(run.name), self.context), run.name)
         if lost := next((notice for notice in reading.notices if notice.is_warning), None):
             self._need_force(f"{old.label}: holds more than an update can carry over ({lost.message})")
 

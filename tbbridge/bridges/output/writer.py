@@ -51,13 +51,18 @@ class Preparer:
             account.renamed = map_tags(run.series, target)
         if account.renamed:
             run = replace(run, series={account.renamed.get(tag, tag): series for tag, series in run.series.items()})
-        staged = self.stager(run, context)
+        prepared = self.with_stored_tags(run, account, context)
         if run.originals:
             # Only the copying itself shows how many media the options leave.
             account.copied = run.originals.count_media()
             if not (run.points or run.hparams or account.copied):
                 return PreparedRun(replace(account, status="empty"))
-        return PreparedRun(account, staged, fingerprint(run, target) if self.verify else None)
+        return prepared
+
+    def with_stored_tags(self, run: Run, account: RunReport, context: Context) -> PreparedRun:
+        """Prepare a run whose tags are those that the target stores."""
+        staged = self.stager(run, context)
+        return PreparedRun(account, staged, fingerprint(run, formats.get(self.to_format)) if self.verify else None)
 
 
 class Writer:
@@ -142,10 +147,12 @@ class Writer:
         if fingerprint:
             self._fingerprints[name] = fingerprint
         with writing(self.output.location):
-            files = self._sink.place(staged._replace(name=name), keep_present=account.status == "unchanged")
+            if staged.unwritten is None:
+                return self._sink.place(staged._replace(name=name), keep_present=account.status == "unchanged")
+            self._sink.add(replace(staged.unwritten, name=name))
         if self._sink.held_already(name):
             account.status = "unchanged"
-        return files
+        return []
 
     def _replaced_file(self) -> File | None:
         """The one-file output that the commit would replace, if it is there and holds anything."""
