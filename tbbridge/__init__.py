@@ -7,32 +7,45 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
+# For type checkers, which take `X as X` for a public name. A test keeps these equal to `_HOMES`.
 if TYPE_CHECKING:
-    from tbbridge.bridges.convert.commands import convert, write
-    from tbbridge.bridges.diff import Comparison, diff
-    from tbbridge.bridges.edit import EditReport, drop, rename, repair, rescale, undo
-    from tbbridge.bridges.events import events
-    from tbbridge.bridges.extract import extract
-    from tbbridge.bridges.ls import ls
-    from tbbridge.bridges.output.report import Report
-    from tbbridge.bridges.plot import plot
-    from tbbridge.bridges.read import Runs, iter_runs, read
-    from tbbridge.errors import (
-        DamageError,
-        NoCurvesError,
-        OutputError,
-        RunsFailedError,
-        SourceError,
-        TbbridgeError,
-        UsageError,
+    from tbbridge.bridges.convert.commands import convert as convert, write as write  # noqa: I001
+    from tbbridge.bridges.diff import Comparison as Comparison, diff as diff
+    from tbbridge.bridges.edit import (
+        EditReport as EditReport,
+        drop as drop,
+        rename as rename,
+        repair as repair,
+        rescale as rescale,
+        undo as undo,
     )
-    from tbbridge.formats.base import Format, Precision
-    from tbbridge.formats.inputs import Context, Input, Match, Probe
-    from tbbridge.formats.sinks import FileSink, FolderSink, Sink
-    from tbbridge.model import Run, Series
-    from tbbridge.notices import Notice, NoticeKind, Reporter, TbbridgeWarning
-    from tbbridge.options import Option
-    from tbbridge.storage import File, Output
+    from tbbridge.bridges.events import events as events
+    from tbbridge.bridges.extract import extract as extract
+    from tbbridge.bridges.ls import ls as ls
+    from tbbridge.bridges.output.report import Report as Report
+    from tbbridge.bridges.plot import plot as plot
+    from tbbridge.bridges.read import Runs as Runs, iter_runs as iter_runs, read as read
+    from tbbridge.errors import (
+        DamageError as DamageError,
+        NoCurvesError as NoCurvesError,
+        OutputError as OutputError,
+        RunsFailedError as RunsFailedError,
+        SourceError as SourceError,
+        TbbridgeError as TbbridgeError,
+        UsageError as UsageError,
+    )
+    from tbbridge.formats.base import Format as Format, Precision as Precision
+    from tbbridge.formats.inputs import Context as Context, Input as Input, Match as Match, Probe as Probe
+    from tbbridge.formats.sinks import FileSink as FileSink, FolderSink as FolderSink, Sink as Sink
+    from tbbridge.model import Run as Run, Series as Series
+    from tbbridge.notices import (
+        Notice as Notice,
+        NoticeKind as NoticeKind,
+        Reporter as Reporter,
+        TbbridgeWarning as TbbridgeWarning,
+    )
+    from tbbridge.options import Option as Option
+    from tbbridge.storage import File as File, Output as Output
 
 # Each name loads on first use, which keeps a short command short.
 _HOMES = {
@@ -55,54 +68,8 @@ _HOMES = {
     "storage": "File Output",
 }
 
-__all__ = [
-    "Comparison",
-    "Context",
-    "DamageError",
-    "EditReport",
-    "File",
-    "FileSink",
-    "FolderSink",
-    "Format",
-    "Input",
-    "Match",
-    "NoCurvesError",
-    "Notice",
-    "NoticeKind",
-    "Option",
-    "Output",
-    "OutputError",
-    "Precision",
-    "Probe",
-    "Report",
-    "Reporter",
-    "Run",
-    "Runs",
-    "RunsFailedError",
-    "Series",
-    "Sink",
-    "SourceError",
-    "TbbridgeError",
-    "TbbridgeWarning",
-    "UsageError",
-    "__version__",
-    "convert",
-    "diff",
-    "drop",
-    "events",
-    "extract",
-    "iter_runs",
-    "ls",
-    "plot",
-    "read",
-    "rename",
-    "repair",
-    "rescale",
-    "undo",
-    "write",
-]
-
 if not TYPE_CHECKING:
+    __all__ = sorted(["__version__", *" ".join(_HOMES.values()).split()])
 
     def __getattr__(name: str) -> Any:
         for module, names in _HOMES.items():

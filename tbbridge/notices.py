@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import warnings
 from dataclasses import dataclass
 
 from tbbridge.errors import DamageError
@@ -85,6 +86,12 @@ class Reporter:
         """The stretch of work is over."""
 
 
+class _AsWarnings(Reporter):
+    def add(self, notice: Notice) -> None:
+        if notice.is_warning:
+            warnings.warn(str(notice), TbbridgeWarning, stacklevel=3)
+
+
 class Relay(Reporter):
     """Keeps the notices of one call and passes everything on to the caller's reporter.
 
@@ -93,30 +100,21 @@ class Relay(Reporter):
 
     def __init__(self, target: Reporter | None, *, strict: bool = False) -> None:
         super().__init__()
-        self._target = target
+        self._target = _AsWarnings() if target is None else target
         self._strict = strict
-        if target is not None:
-            self.said_once = target.said_once
+        self.said_once = self._target.said_once
 
     def add(self, notice: Notice) -> None:
         if self._strict and notice.kind in (NoticeKind.DAMAGED, NoticeKind.UNREADABLE):
             raise DamageError(f"{notice} (--strict makes this an error)")
         self.notices.append(notice)
-        if self._target is not None:
-            self._target.add(notice)
-        elif notice.is_warning:
-            import warnings
-
-            warnings.warn(str(notice), TbbridgeWarning, stacklevel=2)
+        self._target.add(notice)
 
     def begin(self, activity: str, total_bytes: int) -> None:
-        if self._target is not None:
-            self._target.begin(activity, total_bytes)
+        self._target.begin(activity, total_bytes)
 
     def advance(self, size: int) -> None:
-        if self._target is not None:
-            self._target.advance(size)
+        self._target.advance(size)
 
     def end(self) -> None:
-        if self._target is not None:
-            self._target.end()
+        self._target.end()

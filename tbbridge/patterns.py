@@ -2,54 +2,42 @@
 
 from __future__ import annotations
 
+import fnmatch
+import itertools
 import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.wording import listed
 
 _GLOB_TOKEN = re.compile(r"\\.|.", re.DOTALL)
+_FNMATCH_LITERALS = {"\\*": "[*]", "\\?": "[?]", "\\[": "[[]", "[": "[[]"}
 
 
 class NoMatchError(TbbridgeError):
     """A pattern matched nothing in the whole command."""
 
 
-class _Glob:
+def compile_regex(text: str, flags: int = 0, *, option: str = "") -> re.Pattern[str]:
+    """Compile a user's regular expression, or raise UsageError. `option` is the flag that gave it."""
+    try:
+        return re.compile(text, flags)
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
+        raise UsageError(f"{option} {text!r} is not a regular expression: {error}".lstrip()) from error
+
+
+def _compile_glob(tokens: Iterable[str]) -> re.Pattern[str]:
     """`*` crosses `/`, `?` is one character, `\\` escapes, and brackets are literal."""
-
-    def __init__(self, tokens: list[str]) -> None:
-        self.is_literal = "*" not in tokens and "?" not in tokens
-        self.text = "".join(tokens)
-        stretches: list[list[str]] = [[]]
-        for token in tokens:
-            if token == "*":
-                stretches.append([])
-            else:
-                stretches[-1].append("." if token == "?" else re.escape(token[-1]))
-        self._stretches = [(re.compile("".join(stretch), re.DOTALL), len(stretch)) for stretch in stretches]
-
-    def matches(self, name: str) -> bool:
-        # Stretch by stretch, since one regular expression with many stars backtracks without end.
-        (first, position), *rest = self._stretches
-        if not rest:
-            return first.fullmatch(name) is not None
-        if not first.match(name):
-            return False
-        for stretch, _ in rest[:-1]:
-            found = stretch.search(name, position)
-            if not found:
-                return False
-            position = found.end()
-        last, length = rest[-1]
-        return len(name) - length >= position and last.fullmatch(name, len(name) - length) is not None
+    return re.compile(fnmatch.translate("".join(_FNMATCH_LITERALS.get(token, token[-1]) for token in tokens)))
 
 
 class Pattern:
     """One argument that names tags or runs: an exact name, else globs separated by `;`, or a regular expression.
 
     A regular expression must match the whole name. `spelled` holds the items between the `;`, without their escapes.
+    `is_explicit_list` says that it spells out several names, as `a;b` does.
     """
 
     def __init__(self, text: str, *, regex: bool = False) -> None:
@@ -60,17 +48,11 @@ class Pattern:
                 items.append([])
             else:
                 items[-1].append(token)
-        self.spelled = list(dict.fromkeys("".join(token[-1] for token in tokens) for tokens in items if tokens))
-        self._globs = [] if regex else [_Glob(tokens) for tokens in items if tokens]
-        try:
-            self._regex = re.compile(text, re.DOTALL) if regex else None
-        except (re.error, OverflowError, RecursionError) as error:
-            raise UsageError(f"{text!r} is not a regular expression: {error}") from error
-
-    @property
-    def is_explicit_list(self) -> bool:
-        """Whether it spells out several names, as `a;b` does."""
-        return len(self._globs) > 1 and all(glob.is_literal for glob in self._globs)
+        items = list(filter(None, items))
+        self.spelled = list(dict.fromkeys("".join(token[-1] for token in tokens) for tokens in items))
+        self.is_explicit_list = not regex and len(items) > 1 and {"*", "?"}.isdisjoint(itertools.chain(*items))
+        self._globs = {} if regex else {"".join(tokens): _compile_glob(tokens) for tokens in items}
+        self._regex = compile_regex(text, re.DOTALL) if regex else None
 
     def absent_from(self, names: Collection[str]) -> list[str]:
         """The names that an explicit list spells out and `names` lacks."""
@@ -88,11 +70,8 @@ class Pattern:
         if self.text in names:
             return [self.text]
         chosen: set[str] = set()
-        for glob in self._globs:
-            if glob.text in names:
-                chosen.add(glob.text)
-            else:
-                chosen.update(filter(glob.matches, names))
+        for text, glob in self._globs.items():
+            chosen.update([text] if text in names else filter(glob.match, names))
         return [name for name in names if name in chosen]
 
     def replace(self, name: str, new: str) -> str:
@@ -124,8 +103,8 @@ def nothing_matches(pattern: str, known: Iterable[str], noun: str = "tag") -> No
 class StepRange(NamedTuple):
     """Steps from `first` to `last`, both included."""
 
-    first: int = -(2**63)
-    last: int = 2**63 - 1
+    first: int = LOWEST_STEP
+    last: int = HIGHEST_STEP
 
     @classmethod
     def parse(cls, given: str | int | tuple[int | None, int | None]) -> StepRange:
@@ -136,10 +115,9 @@ class StepRange(NamedTuple):
             first, last = numbers * 2 if len(numbers) == 1 and numbers != [None] else numbers
         except ValueError:
             raise UsageError(f"{given!r} is not a step range; write whole numbers as A:B, A: or :B") from None
-        widest = cls()
         steps = cls(
-            widest.first if first is None else max(first, widest.first),
-            widest.last if last is None else min(last, widest.last),
+            LOWEST_STEP if first is None else max(first, LOWEST_STEP),
+            HIGHEST_STEP if last is None else min(last, HIGHEST_STEP),
         )
         if steps.first > steps.last:
             raise UsageError(f"the step range {given!r} ends before it starts")

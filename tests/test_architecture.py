@@ -136,6 +136,12 @@ def test_every_public_name_loads():
     assert [name for name in tbbridge.__all__ if not hasattr(tbbridge, name)] == []
 
 
+def test_type_checkers_see_the_public_names():
+    tree = ast.parse((PACKAGE / "__init__.py").read_text(encoding="utf-8"))
+    exported = {node.name for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname == node.name}
+    assert exported | {"__version__"} == set(tbbridge.__all__)
+
+
 def test_a_short_command_loads_no_heavy_library():
     program = "import atexit, sys, tbbridge.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
     done = subprocess.run(

@@ -13,7 +13,7 @@ from tbbridge import formats
 from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.verify import as_set, same_setting
 from tbbridge.bridges.sources.jobs import formats_of
-from tbbridge.bridges.sources.pipeline import Pipeline, unchanged
+from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Sources
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
@@ -86,7 +86,7 @@ def diff(
 
 def _sides(pipeline: Pipeline, unmatched: list[NoMatchError]) -> Iterator[_Side]:
     try:
-        for job, _, run in pipeline.finished(unchanged):
+        for job, _, run in pipeline.finished():
             if run.points:
                 yield _Side(run, list(map(formats.get, formats_of([job] if job else pipeline.jobs))))
     except NoMatchError as error:

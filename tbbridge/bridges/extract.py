@@ -6,18 +6,17 @@ import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.jobs import Part, plan_jobs
 from tbbridge.bridges.sources.request import Names, PathLike, Request, Sources, each_name, location_of
-from tbbridge.bridges.sources.search import OUTPUT_MARKER
+from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.rewriting import Key
+from tbbridge.formats.rewriting import Cut, Key
 from tbbridge.formats.sinks import FolderTree
 from tbbridge.model import Attachment, Content, Medium, Run
 from tbbridge.notices import Notice, Relay, Reporter
@@ -25,11 +24,7 @@ from tbbridge.storage import Output, Staging, filenames
 from tbbridge.storage.locations import identity
 from tbbridge.wording import listed
 
-if TYPE_CHECKING:
-    from tbbridge.formats.rewriting import Cut
-
 KINDS = ("image", "audio", "text", "histogram")
-_MARKER_TEXT = b"tbbridge extracted these files, and takes none of them for a log.\n"
 
 
 @dataclass
@@ -167,7 +162,7 @@ class _MediaFolder:
         root = self._output.location
         # A folder that was there before may hold logs, which the marker would hide from searches.
         if set(storage.names_in(root)) <= {storage.base_name(self._staging.folder)}:
-            self._staging.place(self._staging.stage([_MARKER_TEXT]), storage.join(root, OUTPUT_MARKER))
+            self._staging.place(self._staging.stage([OUTPUT_MARKER_TEXT]), storage.join(root, OUTPUT_MARKER))
         self._staging.commit()
 
     def close(self) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Sources
 from tbbridge.errors import UsageError
@@ -76,47 +77,43 @@ def _outline(values: Any) -> tuple[float, ...]:
         return tuple((sums / np.add.reduceat(finite, starts, dtype=np.int64)).tolist())
 
 
-@dataclass(frozen=True)
-class _Describe:
-    at: int | None
-    best: Goal | None
+def _list_run(run: Run, context: Context, *, at: int | None, best: Goal | None) -> RunListing:
+    sizes = {content.tag: content.size for content in run.contents if content.kind == "scalar"}
+    tags = [_list_curve(tag, series, sizes.get(tag), at, best) for tag, series in run.series.items()]
+    tags += [TagListing(*content) for content in run.contents if content.kind != "scalar"]
+    return RunListing(run.name, (), 0, 0, run.hparams, tags)
 
-    def __call__(self, run: Run, context: Context) -> RunListing:
-        sizes = {content.tag: content.size for content in run.contents if content.kind == "scalar"}
-        tags = [self._curve(tag, series, sizes.get(tag)) for tag, series in run.series.items()]
-        tags += [TagListing(*content) for content in run.contents if content.kind != "scalar"]
-        return RunListing(run.name, (), 0, 0, run.hparams, tags)
 
-    def _curve(self, tag: str, series: Series, size: int | None) -> TagListing:
-        if not len(series):
-            return TagListing(tag, "scalar", 0, size)
-        steps, values = series.steps, series.values
+def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best: Goal | None) -> TagListing:
+    if not len(series):
+        return TagListing(tag, "scalar", 0, size)
+    steps, values = series.steps, series.values
 
-        def point(position: Any) -> Point:
-            return Point(int(steps[position]), _plain(values[position]))
+    def point(position: Any) -> Point:
+        return Point(int(steps[position]), _plain(values[position]))
 
-        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-        goal = self.best or goal_of(tag)
-        is_best = values == (lowest if goal == "min" else highest)
-        at = None
-        if self.at is not None and (reached := steps <= self.at).any():
-            at = point(np.flatnonzero(steps == steps[reached].max())[-1])
-        return TagListing(
-            tag,
-            "scalar",
-            len(series),
-            size,
-            first_step=int(steps.min()),
-            last_step=int(steps.max()),
-            last=_plain(values[-1]),
-            min=_plain(lowest),
-            max=_plain(highest),
-            non_finite=len(values) - int(np.count_nonzero(np.isfinite(values))),
-            goal=goal,
-            best=point(is_best.argmax()) if goal and is_best.any() else None,
-            at=at,
-            outline=_outline(values),
-        )
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    goal = best or goal_of(tag)
+    is_best = values == (lowest if goal == "min" else highest)
+    point_at = None
+    if at is not None and (reached := steps <= at).any():
+        point_at = point(np.flatnonzero(steps == steps[reached].max())[-1])
+    return TagListing(
+        tag,
+        "scalar",
+        len(series),
+        size,
+        first_step=int(steps.min()),
+        last_step=int(steps.max()),
+        last=_plain(values[-1]),
+        min=_plain(lowest),
+        max=_plain(highest),
+        non_finite=len(values) - int(np.count_nonzero(np.isfinite(values))),
+        goal=goal,
+        best=point(is_best.argmax()) if goal and is_best.any() else None,
+        at=point_at,
+        outline=_outline(values),
+    )
 
 
 def iter_listings(
@@ -132,16 +129,11 @@ def iter_listings(
         raise UsageError(f"--best takes min or max, not {best!r}")
     relay = Relay(reporter)
     with Pipeline(Request.build(source, options, relay), relay) as pipeline:
-        records = 0
-        for job, _, listing in pipeline.finished(_Describe(at, best)):
-            records += sum(tag.records for tag in listing.tags)
+        listings = pipeline.finished(partial(_list_run, at=at, best=best))
+        for job, _, listing in pipeline.completed(listings, lambda listing: any(tag.records for tag in listing.tags)):
             if job:
-                names = tuple(dict.fromkeys(part.format for part in job.parts))
-                listing = listing._replace(formats=names, files=len(job.files), size=job.size)
+                listing = listing._replace(formats=tuple(formats_of([job])), files=len(job.files), size=job.size)
             yield listing
-        pipeline.raise_failures()
-        if not records:
-            raise pipeline.no_curves()
 
 
 def ls(

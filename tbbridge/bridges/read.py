@@ -55,13 +55,7 @@ def iter_runs(source: Sources, *, reporter: Reporter | None = None, **options: A
 
 def _runs(request: Request, reporter: Reporter) -> Iterator[Run]:
     with Pipeline(request, reporter) as pipeline:
-        points = 0
-        for run in pipeline.runs():
-            points += run.points
-            yield run
-        pipeline.raise_failures()
-        if not points:
-            raise pipeline.no_curves()
+        yield from (result.value for result in pipeline.completed(pipeline.finished(), lambda run: run.points))
 
 
 def read(source: Sources, *, reporter: Reporter | None = None, **options: Any) -> Runs:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import io
 import os
+import pkgutil
 import signal
 import sys
 from typing import NoReturn
@@ -16,33 +16,21 @@ from tbbridge import __version__
 from tbbridge.cli.terminal import show_error, show_failure
 from tbbridge.errors import UsageError
 
-# As module:attribute. A command loads only when it is run or listed.
-_COMMANDS = {
-    "convert": "convert:command",
-    "ls": "ls:command",
-    "explain": "explain:command",
-    "diff": "diff:command",
-    "plot": "plot:command",
-    "extract": "extract:command",
-    "formats": "formats:command",
-    "rename": "edit:rename",
-    "rescale": "edit:rescale",
-    "drop": "edit:drop",
-    "repair": "edit:repair",
-    "undo": "edit:undo",
-}
+# A command loads only when it is run or listed. Each has a module of its name, except the edits, which share one.
+_COMMANDS = ("convert", "ls", "explain", "diff", "plot", "extract", "formats")
+_EDITS = ("rename", "rescale", "drop", "repair", "undo")
 _INTERRUPTED = 130
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [*_COMMANDS, *_EDITS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in self.list_commands(ctx):
             return None
-        module, _, attribute = _COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+        target = f"edit:{cmd_name}" if cmd_name in _EDITS else f"{cmd_name}:command"
+        command: click.Command = pkgutil.resolve_name(f"{__name__}.{target}")
         return command
 
     def invoke(self, ctx: click.Context) -> object:

@@ -23,11 +23,7 @@ from tbbridge.storage import STANDARD_STREAM, is_url
 from tbbridge.wording import byte_size, counted, listed
 
 
-class _ConvertCommand(ReadingCommand):
-    takes_write_options = True
-
-
-@click.command("convert", cls=_ConvertCommand)
+@click.command("convert", cls=ReadingCommand, writes=True)
 @sources_argument
 @click.option("--to", "to_format", metavar="FORMAT", shell_complete=complete_format, help="The format to write.")
 @click.option(

@@ -17,11 +17,7 @@ _MOST_SHOWN = 20
 _DIFFERENT, _TROUBLE = 1, 2
 
 
-class _DiffCommand(ReadingCommand):
-    left_out = ("named",)
-
-
-@click.command("diff", cls=_DiffCommand)
+@click.command("diff", cls=ReadingCommand, left_out=("named",))
 @click.argument("a", type=click.Path(allow_dash=True))
 @click.argument("b", type=click.Path(allow_dash=True))
 @click.option("--ignore-times", is_flag=True, help="Compare steps and values only.")

@@ -52,17 +52,13 @@ class _EditCommand(click.Command):
 _paths = click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="PATH...")
 _regex = click.option("--regex", is_flag=True, help="Tags are regular expressions that match the whole name.")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+_no_backup = click.option("--no-backup", is_flag=True, help="Keep no backup, so that there is no undo.")
 
 
 def _edit_options(force_help: str = "") -> Callable[[Callable[..., None]], Callable[..., None]]:
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
-        no_backup = click.option("--no-backup", is_flag=True, help="Keep no backup, so that there is no undo.")
-        force = click.option(
-            "--force", is_flag=True, help=f"{force_help}Go on past unreadable folders, and owners that cannot be kept."
-        )
-        return _dry_run(no_backup(force(with_reporter(function))))
-
-    return decorate
+    force_help += "Go on past unreadable folders, and owners that cannot be kept."
+    force = click.option("--force", is_flag=True, help=force_help)
+    return lambda function: _dry_run(_no_backup(force(with_reporter(function))))
 
 
 @click.command("rename", cls=_EditCommand)

@@ -6,7 +6,7 @@ import contextlib
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import click
@@ -20,6 +20,7 @@ from tbbridge.wording import byte_size, counted, text_width
 _BARS = "▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.-~=+*#"
 _MOST_HPARAMS = 8
+_NUMBERS = ("count", "bytes", "last", "min", "max")
 
 
 @click.command("ls", cls=ReadingCommand)
@@ -102,30 +103,16 @@ def _lines(run: RunListing, at: int | None, all_hparams: bool) -> Iterator[str]:
         more = f" and {len(settings) - len(shown):,} more (--hparams)" if len(settings) > len(shown) else ""
         yield f"  hparams: {', '.join(shown)}{more}"
     if run.tags:
-        header = (
-            "tag",
-            "kind",
-            "count",
-            "bytes",
-            "steps",
-            "last",
-            "min",
-            "max",
-            "best @ step",
-            f"at {at}",
-            "trend",
-            "",
-        )
-        yield _fitted_table([header, *(_row(tag, at) for tag in run.tags)], all_curves=curves == len(run.tags))
+        yield _fitted_table([_row(tag, at) for tag in run.tags], all_curves=curves == len(run.tags))
 
 
-def _fitted_table(rows: list[Sequence[str]], *, all_curves: bool) -> str:
+def _fitted_table(rows: Sequence[Mapping[str, str]], *, all_curves: bool) -> str:
     """The table, with fewer columns if the terminal is too narrow for all."""
     room = os.get_terminal_size().columns if sys.stdout.isatty() else 0
     spare = ["kind", "bytes", "max", "min", "trend"] if all_curves else ["max", "min", "trend", "best @ step"]
     for count in range(len(spare) + 1):
-        hidden = {rows[0].index(name) for name in spare[:count]}
-        text = table(rows, right=(2, 3, 5, 6, 7), hidden=hidden, indent="  ")
+        header = [name for name in rows[0] if name not in spare[:count]]
+        text = table([header, *([row[name] for name in header] for row in rows)], right=_NUMBERS, indent="  ")
         if not room or max(map(text_width, click.unstyle(text).splitlines())) <= room:
             break
     return text
@@ -135,24 +122,26 @@ def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.5g}"
 
 
-def _row(tag: TagListing, at: int | None) -> Sequence[str]:
+def _row(tag: TagListing, at: int | None) -> dict[str, str]:
+    """The cells of one tag, by their column's heading."""
+
     def point(found: Point | None, expected_step: int | None = None) -> str:
         if found is None:
             return ""
         return _number(found.value) + ("" if found.step == expected_step else f" @ {found.step}")
 
-    return (
-        tag.tag,
-        tag.kind,
-        f"{tag.records:,}",
-        "" if tag.size is None else byte_size(tag.size),
-        "" if tag.first_step is None else f"{tag.first_step}:{tag.last_step}",
-        *map(_number, (tag.last, tag.min, tag.max)),
-        point(tag.best),
-        point(tag.at, at),
-        _sparkline(tag.outline),
-        f"{tag.non_finite:,} not finite" if tag.non_finite else "",
-    )
+    return {
+        "tag": tag.tag,
+        "kind": tag.kind,
+        "count": f"{tag.records:,}",
+        "bytes": "" if tag.size is None else byte_size(tag.size),
+        "steps": "" if tag.first_step is None else f"{tag.first_step}:{tag.last_step}",
+        **{name: _number(getattr(tag, name)) for name in ("last", "min", "max")},
+        "best @ step": point(tag.best),
+        f"at {at}": point(tag.at, at),
+        "trend": _sparkline(tag.outline),
+        "": f"{tag.non_finite:,} not finite" if tag.non_finite else "",
+    }
 
 
 def _sparkline(outline: Sequence[float]) -> str:

@@ -61,13 +61,14 @@ def with_reporter(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class ReadingCommand(click.Command):
-    """A command that reads curves. It gets the source, transform and format options as keywords, ready for a bridge."""
+    """A command that reads curves. It gets the source, transform and format options as keywords, ready for a bridge.
 
-    takes_write_options = False
-    left_out: tuple[str, ...] = ()
+    One that `writes` gets the formats' write options too. `left_out` names shared options that it does not take.
+    """
 
-    def __init__(self, *arguments: Any, **settings: Any) -> None:
+    def __init__(self, *arguments: Any, writes: bool = False, left_out: tuple[str, ...] = (), **settings: Any) -> None:
         super().__init__(*arguments, **settings)
+        self._writes, self._left_out = writes, left_out
         self._headings: dict[str | None, str] = {}
         self._add("Sources", SOURCE_OPTIONS)
         self._add("Selecting and reshaping, in the order they apply", transforms.OPTIONS)
@@ -75,7 +76,7 @@ class ReadingCommand(click.Command):
     def _add(self, heading: str, options: Iterable[Option]) -> None:
         for option in options:
             taken = any(option.spelling in known.opts or option.name == known.name for known in self.params)
-            if not taken and option.name not in self.left_out:
+            if not taken and option.name not in self._left_out:
                 self.params.append(click_option(option))
                 self._headings[option.name] = heading
 
@@ -86,7 +87,7 @@ class ReadingCommand(click.Command):
         if ctx.resilient_parsing or flags - known:
             for candidate in formats.each(Reporter()):
                 self._add("Reading text logs, tables and trackers", candidate.read_options)
-                self._add("Writing", candidate.write_options if self.takes_write_options else ())
+                self._add("Writing", candidate.write_options if self._writes else ())
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

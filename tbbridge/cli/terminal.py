@@ -71,18 +71,17 @@ def _describe(error: Exception) -> str:
     return f"unexpected {type(error).__name__}: {error}; set TBBRIDGE_DEBUG=1 for the details, and please report it"
 
 
-def table(
-    rows: Sequence[Sequence[str]], *, right: Collection[int] = (), hidden: Collection[int] = (), indent: str = ""
-) -> str:
-    """Aligned columns under a header row; those in `right` are right-aligned, and empty ones are left out."""
+def table(rows: Sequence[Sequence[str]], *, right: Collection[str] = (), indent: str = "") -> str:
+    """Aligned columns under a header row. Those that `right` names are right-aligned; empty ones are left out."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    used = [column for column in range(len(cells[0])) if column not in hidden and any(row[column] for row in cells[1:])]
+    used = [column for column in range(len(cells[0])) if any(row[column] for row in cells[1:])]
     # One very long cell overflows its column rather than widening every line.
     widths = {column: max(w for row in cells if (w := text_width(row[column])) <= 60) for column in used}
-    lines = []
-    for row in cells:
-        padding = {column: " " * (widths[column] - text_width(row[column])) for column in used}
-        parts = [padding[column] + row[column] if column in right else row[column] + padding[column] for column in used]
-        lines.append((indent + "  ".join(parts)).rstrip())
+
+    def padded(cell: str, column: int) -> str:
+        padding = " " * (widths[column] - text_width(cell))
+        return padding + cell if rows[0][column] in right else cell + padding
+
+    lines = [(indent + "  ".join(padded(row[column], column) for column in used)).rstrip() for row in cells]
     lines[0] = styled(lines[0], sys.stdout, bold=True)
     return "\n".join(lines)

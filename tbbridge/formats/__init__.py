@@ -58,20 +58,17 @@ def _load(name: str) -> Format | str:
     return loaded
 
 
-def _names() -> Iterator[str]:
+def names() -> Iterator[str]:
+    """The built-in formats come first, so that a caller who stops early spares the search for plug-ins."""
     yield from BUILT_IN
     yield from _plug_ins()
 
 
-def names() -> list[str]:
-    return list(_names())
-
-
 def get(name: str) -> Format:
-    if name not in BUILT_IN and name not in _plug_ins():
+    if name not in names():
         import difflib
 
-        nearest = difflib.get_close_matches(name.lower(), names(), n=1)
+        nearest = difflib.get_close_matches(name.lower(), list(names()), n=1)
         guess = f"did you mean {nearest[0]!r}? " if nearest else ""
         raise UsageError(f"unknown format {name!r}; {guess}the formats are {', '.join(names())}")
     loaded = _load(name)
@@ -82,7 +79,7 @@ def get(name: str) -> Format:
 
 def each(reporter: Reporter) -> Iterator[Format]:
     """Every format, loaded as the caller gets to it. One that does not load costs a warning, once."""
-    for name in _names():
+    for name in names():
         loaded = _load(name)
         if isinstance(loaded, Format):
             yield loaded

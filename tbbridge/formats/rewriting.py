@@ -11,25 +11,23 @@ import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.arrays import HIGHEST_STEP, Integers, Mask
 from tbbridge.errors import TbbridgeError
+from tbbridge.formats.inputs import Input
 from tbbridge.model import Run, RunFiles
-from tbbridge.notices import Notice, Reporter
+from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import StepRange
 from tbbridge.storage import File
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from tbbridge.formats.inputs import Input
-
-    #: Which values of one series to drop, given their places in it (from 0, across the run's files) and their steps.
-    Cut = Callable[[Integers, Integers], Mask]
-    #: Sees the steps and wall times of a series, a stretch at a time, in stored order.
-    Watcher = Callable[["Survey", "Key", Integers, NDArray[np.float64]], None]
+#: Which values of one series to drop, given their places in it (from 0, across the run's files) and their steps.
+Cut = Callable[[Integers, Integers], Mask]
+#: Sees the steps and wall times of a series, a stretch at a time, in stored order.
+Watcher = Callable[["Survey", "Key", Integers, NDArray[np.float64]], None]
 
 SCALAR = "scalar"
 #: Kinds that configure a viewer's pages, and refer to other tags.
@@ -229,21 +227,18 @@ class Log:
 
 
 #: What `Format.rewriter()` returns. It may list folders, but reads no file yet.
-Rewriter = Callable[["Input"], Log]
+Rewriter = Callable[[Input], Log]
 
 
-class _Unpacking(Reporter):
+class _Unpacking(Relay):
     """Passes progress on. The only notice that opening a file gives is of broken compression."""
 
     def __init__(self, reporter: Reporter, condition: Condition) -> None:
-        super().__init__()
-        self._reporter, self._condition = reporter, condition
+        super().__init__(reporter)
+        self._condition = condition
 
     def add(self, notice: Notice) -> None:
         self._condition.is_badly_packed = True
-
-    def advance(self, size: int) -> None:
-        self._reporter.advance(size)
 
 
 def open_log(file: File, reporter: Reporter, condition: Condition | None = None) -> io.BufferedReader:

@@ -258,7 +258,7 @@ class _RereadingFeed:
 
     def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]:
         with Pipeline(self._request, reporter) as pipeline:
-            runs = [run for run in pipeline.runs() if run.points]
+            runs = [run for _, _, run in pipeline.finished() if run.points]
             if not runs:
                 raise pipeline.no_curves()
         return runs

@@ -6,7 +6,7 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tbbridge.bridges.edit.finding import Editable, find_logs
 from tbbridge.bridges.edit.plans import SurveyedRun
@@ -22,15 +22,13 @@ from tbbridge.formats.rewriting import (
     Step,
     Tally,
     UnfitError,
+    Watcher,
     plain_bytes,
 )
 from tbbridge.notices import NoticeKind, Relay, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.transaction import Transaction
 from tbbridge.wording import counted, listed
-
-if TYPE_CHECKING:
-    from tbbridge.formats.rewriting import Watcher
 
 _RECENT_SECONDS = 15 * 60
 

@@ -7,19 +7,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.formats.base import Format
-from tbbridge.formats.rewriting import SCALAR, TIMELESS, Edit, Key, StepCut, Survey, drop_all
+from tbbridge.formats.rewriting import SCALAR, TIMELESS, Cut, Edit, Key, StepCut, Survey, drop_all
 from tbbridge.model import Content, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import NoMatchError, Pattern, StepRange, nothing_matches
 from tbbridge.wording import listed
-
-if TYPE_CHECKING:
-    from tbbridge.formats.rewriting import Cut
 
 
 class SurveyedRun(NamedTuple):

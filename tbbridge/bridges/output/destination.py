@@ -9,14 +9,12 @@ from collections.abc import Iterator, Sequence
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.jobs import common_parent, without_suffix
 from tbbridge.bridges.sources.request import Source
-from tbbridge.bridges.sources.search import OUTPUT_MARKER
+from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output, compression
 from tbbridge.storage.locations import segments
-
-_MARKER_TEXT = b"tbbridge wrote this folder, and passes over it when it searches the folders around it.\n"
 
 
 def target_format(name: str | None, output: str | None, reporter: Reporter) -> Format:
@@ -91,4 +89,4 @@ def marked_if_new(location: str, target: Format) -> Iterator[None]:
     finally:
         # Also after an interruption, which can leave the runs that an update had finished.
         if is_new and storage.stat(location):
-            storage.write_file(Output(storage.join(location, OUTPUT_MARKER), force=True), _MARKER_TEXT)
+            storage.write_file(Output(storage.join(location, OUTPUT_MARKER), force=True), OUTPUT_MARKER_TEXT)

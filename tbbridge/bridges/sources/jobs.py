@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.request import Request, Source
-from tbbridge.bridges.sources.search import Discovery, Found, discover, nothing_found
+from tbbridge.bridges.sources.search import Discovery, Found, discover
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.inputs import Context, Input
@@ -20,6 +20,7 @@ from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
 from tbbridge.storage.locations import absolute, segments
+from tbbridge.wording import listed
 
 # Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
 _SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
@@ -134,28 +135,24 @@ def plan_jobs(request: Request, reporter: Reporter, cleanup: contextlib.ExitStac
         for found in discovery.found:
             part = _named(found, source, depth, alone=len(sources) == 1)
             if len(sources) > 1:
-                files = tuple(
-                    file for file in found.input.files if _is_new((source.name, segments(file.location)), seen)
-                )
+                # A file that an earlier source brought under the same name is read once.
+                keys = {(source.name, segments(file.location)): file for file in found.input.files}
+                files = tuple(file for key, file in keys.items() if key not in seen)
+                seen.update(keys)
                 if found.input.files and not files:
                     continue
                 part = part._replace(input=part.input._replace(files=files))
             key = part.name if source.name is not None else (part.format, segments(part.input.location))
             _add(together.setdefault(key, []), part)
     if not together:
-        raise nothing_found((source.location for source in sources), request.from_formats)
+        wanted = f"{' or '.join(request.from_formats)} files" if request.from_formats else "logs"
+        raise NoCurvesError(f"found no {wanted} to read in {listed(storage.redact(each.location) for each in sources)}")
     jobs = [Job(tuple(parts)) for parts in together.values()]
     return _flattened(jobs) if request.flatten else jobs
 
 
 def _has_path(source: Source, discovery: Discovery) -> bool:
     return source.name is None and discovery.folder in (source.location, storage.parent(source.location))
-
-
-def _is_new(key: tuple[str | None, tuple[str, ...]], seen: set[tuple[str | None, tuple[str, ...]]]) -> bool:
-    is_new = key not in seen
-    seen.add(key)
-    return is_new
 
 
 def _add(parts: list[Part], part: Part) -> None:

@@ -48,14 +48,14 @@ class Failure(NamedTuple):
     error: TbbridgeError
 
 
-def unchanged(run: Run, context: Context) -> Run:
+def _unchanged(run: Run, context: Context) -> Run:
     return run
 
 
 @dataclass(frozen=True)
 class ReadTask:
     plan: Plan
-    finish: Finish = unchanged
+    finish: Finish = _unchanged
 
     def __call__(self, job: Job, context: Context, matches: Matches) -> Iterator[tuple[str, Any]]:
         for stored in job.read(context):
@@ -96,7 +96,7 @@ class _JobRunner(NamedTuple):
 
 
 class Pipeline(contextlib.ExitStack):
-    """One pass over a request's sources. Use it in a `with` block, and end with `raise_failures`.
+    """One pass over a request's sources. Use it in a `with` block, and end with `raise_failures` or `completed`.
 
     A job that fails does not stop the others: it is reported and kept in `failures`. Unless the pipeline
     `is_alone`, an option that it has no use for may be meant for another, and gets no note.
@@ -112,26 +112,25 @@ class Pipeline(contextlib.ExitStack):
         self._saw_everything = True
         try:
             self.all_jobs = plan_jobs(request, Relay(reporter, strict=request.strict), self)
-            self._check_known_names()
+            self.jobs = self._wanted_jobs()
             if is_alone:
                 self._note_idle_options()
         except BaseException:
             self.close()
             raise
-        self.jobs = []
-        for job in self.all_jobs:
-            if job.is_one_known_run and not request.plan.may_want(job.name):
-                self._matches.saw_run(job.name)
-            else:
-                self.jobs.append(job)
 
-    def _check_known_names(self) -> None:
-        """Refuse two runs of one name now, where the paths show it, and not hours into the work."""
-        known: dict[str, Job] = {}
+    def _wanted_jobs(self) -> list[Job]:
+        """The jobs that --run may select. Where paths show two runs of one name, they are refused before any work."""
+        wanted, known = [], dict[str, Job]()
         for job in self.all_jobs:
-            is_wanted = job.files and job.is_one_known_run and self.request.plan.may_want(job.name)
-            if is_wanted and known.setdefault(job.name, job) is not job:
-                raise _collision(job.name, known[job.name], job, renames_runs=False)
+            if job.is_one_known_run:
+                if not self.request.plan.may_want(job.name):
+                    self._matches.saw_run(job.name)
+                    continue
+                if job.files and known.setdefault(job.name, job) is not job:
+                    raise _collision(job.name, known[job.name], job, renames_runs=False)
+            wanted.append(job)
+        return wanted
 
     def _note_idle_options(self) -> None:
         names = formats_of(self.all_jobs)
@@ -162,10 +161,7 @@ class Pipeline(contextlib.ExitStack):
             raise _collision(name, self._origins[name], job, "rename_run" in self.request.plan.options)
         self._origins[name] = job
 
-    def runs(self) -> Iterator[Run]:
-        return (result.value for result in self.finished(unchanged))
-
-    def finished(self, finish: Finish, *, remote_output: bool = False) -> Generator[Result, None, None]:
+    def finished(self, finish: Finish = _unchanged, *, remote_output: bool = False) -> Generator[Result, None, None]:
         """Each transformed run, as `finish` leaves it."""
         plan = self.request.plan
         if not plan.spans_runs:
@@ -223,6 +219,16 @@ class Pipeline(contextlib.ExitStack):
             share, first = f"{len(self.failures):,} of {counted(len(self.jobs), 'input')}", self.failures[0].error
             raise RunsFailedError(f"{share} failed: {names}; the first: {first}", report) from first
 
+    def completed(self, results: Iterable[Result], has_points: Callable[[Any], object]) -> Iterator[Result]:
+        """The `results`, and after the last an error if any input failed or if no result `has_points`."""
+        is_empty = True
+        for result in results:
+            is_empty = is_empty and not has_points(result.value)
+            yield result
+        self.raise_failures()
+        if is_empty:
+            raise self.no_curves()
+
     def no_curves(self, besides: Mapping[str, int] | None = None) -> NoCurvesError:
         """The error for a pass that gave no point. `besides` counts the other kinds of record that it met."""
         where = listed(storage.redact(source.location) for source in self.request.sources)
@@ -234,15 +240,12 @@ class Pipeline(contextlib.ExitStack):
 
 def from_memory(runs: Run | Iterable[Run] | Mapping[str, Run], request: Request, reporter: Reporter) -> Iterator[Run]:
     """The same transforms for runs that the caller holds. The keys of a mapping become the runs' names."""
-    pairs = (
-        runs.items()
-        if isinstance(runs, Mapping)
-        else ((None, run) for run in ([runs] if isinstance(runs, Run) else runs))
-    )
+    runs = [runs] if isinstance(runs, Run) else runs
+    pairs = runs.items() if isinstance(runs, Mapping) else ((None, run) for run in runs)
     named = (_checked(run, name) for name, run in pairs)
     plan, matches = request.plan, Matches()
     each = (result for run in named for result in plan.apply(run, reporter, matches))
-    yield from plan.across(each, reporter) if plan.spans_runs else each
+    yield from plan.across(each, reporter)
     plan.check(matches)
 
 

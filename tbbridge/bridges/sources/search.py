@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import UserDict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import archive_scheme, is_lost_log, recognise, stand_in, worth_opening
-from tbbridge.errors import NoCurvesError, SourceError
+from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input, Match, Probe
 from tbbridge.notices import NoticeKind, Reporter
@@ -19,6 +20,7 @@ from tbbridge.wording import counted, listed
 
 #: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
 OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
+OUTPUT_MARKER_TEXT = b"tbbridge wrote this folder, and passes over it when it searches the folders around it.\n"
 
 
 class Found(NamedTuple):
@@ -29,7 +31,6 @@ class Found(NamedTuple):
 class Discovery(NamedTuple):
     """What one source holds. `folder` is the source itself, or the folder of a source that is a file."""
 
-    location: str
     folder: str
     found: list[Found]
 
@@ -50,12 +51,11 @@ def discover(
         for candidate in search.candidates():
             if candidate.serves(location):
                 service = Input(location, (), is_folder=True, named=True)
-                return Discovery(location, location, [Found(candidate.name, service)])
+                return Discovery(location, [Found(candidate.name, service)])
     file = open_source(location, cleanup)
     if file is None:
-        return Discovery(location, location, search.in_folder(location))
-    found = search.in_file(file)
-    return Discovery(location, storage.parent(file.location), found)
+        return Discovery(location, search.in_folder(location))
+    return Discovery(storage.parent(file.location), search.in_file(file))
 
 
 def open_source(location: str, cleanup: contextlib.ExitStack) -> File | None:
@@ -102,8 +102,7 @@ class _Search:
             raise SourceError(
                 f"{file.label}: not in a format that tbbridge knows; if it is a log, name its format with --from"
             )
-        folder = storage.parent(file.location)
-        inputs = chosen.group([file], _Listings({folder: None}))
+        inputs = chosen.group([file], _LazyListings({storage.parent(file.location): ()}))
         return [Found(chosen.name, each._replace(named=True)) for each in inputs]
 
     def in_folder(self, root: str) -> list[Found]:
@@ -211,25 +210,9 @@ def _rank(name: str) -> int:
     return list(formats.BUILT_IN).index(name) if name in formats.BUILT_IN else -1
 
 
-class _Listings(Mapping[str, Sequence[File]]):
+class _LazyListings(UserDict[str, Sequence[File]]):
     """Folders that are listed only if a format asks, since the folder around one named file can be huge."""
 
-    def __init__(self, folders: dict[str, Sequence[File] | None]) -> None:
-        self._folders = folders
-
     def __getitem__(self, folder: str) -> Sequence[File]:
-        files = self._folders[folder]
-        if files is None:
-            files = self._folders[folder] = storage.list_files(folder)
-        return files
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._folders)
-
-    def __len__(self) -> int:
-        return len(self._folders)
-
-
-def nothing_found(locations: Iterable[str], from_formats: Sequence[str]) -> NoCurvesError:
-    wanted = f"{' or '.join(from_formats)} files" if from_formats else "logs"
-    return NoCurvesError(f"found no {wanted} to read in {listed(map(storage.redact, locations))}")
+        self.data[folder] = self.data[folder] or storage.list_files(folder)
+        return self.data[folder]
