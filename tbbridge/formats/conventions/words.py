@@ -135,10 +135,16 @@ EVERYDAY_WORDS = frozenset(
         "e up upd stp epo 次 回目 批 批次 lote 周期 dönem rounds ronda runde 回合 generations поколение 世代 代"
         " cycle tree trees game games trial"
         " cost accu* ap prec rew score scores mcc mrr rec ar mar dsc meteor cider ce ret hr hit hits kappa obj em eer"
-        " likelihood residual pearson sensitivity specificity regret perda perte perdita verlust fehler pérdida perdida"
+        " bpc hmean likelihood deviance residual pearson spearman* sensitivity specificity regret"
+        " perda perte perdita verlust fehler pérdida perdida"
         " erro erreur recompensa coste custo coût strata kayıp потери потеря ошибка награда"
         " *误差* *誤差* *精度* *精确* *召回* *奖励* *報酬* *得分* *손실* *오차* *보상*"
     )
+)
+#: Whole headings that have a counter's word, but mostly hold an amount: PPO's `n_steps`, a pedometer's `step_count`,
+#: the totals that garage and rlkit write beside their iteration. They are treated as everyday words are.
+AMOUNT_HEADINGS = in_order(
+    "nsteps nbatches numbatches stepcount batchcount updatecount episodeid totalenvsteps numstepstotal"
 )
 #: Signs of training in a heading. On a line of a log they name a curve only if it behaves as one.
 CURVE_HEADINGS = Words("lr throughput metrics")

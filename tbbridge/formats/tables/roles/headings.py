@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.conventions.words import (
+    AMOUNT_HEADINGS,
     CLOCKS,
     CURVE_HEADINGS,
     EVERYDAY_WORDS,
@@ -108,18 +109,21 @@ def is_counter(name: str) -> bool:
     found = counter_of(name)
     if found is None or found.word in EVERYDAY_WORDS or found.word in FRAMEWORK_STEPS:
         return False
-    is_planned = found.role is not Role.STEP and key(_leaf(name)).startswith(("n", "total"))  # `num_epochs`
-    return not is_planned and phase_within(_leaf(name)) in ("", "train")
+    leaf = key(_leaf(name))
+    is_planned = found.role is not Role.STEP and leaf.startswith(("n", "total"))  # `num_epochs`
+    return not is_planned and leaf not in AMOUNT_HEADINGS and phase_within(_leaf(name)) in ("", "train")
 
 
 def counters(columns: Iterable[Column]) -> list[Column]:
     """The columns that have a counter's word, the best name for the step first."""
-    ranked = [
-        ((key(column.name) != "step", found.rank, not counts_whole_run(column.name), len(column.name)), column)
-        for column in columns
-        if (found := counter_of(column.name))
-    ]
-    return [column for _, column in sorted(ranked, key=lambda pair: pair[0])]
+    words = {column: found for column in columns if (found := counter_of(column.name))}
+
+    def preference(column: Column) -> tuple[int, ...]:
+        name = column.name
+        # Beside `current_steps`, `total_steps` is the planned length.
+        return key(name) != "step", words[column].rank, key(name) != "currentsteps", -counts_whole_run(name), len(name)
+
+    return sorted(words, key=preference)
 
 
 def is_metric(name: str) -> bool:
