@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from tbbridge.formats.tables.write.rows import PRINTER, by_arrow, number_rows
+from tbbridge.formats.tables.write.printing import PRINTER, by_arrow, lines
 from tests.support import require
 
 require(PRINTER or os.environ.get("TBBRIDGE_PURE_PYTHON"), "the compiled extension")
@@ -47,7 +47,7 @@ def test_any_bits_print_the_same_or_are_left_to_arrow(dtype):
         columns = [np.array([3]), np.array([np.nan]), np.array([value], dtype)]
         with np.errstate(invalid="ignore"):
             expected = bytes(by_arrow(columns, "\t", "é\t", 1))
-            assert b"".join(number_rows(columns, "\t", "é\t", time_column=1)) == expected
+            assert lines(columns, "\t", "é\t", time_column=1) == expected
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 from tbbridge.errors import UsageError
 from tbbridge.formats.columns.header import FIELDS, Header
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.tables.write.rows import number_rows
+from tbbridge.formats.tables.write import printing
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import filenames
@@ -25,7 +25,7 @@ def chosen_fields(options: Mapping[str, Any]) -> tuple[str, ...]:
     return fields
 
 
-def encode(run: Run, context: Context) -> Iterator[tuple[str, Iterator[bytes | memoryview]]]:
+def encode(run: Run, context: Context) -> Iterator[tuple[str, Iterator[bytes]]]:
     fields = chosen_fields(context.options)
     origin = _origin(run) if "elapsed" in fields else None
     if origin is not None and math.isnan(origin):
@@ -47,11 +47,12 @@ def _origin(run: Run) -> float:
     )
 
 
-def _chunks(series: Series, header: Header, *, with_header: bool) -> Iterator[bytes | memoryview]:
+def _chunks(series: Series, header: Header, *, with_header: bool) -> Iterator[bytes]:
     if with_header:
         yield header.encode()
     columns = {"step": series.steps, "wall_time": series.wall_times, "value": series.values}
     if header.start_time is not None:
         with np.errstate(invalid="ignore"):
             columns["elapsed"] = series.wall_times - header.start_time
-    yield from number_rows([columns[field] for field in header.fields], " ")
+    for batch in printing.in_batches([columns[field] for field in header.fields]):
+        yield printing.lines(batch, " ")

@@ -40,13 +40,9 @@ class Delimited(TableFormat):
             yield from read_text_table(read_utf8(file, context), file, context)
 
     def open_sink(self, output: Output, context: Context) -> Sink:
-        if context.options.get("wide"):
-            from tbbridge.formats.delimited.wide_writing import WideCsvSink
+        from tbbridge.formats.delimited.writing import LongCsvSink, WideCsvSink
 
-            return WideCsvSink(output, context, self._delimiters[0])
-        from tbbridge.formats.delimited.writing import LongCsvSink
-
-        return LongCsvSink(output, context, self._delimiters[0])
+        return (WideCsvSink if context.options.get("wide") else LongCsvSink)(output, context, self._delimiters[0])
 
 
 CSV = Delimited("csv", (",", ";", "|"), "comma-separated table, long or wide")

@@ -2,111 +2,57 @@
 
 from __future__ import annotations
 
-import itertools
 import json
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import FileSink
-from tbbridge.formats.tables import arrow
-from tbbridge.formats.tables.arrow import Array
 from tbbridge.formats.tables.names import wide_name
 from tbbridge.formats.tables.write import printing
-from tbbridge.formats.tables.write.rows import BATCH_BYTES, NUMBERS_SIZE
 from tbbridge.formats.tables.write.wide import WideSink
-from tbbridge.model import Run, Series
-from tbbridge.parallel import on_threads
-from tbbridge.storage import Output
+from tbbridge.model import Run
+from tbbridge.wording import utf8_safe
 
-_THREADS = 3
 # Some readers end a line at these too.
 _LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
-def _string(name: str) -> str:
-    return json.dumps(name, ensure_ascii=False).translate(_LINE_ENDS)
+def _string(name: str) -> bytes:
+    return utf8_safe(json.dumps(name, ensure_ascii=False)).translate(_LINE_ENDS).encode()
 
 
-def _numbers(values: NDArray[Any], nan: str = '"NaN"') -> Array:
-    texts = printing.digits(values)
-    for where, spelling in (
-        (np.isnan(values), nan),
-        (values == np.inf, '"Infinity"'),
-        (values == -np.inf, '"-Infinity"'),
-    ):
-        if where.any():
-            texts = pc.if_else(arrow.from_numpy(where), arrow.scalar(spelling), texts)
-    return texts
+def _numbers(*columns: NDArray[Any]) -> list[bytes]:
+    """The numbers as JSON, row after row. A second column holds wall times, with null for an unknown one."""
+    text = printing.lines(columns, "\n", time_column=1).replace(b"\n\n", b"\nnull\n")
+    if b"a" in text or b"i" in text:
+        text = text.replace(b"nan", b'"NaN"').replace(b"inf", b'"Infinity"').replace(b'-"', b'"-')
+    return text.split()
 
 
-def _lines(start: Array, steps: NDArray[np.int64], times: NDArray[np.float64], *rest: Array) -> memoryview:
-    axes = (arrow.scalar(',"step":'), printing.digits(steps), arrow.scalar(',"wall_time":'), _numbers(times, "null"))
-    return arrow.joined_bytes(pc.binary_join_element_wise(start, *axes, *rest, arrow.scalar("}\n"), arrow.scalar("")))
+def _lines(start: bytes, columns: Sequence[NDArray[Any]], end: bytes) -> bytes:
+    """For each row `start`, the step, the wall time and `end`, which has a `%s` for any further column."""
+    line = start.replace(b"%", b"%%") + b',"step":%s,"wall_time":%s' + end
+    return (line * len(columns[0])) % tuple(_numbers(*columns))
 
 
 class LongJsonSink(FileSink):
     def add(self, run: Run) -> None:
-        batches = _batches(run)
-        first = list(itertools.islice(batches, _THREADS))
-        if len(first) < _THREADS:
-            self.stream.writelines(map(_long_lines, first))
-        else:  # Arrow releases the GIL, so threads print a few batches ahead
-            self.stream.writelines(on_threads(_long_lines, itertools.chain(first, batches), _THREADS))
-
-
-class _Batch(NamedTuple):
-    """Rows of the long table: the start of each line, up to its tag, and its point."""
-
-    labels: Array
-    points: Series
-
-
-def _batches(run: Run) -> Iterator[_Batch]:
-    """The points of a run, curve by curve. Short curves share a batch, so that many tags cost no more than few."""
-    name = _string(run.name)
-    labels: list[str] = []
-    pieces: list[Series] = []
-    size = 0
-    for tag, series in run.series.items():
-        text = f'{{"run":{name},"tag":{_string(tag)}'
-        row_size = len(text) + NUMBERS_SIZE
-        rows = max(1, BATCH_BYTES // row_size)
-        for start in range(0, len(series), rows):
-            piece = series if len(series) <= rows else series.take(slice(start, start + rows))
-            size += row_size * len(piece)
-            if pieces and (size > BATCH_BYTES or piece.values.dtype != pieces[0].values.dtype):
-                yield _batch(labels, pieces)
-                labels, pieces, size = [], [], row_size * len(piece)
-            labels.append(text)
-            pieces.append(piece)
-    if pieces:
-        yield _batch(labels, pieces)
-
-
-def _batch(labels: list[str], pieces: list[Series]) -> _Batch:
-    owners = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
-    return _Batch(arrow.from_texts(labels).take(arrow.from_numpy(owners)), Series.concatenate(pieces))
-
-
-def _long_lines(batch: _Batch) -> memoryview:
-    labels, points = batch
-    return _lines(labels, points.steps, points.wall_times, arrow.scalar(',"value":'), _numbers(points.values))
+        name = _string(run.name)
+        for tag, series in run.series.items():
+            start = b'{"run":%s,"tag":%s' % (name, _string(tag))
+            for batch in printing.in_batches((series.steps, series.wall_times, series.values), len(start)):
+                self.stream.write(_lines(start, batch, b',"value":%s}\n'))
 
 
 class WideJsonSink(WideSink):
     """An object per step, with a key for each tag that has a point there."""
 
-    def __init__(self, output: Output, context: Context) -> None:
-        super().__init__(output, context, _numbers)
-
     def add(self, run: Run) -> None:
-        start = arrow.scalar(f'{{"run":{_string(run.name)}')
-        keys = arrow.from_texts([f",{_string(wide_name(tag))}:" for tag in run.series])
-        for batch in self.batches(run, {tag: number for number, tag in enumerate(run.series)}):
-            cells = batch.rows(keys.take(arrow.from_numpy(batch.columns)))
-            self.stream.write(_lines(start, batch.steps, batch.wall_times, cells))
+        start = b'{"run":' + _string(run.name)
+        keys = np.array([b",%s:" % _string(wide_name(tag)) for tag in run.series], object)
+        for batch in self.batches(run, {tag: number for number, tag in enumerate(run.series)}, _numbers):
+            heads = _lines(start, (batch.steps, batch.wall_times), b"\n").splitlines()
+            self.stream.write(batch.lines(heads, keys[batch.columns], [b"}\n"]))

@@ -59,10 +59,3 @@ def joined_bytes(texts: Array) -> memoryview:
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int64)
     return memoryview(data)[bounds[texts.offset] : bounds[texts.offset + len(texts)]].cast("B")
-
-
-def merged(texts: Array, bounds: NDArray[np.int64]) -> Array:
-    """The texts from each of `bounds` up to the next, run together."""
-    _, offsets, data = texts.buffers()
-    kept = np.frombuffer(offsets, np.int64)[texts.offset + bounds]
-    return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, [None, pa.py_buffer(kept), data])

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import FileSink
-from tbbridge.formats.tables import arrow
-from tbbridge.formats.tables.arrow import Array
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import Output
 from tbbridge.wording import listed
 
-_BATCH_CELLS = 1 << 17
+_BATCH_CELLS = 1 << 15
 
 
 class Pivot(NamedTuple):
@@ -70,25 +67,28 @@ class WideBatch(NamedTuple):
     wall_times: NDArray[np.float64]
     bounds: NDArray[np.int64]
     columns: NDArray[np.int64]
-    texts: Array
+    texts: NDArray[np.object_]
 
-    def rows(self, prefixes: Array) -> Array:
-        """For each row, its cells run together, each behind its prefix."""
-        return arrow.merged(pc.binary_join_element_wise(prefixes, self.texts, arrow.scalar("")), self.bounds)
+    def lines(self, heads: Iterable[bytes], prefixes: NDArray[np.object_], tails: Iterable[bytes]) -> bytes:
+        """For each row its head, its cells, each behind its prefix, and its tail. One tail may stand for all."""
+        pieces = np.stack([prefixes, self.texts], axis=1)
+        pieces[self.bounds[:-1], 0] = np.fromiter(heads, object) + prefixes[self.bounds[:-1]]
+        pieces[self.bounds[1:] - 1, 1] += np.fromiter(tails, object)
+        return b"".join(pieces.ravel().tolist())
 
 
 class WideSink(FileSink):
     """What --wide writers share. The work follows the points, not the cells, which are mostly empty with many tags."""
 
-    def __init__(self, output: Output, context: Context, spell: Callable[[NDArray[Any]], Array]) -> None:
-        """`spell` turns values into text."""
+    def __init__(self, output: Output, context: Context) -> None:
         super().__init__(output, context)
-        self._spell = spell
         self._retimed: dict[str, None] = {}
         self._largest_shift = 0.0
 
-    def batches(self, run: Run, numbers: Mapping[str, int]) -> Iterator[WideBatch]:
-        """The rows of a run, a few at a time. `numbers` has the column of each tag."""
+    def batches(
+        self, run: Run, numbers: Mapping[str, int], spell: Callable[[NDArray[Any]], list[bytes]]
+    ) -> Iterator[WideBatch]:
+        """The rows of a run, a few at a time. `numbers` has the column of each tag, and `spell` prints values."""
         if not run.points:
             return
         table = pivot(run)
@@ -107,15 +107,11 @@ class WideSink(FileSink):
             edges = bounds[start : start + stride + 1]
             points = order[edges[0] : edges[-1]]
             window = slice(start, start + stride)
-            texts = self._texts(values[points], narrow[points])
+            texts = np.empty(len(points), object)
+            # Values that were float32 get its shorter digits.
+            for dtype, chosen in ((np.float32, narrow[points]), (np.float64, ~narrow[points])):
+                texts[chosen] = np.fromiter(spell(values[points[chosen]].astype(dtype)), object)
             yield WideBatch(table.steps[window], table.wall_times[window], edges - edges[0], columns[points], texts)
-
-    def _texts(self, values: NDArray[Any], narrow: NDArray[np.bool_]) -> Array:
-        """Values that are `narrow` were float32, and get its shorter digits."""
-        if values.dtype == np.float32 or not narrow.any():
-            return self._spell(values)
-        short = self._spell(values[narrow].astype(np.float32))
-        return pc.replace_with_mask(self._spell(values), arrow.from_numpy(narrow), short)
 
     def _note_shifts(self, run: Run, table: Pivot) -> None:
         """Remember the tags whose wall times differ from those of their rows."""
