@@ -8,6 +8,6 @@
     writing.py, time_order.py   curves into records
     editing/                    records into edited records
 
-A format subclasses `Framing`, `Scanner`, `PayloadDecoder`, `RecordWriter` and `ValueEditor`. Importing protobuf takes
-longer than reading a small run, so schema.py and a format's messages.py and decoding.py load only when needed.
+A format subclasses `RecordFormat`, `Framing`, `Scanner` and `ValueEditor`, and has a module that is a `PayloadDecoder`.
+Importing protobuf takes longer than reading a small run, so that module, messages.py and schema.py load only if needed.
 """

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
@@ -16,13 +15,15 @@ from tbbridge.storage import File, Output
 from tbbridge.wording import listed, utf8_safe
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from tbbridge.formats.records.scanning import Scanner
-    from tbbridge.formats.records.writing import RecordWriter
     from tbbridge.formats.sinks import Sink
 
 
 class RecordFormat(Format):
-    """A subclass states what its viewer expects, and supplies a scanner and a writer, each imported on first use."""
+    """A subclass states what its viewer expects, and supplies a scanner and the records that open a file."""
 
     is_event_log = True
     reads_folders = True
@@ -35,6 +36,8 @@ class RecordFormat(Format):
     name_mark: str
     #: Matches the names that trainers give their files.
     usual_name: re.Pattern[str]
+    #: The name of a file that tbbridge writes, with a place for the start time as ten digits.
+    own_name: str
     #: Tags that the viewer keeps for itself.
     reserved_tags: frozenset[str]
     #: The lowest and highest whole number that an hparam holds exactly.
@@ -46,16 +49,31 @@ class RecordFormat(Format):
         """A new scanner, for one run."""
         raise NotImplementedError
 
-    def writer(self) -> RecordWriter:
+    def first_payload(self, start: int) -> bytes:
+        """The payload that opens a file. `start` is the whole second in which the run starts."""
         raise NotImplementedError
 
-    def file_name(self, start_time: int) -> str:
-        """The name of a file that tbbridge writes. It holds the time as ten digits."""
+    def hparams_payload(self, run: Run, hparams: Mapping[str, HParam], start: int) -> bytes:
+        """The payload that holds `hparams`, which are the run's in a form that the format can hold."""
+        raise NotImplementedError
+
+    def stored_times(self, seconds: NDArray[np.float64]) -> NDArray[Any]:
+        """Wall times as the format's own 8-byte numbers."""
+        return seconds
+
+    def warn_of_losses(self, run: Run, reporter: Reporter) -> None:
+        """Warn of what this format cannot hold, or its viewer will not show, apart from the limits of float32."""
         raise NotImplementedError
 
     def origin(self, file: File) -> tuple[str | None, float | None]:
         """The host and the start time in a file's name, each None if the name lacks it."""
         raise NotImplementedError
+
+    def file_name(self, start_time: int) -> str:
+        return self.own_name.format(start_time)
+
+    def view_command(self, location: str) -> Sequence[str]:
+        return (self.viewer.lower(), "--logdir", location)
 
     def recognise(self, probe: Probe) -> Match:
         is_binary = b"\0" in probe.head
@@ -95,22 +113,25 @@ class RecordFormat(Format):
 
     def encode_run(self, run: Run, context: Context) -> RunFiles:
         """The name and the records of the one file that holds `run`."""
-        from tbbridge.formats.records.writing import start_time
+        from tbbridge.formats.records.writing import start_time, warn_of_narrowing
 
-        writer = self.writer()
-        writer.warn_of_losses(run, context.reporter)
-        records = itertools.chain(self._header(run, context.reporter), writer.points(run.series))
-        yield self.file_name(start_time(run)), records
+        warn_of_narrowing(run, context.reporter)
+        self.warn_of_losses(run, context.reporter)
+        yield self.file_name(start_time(run)), self.encode_addition(run, context.reporter, opens_file=True)
 
-    def encode_addition(self, run: Run, reporter: Reporter) -> Iterator[bytes]:
-        yield from self._header(run, reporter) if run.hparams else ()
-        yield from self.writer().points(run.series)
+    def encode_addition(self, run: Run, reporter: Reporter, *, opens_file: bool = False) -> Iterator[bytes]:
+        """The records of a run's hparams and points, which can be appended to any file of the format."""
+        from tbbridge.formats.records.writing import scalar_records, start_time
 
-    def _header(self, run: Run, reporter: Reporter) -> list[bytes]:
+        framing, start = self.scanner().framing, start_time(run)
         if names := [name for name, value in run.hparams.items() if self._needs_text(value)]:
             message = f"hparams that {self.viewer} cannot hold as numbers are written as text: {listed(names)}"
             reporter.notify(NoticeKind.PRECISION, message, run=run.name)
-        return self.writer().header(run, self.stored_hparams(run.hparams))
+        if opens_file or run.hparams:
+            yield framing.frame(self.first_payload(start))
+        if run.hparams:
+            yield framing.frame(self.hparams_payload(run, self.stored_hparams(run.hparams), start))
+        yield from scalar_records(run.series, framing, self.stored_times)
 
     def legal_tag(self, tag: str) -> str:
         return tag + "_" if tag in self.reserved_tags else utf8_safe(tag)

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -53,23 +53,20 @@ class Decoded(NamedTuple):
     size: int = 0
 
 
-class PayloadDecoder:
-    """Reads a format's payloads with protobuf. Each method returns None for bytes that do not decode."""
+class PayloadDecoder(Protocol):
+    """The module that reads a format's payloads with protobuf. Each function returns None for malformed bytes."""
 
     def scan(self, payload: bytes) -> list[Decoded] | None:
-        """A record's values, at least one. The compiled scan must agree, and leaves unusual records to this method."""
-        raise NotImplementedError
+        """A record's values, at least one. The compiled scan must agree, and leaves unusual records to this one."""
 
     def hparams(self, payload: bytes) -> dict[str, HParam] | None:
-        raise NotImplementedError
+        """The hparams in a record of that kind."""
 
     def values(self, payload: bytes) -> Sequence[Any] | None:
         """A record's values as whole messages, in the order of `scan`."""
-        raise NotImplementedError
 
     def attachments(self, value: Any, kind: str) -> list[Attachment] | None:
         """The image, sound, text or histogram in one of those messages, as files."""
-        raise NotImplementedError
 
 
 class Scanner:

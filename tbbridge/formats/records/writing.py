@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 
 from tbbridge.formats.records.framing import Framing
 from tbbridge.formats.records.time_order import in_time_order
-from tbbridge.model import HParam, Run, Series
+from tbbridge.model import Run, Series
 from tbbridge.native.records import loops
 from tbbridge.native.rows import POINT
 from tbbridge.notices import NoticeKind, Reporter
@@ -25,49 +25,23 @@ _VALUES_PER_CHECK = 1 << 20
 _LATEST_NAME_TIME = 9_999_999_999
 
 
-class RecordWriter:
-    """Encodes a run as a header and then its points. A subclass supplies the header's payloads and the unit of time."""
-
-    framing: Framing
-
-    def first_payload(self, start: int) -> bytes:
-        """The payload that opens a file. `start` is the run's `start_time`."""
-        raise NotImplementedError
-
-    def hparams_payload(self, run: Run, hparams: Mapping[str, HParam], start: int) -> bytes:
-        raise NotImplementedError
-
-    def stored_times(self, seconds: NDArray[np.float64]) -> NDArray[Any]:
-        """Wall times as the format's own 8-byte numbers."""
-        return seconds
-
-    def warn_of_losses(self, run: Run, reporter: Reporter) -> None:
-        """Warn of what the format cannot hold, or its viewer will not show."""
-        warn_of_narrowing(run, reporter)
-
-    def header(self, run: Run, hparams: Mapping[str, HParam]) -> list[bytes]:
-        """The records that open a run's file. `hparams` are the run's, in a form that the format can hold."""
-        start = start_time(run)
-        payloads = [self.first_payload(start)]
-        if hparams:
-            payloads.append(self.hparams_payload(run, hparams, start))
-        return list(map(self.framing.frame, payloads))
-
-    def points(self, curves: Mapping[str, Series]) -> Iterator[bytes]:
-        """A record for each point, in chunks that can be appended to any file of the format."""
-        if not any(map(len, curves.values())):
-            return
-        tags = [tag.encode() for tag in curves]
-        all_tags, tag_bounds = b"".join(tags), np.cumsum([0, *map(len, tags)], dtype=np.int64).tobytes()
-        per_chunk = max(_CHUNK_SIZE // (max(map(len, tags)) + _MOST_BYTES_BESIDES_TAG), 64)
-        for numbers, points, order in in_time_order(list(curves.values())):
-            for start in range(0, len(order), per_chunk):
-                chosen = order[start : start + per_chunk]
-                rows = np.empty(len(chosen), POINT)
-                rows["step"], rows["value"] = points.steps.take(chosen), points.values.take(chosen)
-                rows["tag"] = numbers.take(chosen)
-                rows["time"] = self.stored_times(points.wall_times.take(chosen)).view(np.uint64)
-                yield loops.encode_scalars(rows.tobytes(), all_tags, tag_bounds, self.framing.checksummed)
+def scalar_records(
+    curves: Mapping[str, Series], framing: Framing, stored_times: Callable[[NDArray[np.float64]], NDArray[Any]]
+) -> Iterator[bytes]:
+    """A record for each point, in chunks that can be appended to any file of the format."""
+    if not any(map(len, curves.values())):
+        return
+    tags = [tag.encode() for tag in curves]
+    all_tags, tag_bounds = b"".join(tags), np.cumsum([0, *map(len, tags)], dtype=np.int64).tobytes()
+    per_chunk = max(_CHUNK_SIZE // (max(map(len, tags)) + _MOST_BYTES_BESIDES_TAG), 64)
+    for numbers, points, order in in_time_order(list(curves.values())):
+        for start in range(0, len(order), per_chunk):
+            chosen = order[start : start + per_chunk]
+            rows = np.empty(len(chosen), POINT)
+            rows["step"], rows["value"] = points.steps.take(chosen), points.values.take(chosen)
+            rows["tag"] = numbers.take(chosen)
+            rows["time"] = stored_times(points.wall_times.take(chosen)).view(np.uint64)
+            yield loops.encode_scalars(rows.tobytes(), all_tags, tag_bounds, framing.checksummed)
 
 
 def start_time(run: Run) -> int:

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from tbbridge.formats.base import Precision
 from tbbridge.formats.records.format import RecordFormat
-from tbbridge.formats.tfevents import names
-from tbbridge.notices import Reporter
+from tbbridge.model import HParam, Run, Series
+from tbbridge.native import wire
+from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
+from tbbridge.wording import counted, listed
 
 if TYPE_CHECKING:
     from tbbridge.formats.records.scanning import Scanner
-    from tbbridge.formats.records.writing import RecordWriter
     from tbbridge.formats.rewriting import Rewriter
+
+SESSION_START_TAG = "_hparams_/session_start_info"
+
+_TIME_AND_REST = re.compile(r"tfevents\.(\d{1,12})(?:\.(.*))?\Z", re.DOTALL)
+# A host is an address or a name. After it may come a process id, one or two counters, and a suffix.
+_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}(?=\.\d+\.\d|\.v2|\Z)")
+_AFTER_HOST = re.compile(r"(\.\d+\.\d+.*|(\.\d+)?(\.v2|\.profile-empty|\.bak)*)\Z", re.DOTALL)
 
 
 class TfEvents(RecordFormat):
@@ -25,7 +37,10 @@ class TfEvents(RecordFormat):
     viewer = "TensorBoard"
     name_mark = "tfevents"
     usual_name = re.compile(r"\.tfevents(\.\d|\Z)")
-    reserved_tags = names.RESERVED_TAGS
+    own_name = "events.out.tfevents.{:010d}.tbbridge"
+    reserved_tags = frozenset(
+        {SESSION_START_TAG, "_hparams_/session_end_info", "_hparams_/experiment", "custom_scalars__config__"}
+    )
     hparam_limits = (-(2**53), 2**53)  # every number is stored as a float64
 
     def scanner(self) -> Scanner:
@@ -33,30 +48,76 @@ class TfEvents(RecordFormat):
 
         return EventScanner()
 
-    def writer(self) -> RecordWriter:
-        from tbbridge.formats.tfevents.writing import EventWriter
-
-        return EventWriter()
-
     def rewriter(self) -> Rewriter:
-        from tbbridge.formats.tfevents.editing import EventLog
+        from tbbridge.formats.records.editing.log import RecordLog
+        from tbbridge.formats.tfevents.editing import EventEditor
 
-        return EventLog
+        return functools.partial(RecordLog, self, EventEditor)
 
     def events(self, file: File, position: int, reporter: Reporter) -> Iterator[tuple[Any | None, int]]:
         from tbbridge.formats.tfevents.decoding import read_events
 
         return read_events(self.scanner().framing, file, position, reporter)
 
-    def file_name(self, start_time: int) -> str:
-        return names.file_name(start_time)
-
     def origin(self, file: File) -> tuple[str | None, float | None]:
-        host, start_time = names.origin(file.name)
-        return None if self.wrote(file) else host, start_time
+        """`events.out.tfevents.1700000000.gpu7.4242.0` gives `gpu7` and 1700000000."""
+        found = _TIME_AND_REST.search(file.name)
+        if not found:
+            return None, None
+        rest = "" if self.wrote(file) else found[2] or ""
+        address = _ADDRESS.match(rest)
+        host = address[0] if address else _AFTER_HOST.sub("", rest, count=1)
+        return host or None, float(found[1]) or None
 
-    def view_command(self, location: str) -> Sequence[str]:
-        return ("tensorboard", "--logdir", location)
+    def first_payload(self, start: int) -> bytes:
+        """The event that gives the file's version."""
+        return struct.pack("<Bd", 0x09, start) + wire.sized(3, b"brain.Event:2")
+
+    def hparams_payload(self, run: Run, hparams: Mapping[str, HParam], start: int) -> bytes:
+        """The event that starts a session of the hparams plug-in.
+
+        It declares no experiment. TensorBoard would apply one run's experiment to all runs, whereas without one it
+        shows every hparam and metric of every run.
+        """
+        from tbbridge.formats.tfevents.messages import Event, HParamsData
+        from tbbridge.formats.tfevents.tensors import FLOAT32
+
+        data = HParamsData()
+        data.session_start_info.start_time_secs = start
+        for name, value in hparams.items():
+            stored = data.session_start_info.hparams.add(key=name).value
+            if isinstance(value, bool):
+                stored.bool_value = value
+            elif isinstance(value, str):
+                stored.string_value = value
+            else:
+                stored.number_value = value
+        event = Event(wall_time=start)
+        event.summary.value.add(
+            tag=SESSION_START_TAG,
+            metadata={"plugin_data": {"plugin_name": "hparams", "content": data.SerializeToString()}},
+            tensor={"dtype": FLOAT32, "tensor_shape": {"dim": [{"size": 0}]}},
+        )
+        return bytes(event.SerializeToString())
+
+    def warn_of_losses(self, run: Run, reporter: Reporter) -> None:
+        hidden = {tag: count for tag, series in run.series.items() if (count := _count_hidden(series))}
+        if hidden:
+            reporter.notify(
+                NoticeKind.STEPS_GO_BACK,
+                f"steps repeat or go back in {listed(hidden)}, so TensorBoard will hide "
+                f"{counted(sum(hidden.values()), 'point')}; see --restarts, --reduce or --step-from index",
+                run=run.name,
+            )
+
+
+def _count_hidden(series: Series) -> int:
+    """The number of points that TensorBoard drops because one with the same or a lower step follows."""
+    steps = series.steps
+    if (steps[1:] > steps[:-1]).all():
+        return 0
+    lowest_later = np.minimum.accumulate(steps[:0:-1])[::-1]
+    return int(np.count_nonzero(steps[:-1] >= lowest_later))
 
 
 FORMAT = TfEvents()

@@ -1,4 +1,4 @@
-"""Decoding events with protobuf: unusual records, hparams, media, and whole events."""
+"""The `PayloadDecoder` of event files: unusual records, hparams and media. It reads whole events too."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from tbbridge.formats.records.framing import Framing, Gap
 from tbbridge.formats.records.media import histogram_file, media_file
-from tbbridge.formats.records.scanning import DamageReport, Decoded, PayloadDecoder
+from tbbridge.formats.records.scanning import DamageReport, Decoded
 from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
 from tbbridge.formats.tfevents.messages import SCHEMA, Event, Histogram, HParamsData
 from tbbridge.formats.tfevents.tensors import numbers_in, single_number
@@ -28,42 +28,44 @@ _Event, _Value = _OUTLINE["Event"], _OUTLINE["Value"]
 _EVENT_FIELDS, _VALUE_FIELDS = numbers_by_name(_Event), numbers_by_name(_Value)
 
 
-class EventDecoder(PayloadDecoder):
-    @none_if_invalid
-    def scan(self, payload: bytes) -> list[Decoded]:
-        event = _Event.FromString(payload)
-        values = [_scan_value(stored, event) for stored in event.summary.value]
-        what = _EVENT_FIELDS.get(event.WhichOneof("what"), _EVENT_FIELDS["summary"])
-        return values or [Decoded((b"", b"", -what, 0), event.step, event.wall_time)]
+@none_if_invalid
+def scan(payload: bytes) -> list[Decoded]:
+    event = _Event.FromString(payload)
+    values = [_scan_value(stored, event) for stored in event.summary.value]
+    what = _EVENT_FIELDS.get(event.WhichOneof("what"), _EVENT_FIELDS["summary"])
+    return values or [Decoded((b"", b"", -what, 0), event.step, event.wall_time)]
 
-    @none_if_invalid
-    def hparams(self, payload: bytes) -> dict[str, HParam]:
-        """The hparams in an event, sorted by name. Lists, groups and null become JSON text."""
-        plugins = [value.metadata.plugin_data for value in Event.FromString(payload).summary.value]
-        found = [HParamsData.FromString(plugin.content) for plugin in plugins if plugin.plugin_name == "hparams"]
-        settings = {each.key: _plain(each.value) for data in found for each in data.session_start_info.hparams}
-        return {
-            name: value if isinstance(value, HParam) else json.dumps(value, ensure_ascii=False)
-            for name, value in sorted(settings.items())
-        }
 
-    @none_if_invalid
-    def values(self, payload: bytes) -> Any:
-        return Event.FromString(payload).summary.value
+@none_if_invalid
+def hparams(payload: bytes) -> dict[str, HParam]:
+    """The hparams in an event, sorted by name. Lists, groups and null become JSON text."""
+    plugins = [value.metadata.plugin_data for value in Event.FromString(payload).summary.value]
+    found = [HParamsData.FromString(plugin.content) for plugin in plugins if plugin.plugin_name == "hparams"]
+    settings = {each.key: _plain(each.value) for data in found for each in data.session_start_info.hparams}
+    return {
+        name: value if isinstance(value, HParam) else json.dumps(value, ensure_ascii=False)
+        for name, value in sorted(settings.items())
+    }
 
-    @none_if_invalid
-    def attachments(self, value: Any, kind: str) -> list[Attachment] | None:
-        """TF1 has a message for each kind of medium, and TF2 stores them all as tensors."""
-        match value.WhichOneof("value"):
-            case "image":
-                return [media_file(value.image.encoded_image_string)]
-            case "audio":
-                return [media_file(value.audio.encoded_audio_string)]
-            case "histo":
-                return [_tf1_histogram(value.histo)]
-            case "obsolete_old_style_histogram":
-                return [_tf1_histogram(Histogram.FromString(value.obsolete_old_style_histogram))]
-        return _tensor_attachments(value.tensor, kind)
+
+@none_if_invalid
+def values(payload: bytes) -> Any:
+    return Event.FromString(payload).summary.value
+
+
+@none_if_invalid
+def attachments(value: Any, kind: str) -> list[Attachment] | None:
+    """TF1 has a message for each kind of medium, and TF2 stores them all as tensors."""
+    match value.WhichOneof("value"):
+        case "image":
+            return [media_file(value.image.encoded_image_string)]
+        case "audio":
+            return [media_file(value.audio.encoded_audio_string)]
+        case "histo":
+            return [_tf1_histogram(value.histo)]
+        case "obsolete_old_style_histogram":
+            return [_tf1_histogram(Histogram.FromString(value.obsolete_old_style_histogram))]
+    return _tensor_attachments(value.tensor, kind)
 
 
 def _scan_value(stored: bytes, event: Any) -> Decoded:

@@ -9,14 +9,12 @@ from functools import partial
 import numpy as np
 
 from tbbridge.formats.records.editing import splicing
-from tbbridge.formats.records.editing.log import RecordLog
 from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.scanning import HPARAMS, Label
 from tbbridge.formats.rewriting import UnfitError
-from tbbridge.formats.tfevents import names, tensors
 from tbbridge.formats.tfevents.references import rename_in_experiment, rename_in_layout
-from tbbridge.formats.tfevents.scanning import EventScanner
+from tbbridge.formats.tfevents.tensors import BFLOAT16, DOUBLE_VAL, FLOAT16, FLOAT32, FLOAT64, FLOAT_VAL, NUMBER_TYPES
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
@@ -25,26 +23,17 @@ from tbbridge.wording import listed
 _WALL_TIME, _STEP, _SUMMARY, _VALUE = 1, 2, 5, 1
 _TAG, _SIMPLE_VALUE, _NODE_NAME, _TENSOR, _METADATA = 1, 2, 7, 8, 9
 _PLUGIN_CONTENT, _DISPLAY_NAME, _MESH_NAME = (1, 2), 2, 2
-_DTYPE, _TENSOR_CONTENT, _FLOAT_VAL, _DOUBLE_VAL, _STRING_VAL = 1, 4, 5, 6, 8
-_USUAL_NUMBERS = ((_SIMPLE_VALUE,), (_TENSOR, _TENSOR_CONTENT), (_TENSOR, _FLOAT_VAL), (_TENSOR, _DOUBLE_VAL))
-_FLOAT_TYPES = {tensors.FLOAT32: "<f4", tensors.FLOAT64: "<f8"}
-_TYPED_FIELDS = {
-    "float_val": (_FLOAT_VAL, wire.FIXED32),
-    "double_val": (_DOUBLE_VAL, wire.FIXED64),
-    "int_val": (7, wire.VARINT),
-    "int64_val": (10, wire.VARINT),
-    "bool_val": (11, wire.VARINT),
-    "half_val": (13, wire.VARINT),
-    "uint32_val": (16, wire.VARINT),
-    "uint64_val": (17, wire.VARINT),
-}
+_DTYPE, _TENSOR_CONTENT, _STRING_VAL = 1, 4, 8
+_USUAL_NUMBERS = ((_SIMPLE_VALUE,), (_TENSOR, _TENSOR_CONTENT), (_TENSOR, FLOAT_VAL), (_TENSOR, DOUBLE_VAL))
+_FLOAT_TYPES = {FLOAT32: "<f4", FLOAT64: "<f8"}
+_FLOAT_WIRE_TYPES = {FLOAT_VAL: wire.FIXED32, DOUBLE_VAL: wire.FIXED64}
 
 _SUMMARY_SUFFIX = re.compile(r"/(scalar|image|audio|histogram|text)_summary(/\d+)?\Z")
 _MESH_SUFFIX = re.compile(r"_(VERTEX|FACE|COLOR)\Z")
 _NOT_IN_CLEAN_TAGS = re.compile(r"[^-/\w.]")
 
 
-class _EventEditor(ValueEditor):
+class EventEditor(ValueEditor):
     value_path = (_SUMMARY, _VALUE)
     varying_paths = frozenset({(_WALL_TIME,), (_STEP,), *((_SUMMARY, _VALUE, *path) for path in _USUAL_NUMBERS)})
     tag_field = _TAG
@@ -103,13 +92,13 @@ def _display_name(old: str, new: str, stored: bytes) -> bytes:
 
 def _scaled_tensor(scaler: Scaler, tensor: bytes) -> bytes:
     dtype = splicing.integer_field(tensor, _DTYPE)
-    if dtype not in tensors.NUMBER_TYPES:
+    if dtype not in NUMBER_TYPES:
         raise UnfitError(f"a tensor of {scaler.tag!r} is laid out in a way that tbbridge cannot edit safely")
     scaled = partial(_scaled_item, scaler, dtype)
     if content := splicing.content(tensor, _TENSOR_CONTENT):
         return splicing.with_field(tensor, _TENSOR_CONTENT, scaled(content))
-    stored_type, field = tensors.NUMBER_TYPES[dtype]
-    number, wire_type = _TYPED_FIELDS[field]
+    stored_type, number = NUMBER_TYPES[dtype]
+    wire_type = _FLOAT_WIRE_TYPES.get(number, wire.VARINT)
 
     def change(stored: bytes) -> bytes:
         if wire_type != wire.VARINT or not stored:
@@ -123,18 +112,9 @@ def _scaled_tensor(scaler: Scaler, tensor: bytes) -> bytes:
 
 def _scaled_item(scaler: Scaler, dtype: int, stored: bytes) -> bytes:
     """The product of one number. Both are in the form that `tensor_content` stores."""
-    stored_type = "<f2" if dtype == tensors.FLOAT16 else tensors.NUMBER_TYPES[dtype].stored
-    if dtype == tensors.BFLOAT16:
+    stored_type = "<f2" if dtype == FLOAT16 else NUMBER_TYPES[dtype][0]
+    if dtype == BFLOAT16:
         return scaler.stored_bfloat16(stored)
     if np.dtype(stored_type).kind == "f":
         return scaler.stored_float(stored, stored_type)
     return np.array([scaler.integer(int(np.frombuffer(stored, stored_type)[0]), stored_type)], stored_type).tobytes()
-
-
-class EventLog(RecordLog):
-    scanner_class = EventScanner
-    value_editor_class = _EventEditor
-    reserved_tags = names.RESERVED_TAGS
-
-    def file_name(self, start: int) -> str:
-        return names.file_name(start)

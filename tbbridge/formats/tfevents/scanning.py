@@ -89,9 +89,9 @@ class EventScanner(Scanner):
 
     @cached_property
     def decoder(self) -> PayloadDecoder:
-        from tbbridge.formats.tfevents.decoding import EventDecoder
+        from tbbridge.formats.tfevents import decoding
 
-        return EventDecoder()
+        return decoding
 
     def label(self, key: ValueKey) -> Label:
         stored_tag, own_plugin, field, dtype = key

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,29 +10,26 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class NumberType(NamedTuple):
-    """`stored` is the NumPy type of the items in `tensor_content`. A tensor without content lists them in `field`."""
-
-    stored: str
-    field: str
-
-
 FLOAT32, FLOAT64, INT64, BFLOAT16, FLOAT16, UINT64 = 1, 2, 9, 14, 19, 23
-#: By dtype. `half_val` holds bit patterns, and a bfloat16 is the upper half of a float32.
+# The numbers of the fields that list a tensor's items, if it has no `tensor_content`.
+FLOAT_VAL, DOUBLE_VAL, _HALF_VAL = 5, 6, 13
+_INT_VAL, _INT64_VAL, _BOOL_VAL, _UINT32_VAL, _UINT64_VAL = 7, 10, 11, 16, 17
+#: By dtype: the NumPy type of the items in `tensor_content`, and the field that lists them otherwise.
+#: `half_val` holds bit patterns, and a bfloat16 is the upper half of a float32.
 NUMBER_TYPES = {
-    FLOAT32: NumberType("<f4", "float_val"),
-    FLOAT64: NumberType("<f8", "double_val"),
-    FLOAT16: NumberType("<u2", "half_val"),
-    BFLOAT16: NumberType("<u2", "half_val"),
-    3: NumberType("<i4", "int_val"),
-    4: NumberType("u1", "int_val"),
-    5: NumberType("<i2", "int_val"),
-    6: NumberType("i1", "int_val"),
-    INT64: NumberType("<i8", "int64_val"),
-    10: NumberType("?", "bool_val"),
-    17: NumberType("<u2", "int_val"),
-    22: NumberType("<u4", "uint32_val"),
-    UINT64: NumberType("<u8", "uint64_val"),
+    FLOAT32: ("<f4", FLOAT_VAL),
+    FLOAT64: ("<f8", DOUBLE_VAL),
+    FLOAT16: ("<u2", _HALF_VAL),
+    BFLOAT16: ("<u2", _HALF_VAL),
+    3: ("<i4", _INT_VAL),
+    4: ("u1", _INT_VAL),
+    5: ("<i2", _INT_VAL),
+    6: ("i1", _INT_VAL),
+    INT64: ("<i8", _INT64_VAL),
+    10: ("?", _BOOL_VAL),
+    17: ("<u2", _INT_VAL),
+    22: ("<u4", _UINT32_VAL),
+    UINT64: ("<u8", _UINT64_VAL),
 }
 
 
@@ -40,7 +37,8 @@ def numbers_in(tensor: Any) -> NDArray[Any] | None:
     """The numbers that a tensor stores, flat; None if it is of another type or its bytes do not add up."""
     if tensor.dtype not in NUMBER_TYPES:
         return None
-    stored, field = NUMBER_TYPES[tensor.dtype]
+    stored, number = NUMBER_TYPES[tensor.dtype]
+    field = tensor.DESCRIPTOR.fields_by_number[number].name
     content = tensor.tensor_content
     if len(content) % np.dtype(stored).itemsize:
         return None

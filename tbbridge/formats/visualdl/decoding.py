@@ -1,14 +1,14 @@
-"""Decoding VisualDL's records with protobuf: unusual records, hparams and media."""
+"""The `PayloadDecoder` of VisualDL logs: unusual records, hparams and media."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from tbbridge.formats.records.media import histogram_file, media_file
-from tbbridge.formats.records.scanning import Decoded, PayloadDecoder
+from tbbridge.formats.records.scanning import Decoded
 from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
 from tbbridge.formats.visualdl.messages import SCHEMA, Record
-from tbbridge.formats.visualdl.rules import to_seconds
+from tbbridge.formats.visualdl.timestamps import to_seconds
 from tbbridge.model import Attachment, HParam
 
 _OUTLINE = build_outline("tbbridge.visualdl.outline", SCHEMA, ["Record"], ["Value", "TagValue"])
@@ -16,34 +16,36 @@ _Record, _Value = _OUTLINE["Record"], _OUTLINE["Value"]
 _VALUE_FIELDS = numbers_by_name(_Value)
 
 
-class VisualDLDecoder(PayloadDecoder):
-    @none_if_invalid
-    def scan(self, payload: bytes) -> list[Decoded] | None:
-        return list(map(_scan_value, _Record.FromString(payload).values)) or None
+@none_if_invalid
+def scan(payload: bytes) -> list[Decoded] | None:
+    return list(map(_scan_value, _Record.FromString(payload).values)) or None
 
-    @none_if_invalid
-    def hparams(self, payload: bytes) -> dict[str, HParam]:
-        return {
-            setting.name: getattr(setting, setting.WhichOneof("type") or "string_value")
-            for value in Record.FromString(payload).values
-            for setting in value.hparam.hparamInfos
-        }
 
-    @none_if_invalid
-    def values(self, payload: bytes) -> Any:
-        return Record.FromString(payload).values
+@none_if_invalid
+def hparams(payload: bytes) -> dict[str, HParam]:
+    return {
+        setting.name: getattr(setting, setting.WhichOneof("type") or "string_value")
+        for value in Record.FromString(payload).values
+        for setting in value.hparam.hparamInfos
+    }
 
-    def attachments(self, value: Any, kind: str) -> list[Attachment] | None:
-        if kind == "image":
-            return [media_file(value.image.encoded_image_string)]
-        if kind == "audio":
-            return [media_file(value.audio.encoded_audio_string)]
-        if kind == "text":
-            return [Attachment(".txt", value.text.encoded_text_string.encode())]
-        edges, counts = value.histogram.bin_edges, value.histogram.hist
-        if counts and len(edges) != len(counts) + 1:
-            return None
-        return [histogram_file(zip(edges, edges[1:], counts, strict=False))]
+
+@none_if_invalid
+def values(payload: bytes) -> Any:
+    return Record.FromString(payload).values
+
+
+def attachments(value: Any, kind: str) -> list[Attachment] | None:
+    if kind == "image":
+        return [media_file(value.image.encoded_image_string)]
+    if kind == "audio":
+        return [media_file(value.audio.encoded_audio_string)]
+    if kind == "text":
+        return [Attachment(".txt", value.text.encoded_text_string.encode())]
+    edges, counts = value.histogram.bin_edges, value.histogram.hist
+    if counts and len(edges) != len(counts) + 1:
+        return None
+    return [histogram_file(zip(edges, edges[1:], counts, strict=False))]
 
 
 def _scan_value(stored: bytes) -> Decoded:

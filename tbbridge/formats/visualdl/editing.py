@@ -11,9 +11,8 @@ from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.log import RecordLog
 from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.records.editing.values import ValueEditor, renamed_reference
+from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.records.scanning import SCALAR, Label
-from tbbridge.formats.visualdl import rules
-from tbbridge.formats.visualdl.scanning import VisualDLScanner
 from tbbridge.native import wire
 from tbbridge.storage import File
 
@@ -69,18 +68,11 @@ def _renamed_with_sub_tag(value: bytes, new: bytes) -> bytes:
 
 
 class VisualDLLog(RecordLog):
-    scanner_class = VisualDLScanner
-    value_editor_class = _VisualDLEditor
-    reserved_tags = rules.RESERVED_TAGS
-
-    def __init__(self, source: Input) -> None:
+    def __init__(self, format: RecordFormat, source: Input) -> None:
         # An empty log is not read, but if it is the newest it hides all the others.
         siblings = [] if source.named else storage.list_files(source.location)
-        empty = [file for file in siblings if not file.size and rules.NAME_MARK in file.name]
-        super().__init__(source._replace(files=tuple(dict.fromkeys([*source.files, *empty]))))
-
-    def file_name(self, start: int) -> str:
-        return rules.file_name(start)
+        empty = [file for file in siblings if not file.size and format.name_mark in file.name]
+        super().__init__(format, _VisualDLEditor, source._replace(files=tuple(dict.fromkeys([*source.files, *empty]))))
 
     def shown_file(self) -> File | None:
-        return next((file for file in reversed(self.files) if rules.NAME_MARK in file.name), None)
+        return next((file for file in reversed(self.files) if self._format.name_mark in file.name), None)

@@ -88,9 +88,9 @@ class VisualDLScanner(Scanner):
 
     @cached_property
     def decoder(self) -> PayloadDecoder:
-        from tbbridge.formats.visualdl.decoding import VisualDLDecoder
+        from tbbridge.formats.visualdl import decoding
 
-        return VisualDLDecoder()
+        return decoding
 
     def label(self, key: ValueKey) -> Label:
         tag, sub_tag, field, _ = key

@@ -11,7 +11,7 @@ from tensorboardX import SummaryWriter
 
 import tbbridge
 from tbbridge.formats.records import collecting
-from tbbridge.formats.tfevents import FORMAT, names
+from tbbridge.formats.tfevents import FORMAT, SESSION_START_TAG
 from tbbridge.native import compiled
 from tbbridge.native.wire import sized
 from tests.formats.records.logs import (
@@ -131,7 +131,7 @@ def test_bytes_of_the_stock_list_add_up_to_the_file():
 def test_nested_settings_become_json():
     data = plugin_data_pb2.HParamsPluginData()
     data.session_start_info.hparams["sizes"].list_value.extend([64, 0.5, {"é": None}])
-    value = {"tag": names.SESSION_START_TAG, "metadata": plugin("hparams", data.SerializeToString())}
+    value = {"tag": SESSION_START_TAG, "metadata": plugin("hparams", data.SerializeToString())}
     assert read_as("tfevents", event(0, value))[0].hparams == {"sizes": '[64, 0.5, {"é": null}]'}
 
 

@@ -13,8 +13,9 @@ from tbbridge.formats.inputs import Input
 from tbbridge.formats.records.editing.blocks import groups
 from tbbridge.formats.records.editing.runs import RunEditor, numbered_series
 from tbbridge.formats.records.editing.values import ValueEditor
+from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.records.framing import Block, Gap
-from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, Scanner, in_reading_order
+from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, in_reading_order
 from tbbridge.formats.records.writing import start_time
 from tbbridge.formats.rewriting import (
     Condition,
@@ -45,21 +46,17 @@ _ROWS_PER_WATCH = 32
 
 
 class RecordLog(Log):
-    """A subclass names the format's scanner and value editor."""
+    """The files of one run in a record format, whose values `value_editor` changes."""
 
-    scanner_class: type[Scanner]
-    value_editor_class: type[ValueEditor]
-
-    def __init__(self, source: Input) -> None:
+    def __init__(self, format: RecordFormat, value_editor: type[ValueEditor], source: Input) -> None:
+        self.reserved_tags = format.reserved_tags
         self.files = in_reading_order(source.files)
         self.conditions = {}
         self._label = source.files[0].label if len(source.files) == 1 else storage.redact(source.location)
-        self._scanner = self.scanner_class()
+        self._format = format
+        self._scanner = format.scanner()
+        self._value_editor = value_editor
         self._labels_in: dict[File, Integers] = {}
-
-    def file_name(self, start: int) -> str:
-        """What tbbridge calls a file of this format."""
-        raise NotImplementedError
 
     def shown_file(self) -> File | None:
         """The one file that the viewer reads, if it does not read them all."""
@@ -115,7 +112,7 @@ class RecordLog(Log):
         def files(run: Run) -> RunFiles:
             editor = RunEditor(edit, self._scanner.labels)
             chunks = (piece.data for piece in self._joined(edit, editor, tally, reporter))
-            yield self.file_name(start_time(run)), chunks
+            yield self._format.file_name(start_time(run)), chunks
             editor.add_to(tally)
 
         return files
@@ -151,7 +148,7 @@ class RecordLog(Log):
     def _rewritten(
         self, file: File, edit: Edit, editor: RunEditor, tally: Tally, reporter: Reporter
     ) -> Iterator[Piece]:
-        value_editor = self.value_editor_class(edit, tally, reporter, file.label)
+        value_editor = self._value_editor(edit, tally, reporter, file.label)
         editor.begin_file()
         if edit.repair and not self.conditions[file].is_sound:
             yield Piece(b"")

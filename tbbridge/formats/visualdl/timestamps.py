@@ -1,4 +1,4 @@
-"""VisualDL's rules for file names, tags and timestamps."""
+"""VisualDL's timestamps, which are seconds or milliseconds."""
 
 from __future__ import annotations
 
@@ -12,20 +12,9 @@ from tbbridge.model import Series
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-#: VisualDL loads a file with this in its name.
-NAME_MARK = "vdlrecords"
-HPARAMS_TAG = "hparam"
-METADATA_TAG = "meta_data_tag"
-#: VisualDL allows one kind of value per tag and uses these itself. It cannot show the empty tag.
-RESERVED_TAGS = frozenset({HPARAMS_TAG, METADATA_TAG, ""})
-
 #: Timestamps were seconds up to version 2.0.2 and are milliseconds since. One below this counts as seconds.
 FIRST_IN_MILLISECONDS = 2_000_000_000
 _LARGEST_TIMESTAMP = 2.0**62
-
-
-def file_name(start_time: int) -> str:
-    return f"vdlrecords.{start_time:010d}.tbbridge.log"
 
 
 def to_seconds(timestamp: int) -> float:
@@ -40,12 +29,19 @@ def to_timestamps(seconds: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.clip(timestamps, -_LARGEST_TIMESTAMP, _LARGEST_TIMESTAMP).astype(np.int64)
 
 
-class _TimestampPrecision(Precision):
+def to_timestamp(seconds: int) -> int:
+    return int(to_timestamps(np.array([seconds], np.float64))[0])
+
+
+def has_early_fractions(series: Series) -> bool:
+    """Whether `to_timestamps` rounds any of the curve's times to a whole second."""
+    early = series.wall_times[series.wall_times < FIRST_IN_MILLISECONDS / 1000]
+    return len(early) > 0 and bool((early != np.rint(early)).any())
+
+
+class TimestampPrecision(Precision):
     def apply(self, series: Series) -> Series:
         rounded = super().apply(series)
         timestamps = to_timestamps(np.where(np.isfinite(series.wall_times), series.wall_times, 0.0))
         seconds = np.where(timestamps < FIRST_IN_MILLISECONDS, timestamps, timestamps / 1000)
         return Series(rounded.steps, seconds, rounded.values)
-
-
-PRECISION = _TimestampPrecision(float32=True, ticks_per_second=1000, unknown_time_is_zero=True)
