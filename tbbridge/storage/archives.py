@@ -7,25 +7,25 @@ from __future__ import annotations
 
 import errno
 import functools
+import io
 import os
 import shutil
 import tempfile
 import threading
 import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, NoReturn
 
 import fsspec
 
 from tbbridge.errors import UsageError
-from tbbridge.storage.backend import Backend, PathInfo, as_os_errors
+from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, as_os_errors
 from tbbridge.storage.compression import MAGIC_SIZE, compression_of
 from tbbridge.storage.locations import identity, is_url, redact, split_archive
 from tbbridge.storage.remote import Connection, RemoteBackend, connect
 
 BackendFinder = Callable[[str], Backend]
 
-_COPY_SIZE = 1 << 20
 _OPENING = threading.RLock()  # so that threads do not each fetch the archive
 
 
@@ -56,7 +56,7 @@ class ArchiveBackend(RemoteBackend):
     def _ls(self, fs: Any, path: str) -> Any:
         return _listings(self._connection).get(path.strip("/"), [])
 
-    def create(self, location: str) -> BinaryIO:
+    def create(self, location: str) -> NoReturn:
         raise OSError(errno.EROFS, f"{self._scheme} archives can only be read; zip:// can be written")
 
     def make_folder(self, folder: str) -> Sequence[str]:
@@ -91,12 +91,12 @@ def _open_archive(scheme: str, archive: PathInfo, backend_for: BackendFinder, pr
         # fsspec tells the compression from the name, and does not know `.tgz`.
         compression = compression_of(holder.read_at(archive.location, 0, MAGIC_SIZE))
         return connect(f"{scheme}://::{archive.location}", scheme, tar={"compression": compression})
-    stream: IO[bytes] = holder.open(archive.location)
+    stream: IO[bytes] | io.RawIOBase = holder.open(archive.location)
     if is_url(archive.location):
         # One long transfer is far quicker than a request for each member.
         with stream as download:
             stream = tempfile.TemporaryFile()  # noqa: SIM115
-            shutil.copyfileobj(download, stream, _COPY_SIZE)
+            shutil.copyfileobj(download, stream, COPY_SIZE)
     fs = fsspec.filesystem("zip", fo=stream)
     # fsspec finds a member only as the archiver spelled it, so give each its plain name.
     for info in fs.zip.infolist():
@@ -131,6 +131,6 @@ def _header_like(info: zipfile.ZipInfo) -> zipfile.ZipInfo:
     return copy
 
 
-def _add(archive: zipfile.ZipFile, info: zipfile.ZipInfo, content: IO[bytes]) -> None:
+def _add(archive: zipfile.ZipFile, info: zipfile.ZipInfo, content: IO[bytes] | io.RawIOBase) -> None:
     with content, archive.open(info, "w", force_zip64=True) as member:
-        shutil.copyfileobj(content, member, _COPY_SIZE)
+        shutil.copyfileobj(content, member, COPY_SIZE)

@@ -1,12 +1,13 @@
-"""The file operations that each kind of storage provides, and helpers for those that work over a network."""
+"""The file operations that each kind of storage provides, and the plumbing that the backends share."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple, Protocol, TypeVar
+from typing import Any, BinaryIO, NamedTuple, Protocol, TypeVar
 
 from tbbridge.errors import TbbridgeError, reason
 from tbbridge.parallel import on_threads
@@ -15,6 +16,7 @@ from tbbridge.storage.locations import without_secrets
 T = TypeVar("T")
 R = TypeVar("R")
 
+COPY_SIZE = 1 << 20
 _REQUESTS_AT_ONCE = 16
 _LONGEST_REASON = 300
 
@@ -26,6 +28,16 @@ class PathInfo(NamedTuple):
     is_folder: bool
     size: int = 0
     version: str = ""
+
+    @property
+    def is_file(self) -> bool:
+        return not self.is_folder and self.size >= 0
+
+
+#: Folders, each with what it holds.
+Walk = Iterator[tuple[str, Sequence[PathInfo]]]
+#: Is told each location that a walk cannot read or follow.
+OnError = Callable[[str, OSError], None]
 
 
 class Backend(Protocol):
@@ -39,18 +51,16 @@ class Backend(Protocol):
     def list(self, folder: str) -> Sequence[PathInfo]:
         """The files and folders directly in `folder`; none if it does not exist."""
 
-    def walk(
-        self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[PathInfo]]]:
-        """Each folder that `enter` accepts by name, with its files; parents first, then by name."""
+    def walk(self, folder: str, on_error: OnError) -> Walk:
+        """`folder` and each folder below it that `is_searched`; parents first, then by name."""
 
-    def open(self, location: str) -> BinaryIO:
+    def open(self, location: str) -> io.RawIOBase:
         """A stream to read. Only a local file can seek."""
 
     def read_at(self, location: str, offset: int, size: int) -> bytes: ...
 
-    def create(self, location: str) -> BinaryIO:
-        """A new file. At a URL, it is sent when the stream's `with` block ends without an error."""
+    def create(self, location: str) -> contextlib.AbstractContextManager[BinaryIO]:
+        """A new file. At a URL, it is sent when the `with` block ends without an error."""
 
     def make_folder(self, folder: str) -> Sequence[str]:
         """Returns the folders that had to be made, outermost first."""
@@ -66,6 +76,33 @@ class Backend(Protocol):
     def remove_tree(self, folder: str) -> None: ...
 
     def remove_if_empty(self, folder: str) -> None: ...
+
+
+class Stream(io.RawIOBase):
+    """A stream to read, made of two functions. `readinto` fills the start of a buffer, and returns how many bytes."""
+
+    def __init__(self, readinto: Callable[[Any], int], close: Callable[[], object]) -> None:
+        self._readinto = readinto
+        self._close = close
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._readinto(buffer)
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(COPY_SIZE), b""))
+
+    def close(self) -> None:
+        self._close()
+        super().close()
+
+
+def skip(stream: io.RawIOBase, size: int) -> None:
+    """Read and discard `size` bytes, or all there are."""
+    while size > 0 and (skipped := stream.read(min(size, COPY_SIZE))):
+        size -= len(skipped)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, BinaryIO
+from typing import Any
+
+from tbbridge.storage.backend import Stream
 
 SUFFIXES = (".gz", ".bz2", ".xz")
 MAGIC_SIZE = 10
@@ -20,42 +22,28 @@ def compression_of(start: bytes) -> str | None:
     return "xz" if start.startswith(b"\xfd7zXZ\0") else None
 
 
-class Decompressor(io.RawIOBase):
+def decompressed(raw: io.RawIOBase, method: str, on_damage: Callable[[str], None]) -> Stream:
     """The plain bytes of `raw`. A cut or corrupt stream ends early, after a call to `on_damage`."""
+    import bz2
+    import gzip
+    import lzma
+    import zlib
 
-    def __init__(self, raw: BinaryIO, compression: str, on_damage: Callable[[str], None]) -> None:
-        import bz2
-        import gzip
-        import lzma
-        import zlib
+    openers: dict[str, Any] = {"gzip": gzip.open, "bz2": bz2.open, "xz": lzma.open}
+    plain, delivered = openers[method](raw, "rb"), 0
 
-        openers: dict[str, Any] = {"gzip": gzip.open, "bz2": bz2.open, "xz": lzma.open}
-        self._raw = raw
-        self._plain = openers[compression](raw, "rb")
-        self._faults = (EOFError, OSError, lzma.LZMAError, zlib.error)
-        self._on_damage = on_damage
-        self._delivered = 0
-        self._ended = False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self._ended:
-            return 0
+    def readinto(buffer: Any) -> int:
+        nonlocal delivered
         try:
-            data = self._plain.read1(len(buffer))
-        except self._faults as error:
-            self._ended = True
-            self._on_damage(f"the compressed data is cut or corrupt after {self._delivered:,} bytes ({error})")
+            size: int = 0 if plain.closed else plain.readinto1(buffer)
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            plain.close()
+            on_damage(f"the compressed data is cut or corrupt after {delivered:,} bytes ({error})")
             return 0
-        buffer[: len(data)] = data
-        self._delivered += len(data)
-        return len(data)
+        delivered += size
+        return size
 
-    def close(self) -> None:
-        self._raw.close()
-        super().close()
+    return Stream(readinto, raw.close)
 
 
 def compressed(chunks: Iterable[bytes | memoryview], method: str) -> Iterator[bytes]:

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import os
 import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
 
 from tbbridge.errors import SourceError, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
-from tbbridge.storage.backend import Backend, PathInfo, overlapped
+from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream, overlapped, skip
 from tbbridge.storage.local import LocalBackend
-from tbbridge.storage.locations import PRIVATE_PREFIX, STANDARD_STREAM, base_name, is_url, is_web, redact, split_archive
+from tbbridge.storage.locations import STANDARD_STREAM, base_name, is_url, is_web, redact, split_archive
 
-_BLOCK_SIZE = 1 << 20
 _REMOTE_HEAD_SIZE = 1 << 16
 _REMOTE_HEADS_KEPT = 64 << 20
-# Git keeps copies of logs under other names; the rest hold installed code.
-_NEVER_SEARCHED = {".git", "__pycache__", "site-packages", "node_modules"}
 
 
 def backend_for(location: str) -> Backend:
@@ -94,7 +92,7 @@ class File(NamedTuple):
 
     def open(self, reporter: Reporter, start: int = 0) -> io.BufferedReader:
         """The plain bytes from `start` on, with progress and damaged compression reported. Do not seek."""
-        stored: BinaryIO
+        stored: io.RawIOBase | io.BytesIO
         with reading(self.label):
             if is_url(self.location):
                 head = _remote_head(self)
@@ -105,15 +103,11 @@ class File(NamedTuple):
                 stored = backend_for(self.location).open(self.location)
                 method, expected_size = compression.compression_of(stored.read(compression.MAGIC_SIZE)), 0
                 position = stored.seek(0 if method else start)
-        stream: io.RawIOBase = _ReportingStream(stored, self.label, reporter, expected_size)
+        stream = _reported(stored, self.label, reporter, expected_size)
         if method:
-            stream = compression.Decompressor(
-                cast(BinaryIO, stream),
-                method,
-                lambda message: reporter.notify(NoticeKind.DAMAGED, message, path=self.label),
-            )
-        while position < start and (skipped := stream.read(min(start - position, _BLOCK_SIZE))):
-            position += len(skipped)
+            on_damage = functools.partial(reporter.notify, NoticeKind.DAMAGED, path=self.label)
+            stream = compression.decompressed(stream, method, on_damage)
+        skip(stream, start - position)
         return io.BufferedReader(stream, 1 << 16)
 
     def read(self, reporter: Reporter) -> bytes:
@@ -181,38 +175,25 @@ class Folder(NamedTuple):
     files: list[File]
 
 
-class _ReportingStream(io.RawIOBase):
-    """A stream that reports progress. A failed read, or an end before `expected_size` bytes, is a SourceError."""
+def _reported(stored: io.RawIOBase | io.BytesIO, label: str, reporter: Reporter, expected_size: int) -> Stream:
+    """`stored` with its progress reported. A failed read, or an end before `expected_size` bytes, is a SourceError."""
+    received = 0
 
-    def __init__(self, stored: BinaryIO, label: str, reporter: Reporter, expected_size: int) -> None:
-        self._expected_size = expected_size
-        self._received = 0
-        self._stored: Any = stored
-        self._label = label
-        self._reporter = reporter
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with reading(self._label):
-            size: int = self._stored.readinto(buffer)
-        self._received += size
-        if not size and len(buffer) and self._received < self._expected_size:
-            raise _cut_short(self._label, self._received, self._expected_size)
-        self._reporter.advance(size)
+    def readinto(buffer: Any) -> int:
+        nonlocal received
+        with reading(label):
+            size = stored.readinto(buffer) or 0
+        received += size
+        if not size and len(buffer) and received < expected_size:
+            raise _cut_short(label, received, expected_size)
+        reporter.advance(size)
         return size
 
-    def readall(self) -> bytes:
-        return b"".join(iter(lambda: self.read(_BLOCK_SIZE), b""))
-
-    def close(self) -> None:
-        self._stored.close()
-        super().close()
+    return Stream(readinto, stored.close)
 
 
-def _file(entry: PathInfo) -> File:
-    return File(entry.location, entry.size, redact(entry.location), entry.version)
+def _files(entries: Iterable[PathInfo]) -> list[File]:
+    return [File(each.location, each.size, redact(each.location), each.version) for each in entries if each.is_file]
 
 
 def stat(location: str) -> PathInfo | None:
@@ -224,20 +205,17 @@ def stat(location: str) -> PathInfo | None:
 def file_at(location: str) -> File | None:
     """The file at `location`. None if there is nothing, or a folder, a pipe or a device."""
     found = stat(location)
-    return _file(found) if found and not found.is_folder and found.size >= 0 else None
+    return _files([found])[0] if found and found.is_file else None
 
 
 def list_files(folder: str) -> list[File]:
     """The files directly in `folder`, by name; none if it does not exist."""
     with reading(redact(folder)):
-        return [_file(entry) for entry in backend_for(folder).list(folder) if not entry.is_folder and entry.size >= 0]
+        return _files(backend_for(folder).list(folder))
 
 
 def walk(root: str, reporter: Reporter) -> Iterator[Folder]:
     """`root` and every folder below it, hidden and linked ones too, each once, parents first."""
-
-    def enter(name: str) -> bool:
-        return name not in _NEVER_SEARCHED and not name.startswith(PRIVATE_PREFIX)
 
     def on_error(location: str, error: OSError) -> None:
         if isinstance(error, FileNotFoundError):
@@ -250,8 +228,8 @@ def walk(root: str, reporter: Reporter) -> Iterator[Folder]:
             reporter.notify(NoticeKind.UNREADABLE, f"cannot read: {reason(error)}", path=redact(location))
 
     with reading(redact(root)):
-        for folder, entries in backend_for(root).walk(root, enter, on_error):
-            yield Folder(folder, [_file(entry) for entry in entries])
+        for folder, entries in backend_for(root).walk(root, on_error):
+            yield Folder(folder, _files(entries))
 
 
 @contextlib.contextmanager
@@ -274,7 +252,7 @@ def _temporary_copy(stream: BinaryIO, label: str) -> Iterator[str]:
         path = os.path.join(folder, "copy")
         try:
             with open(path, "wb") as copy:
-                shutil.copyfileobj(stream, copy, _BLOCK_SIZE)
+                shutil.copyfileobj(stream, copy, COPY_SIZE)
         except OSError as error:
             raise SourceError(f"{label}: cannot copy it to {folder}: {reason(error)}; set TMPDIR") from error
         yield path

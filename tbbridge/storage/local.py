@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
-from tbbridge.storage.backend import PathInfo
-from tbbridge.storage.locations import join
+from tbbridge.storage.backend import OnError, PathInfo, Walk
+from tbbridge.storage.locations import is_searched, join
 
 # Past this many files, one flush of the whole file system is quicker than one for each.
 _MOST_SINGLE_FLUSHES = 64
@@ -30,10 +31,7 @@ class LocalBackend:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def list(self, folder: str) -> Sequence[PathInfo]:
-        return self._list(folder, lambda location, error: None)
-
-    def _list(self, folder: str, on_error: Callable[[str, OSError], None]) -> Sequence[PathInfo]:
+    def list(self, folder: str, on_error: OnError = lambda location, error: None) -> Sequence[PathInfo]:
         try:
             names = sorted(os.listdir(folder))
         except (FileNotFoundError, NotADirectoryError):
@@ -47,9 +45,7 @@ class LocalBackend:
                 on_error(location, error)
         return entries
 
-    def walk(
-        self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[PathInfo]]]:
+    def walk(self, folder: str, on_error: OnError) -> Walk:
         # Real folders come before links, so that with `latest -> run7` the run is named run7.
         waiting, links, seen = [folder], list[str](), set[tuple[int, int]]()
         while waiting or links:
@@ -59,16 +55,16 @@ class LocalBackend:
                 if status.st_ino and (status.st_dev, status.st_ino) in seen:
                     continue
                 seen.add((status.st_dev, status.st_ino))
-                entries = self._list(current, on_error)
+                entries = self.list(current, on_error)
             except OSError as error:
                 on_error(current, error)
                 continue
-            yield current, [entry for entry in entries if not entry.is_folder and entry.size >= 0]
+            yield current, entries
             for entry in reversed(entries):
-                if entry.is_folder and enter(os.path.basename(entry.location)):
+                if entry.is_folder and is_searched(os.path.basename(entry.location)):
                     (links if os.path.islink(entry.location) else waiting).append(entry.location)
 
-    def open(self, location: str) -> BinaryIO:
+    def open(self, location: str) -> io.RawIOBase:
         return open(location, "rb", buffering=0)
 
     def read_at(self, location: str, offset: int, size: int) -> bytes:

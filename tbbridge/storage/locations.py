@@ -8,6 +8,8 @@ import re
 STANDARD_STREAM = "-"
 # Staging folders, backups, journals and markers all start so; discovery skips them.
 PRIVATE_PREFIX = ".tbbridge"
+# Git keeps copies of logs under other names; the rest hold installed code.
+_NEVER_SEARCHED = {".git", "__pycache__", "site-packages", "node_modules"}
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
 _ARCHIVES = "zip|tar|libarchive"
@@ -25,6 +27,11 @@ def is_url(location: str) -> bool:
 
 def is_web(location: str) -> bool:
     return location.startswith(("http://", "https://"))
+
+
+def is_searched(folder_name: str) -> bool:
+    """Whether a search for runs enters a folder of this name."""
+    return folder_name not in _NEVER_SEARCHED and not folder_name.startswith(PRIVATE_PREFIX)
 
 
 def normalise(location: str) -> str:

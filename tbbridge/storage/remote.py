@@ -5,20 +5,19 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
-import io
 import os
 import re
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, BinaryIO, cast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, BinaryIO
 
 import fsspec
 
 from tbbridge.errors import MissingExtraError, UsageError, import_extra
-from tbbridge.storage.backend import PathInfo, as_os_errors, for_each
-from tbbridge.storage.locations import join, parent, redact, split_archive
+from tbbridge.storage.backend import OnError, PathInfo, Stream, Walk, as_os_errors, for_each
+from tbbridge.storage.locations import is_searched, join, parent, redact, split_archive
 
 BLOCK_SIZE = 16 << 20
 _EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
@@ -85,7 +84,7 @@ class RemoteBackend:
         return _shared_connection(self._root, self._scheme, os.getpid())
 
     @contextlib.contextmanager
-    def calling(self, location: str) -> Iterator[tuple[Any, str]]:
+    def _calling(self, location: str) -> Iterator[tuple[Any, str]]:
         """The file system, and its name for `location`."""
         with as_os_errors(location):
             connection = self._connection
@@ -105,14 +104,14 @@ class RemoteBackend:
         try:
             with as_os_errors(location):
                 self._connection.down_until = 0.0  # each command starts with a stat, and tries the server afresh
-            with self.calling(location) as (fs, path):
+            with self._calling(location) as (fs, path):
                 return _info(location, fs.info(path)) if path else PathInfo(location, True)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def list(self, folder: str) -> Sequence[PathInfo]:
         try:
-            with self.calling(folder) as (fs, path):
+            with self._calling(folder) as (fs, path):
                 found = {_below(path, info["name"]).rstrip("/"): info for info in self._ls(fs, path)}
         except (FileNotFoundError, NotADirectoryError):
             return []
@@ -123,44 +122,71 @@ class RemoteBackend:
 
     def _find(self, folder: str) -> dict[str, Any]:
         """The client's details of each file below `folder`, by relative path."""
-        with self.calling(folder) as (fs, path):
+        with self._calling(folder) as (fs, path):
             # By default, fsspec silently leaves out the folders that it cannot list.
             options = {} if self._scheme in _OBJECT_STORES else {"on_error": "raise"}
             found = {_below(path, name): info for name, info in fs.find(path, detail=True, **options).items()}
         return {name: info for name, info in found.items() if name and name[-1] != "/" and info["type"] != "directory"}
 
-    def walk(
-        self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[PathInfo]]]:
-        files = []
-        for name, info in self._find(folder).items():
-            location = join(folder, name)
+    def walk(self, folder: str, on_error: OnError) -> Walk:
+        """One listing of all files gives the folders, since a store takes a request for each listing."""
+        top = parent(join(folder, "file"))  # without a final slash
+        folders: dict[tuple[str, ...], list[PathInfo]] = {(): []}
+        for path, info in sorted(self._find(folder).items()):
+            *parents, _ = names = path.split("/")
+            location = join(top, "/" + path if path.startswith("/") else path)
             is_link = info["type"] != "file" or info.get("islink")
             entry = self.stat(location) if is_link else _info(location, info)
             if entry is None or entry.is_folder:
                 on_error(location, IsADirectoryError() if entry else FileNotFoundError())
-            else:
-                files.append((name, entry.size, entry.version))
-        return _as_tree(folder, files, enter, on_error)
+            elif ".." in names:
+                on_error(location, OSError(errno.EINVAL, "its name leads outside the folder"))
+            elif all(map(is_searched, parents)):
+                below = tuple(filter(None, parents))
+                for depth in range(len(below) + 1):
+                    folders.setdefault(below[:depth], [])
+                folders[below].append(entry)
+        for below in sorted(folders):
+            yield join(top, *below), folders[below]
 
-    def open(self, location: str) -> BinaryIO:
-        with self.calling(location) as (fs, path):
-            return cast(BinaryIO, _Reader(self, location, fs.open(path, "rb", block_size=BLOCK_SIZE)))
+    def open(self, location: str) -> Stream:
+        with self._calling(location) as (fs, path):
+            file = fs.open(path, "rb", block_size=BLOCK_SIZE)
+        position = 0  # some clients share theirs between readers
+
+        def read(size: int) -> bytes:
+            with self._calling(location):
+                file.seek(position)
+                return bytes(file.read(size))
+
+        def readinto(buffer: Any) -> int:
+            nonlocal position
+            try:
+                data = read(len(buffer))
+            except OSError:
+                data = read(len(buffer))  # clients retry a request, but not a body that broke off
+            buffer[: len(data)] = data
+            position += len(data)
+            return len(data)
+
+        return Stream(readinto, file.close)
 
     def read_at(self, location: str, offset: int, size: int) -> bytes:
-        with self.calling(location) as (fs, path):
+        with self._calling(location) as (fs, path):
             return bytes(fs.cat_file(path, start=offset, end=offset + size))
 
-    def create(self, location: str) -> BinaryIO:
-        def send(local_path: str) -> None:
-            with self.calling(location) as (fs, path):
-                fs.put_file(local_path, path)
-
-        return _Upload(send)
+    @contextlib.contextmanager
+    def create(self, location: str) -> Iterator[BinaryIO]:
+        with tempfile.TemporaryDirectory(prefix="tbbridge-") as folder:
+            upload = os.path.join(folder, "upload")
+            with open(upload, "x+b") as stream:
+                yield stream
+            with self._calling(location) as (fs, path):
+                fs.put_file(upload, path)
 
     def make_folder(self, folder: str) -> Sequence[str]:
         if self._scheme not in _OBJECT_STORES:
-            with self.calling(folder) as (fs, path):
+            with self._calling(folder) as (fs, path):
                 fs.makedirs(path, exist_ok=True)
         return ()
 
@@ -168,7 +194,7 @@ class RemoteBackend:
         """A finished upload needs no flush."""
 
     def move(self, source: str, target: str) -> None:
-        with self.calling(source) as (fs, path):
+        with self._calling(source) as (fs, path):
             if self._scheme in _OBJECT_STORES:
                 # Not `mv`, which takes brackets and stars in a name for a pattern.
                 fs.cp_file(path, self._path(target))
@@ -177,7 +203,7 @@ class RemoteBackend:
                 fs.mv(path, self._path(target))
 
     def remove(self, location: str) -> None:
-        with self.calling(location) as (fs, path):
+        with self._calling(location) as (fs, path):
             fs.rm_file(path)
 
     def remove_tree(self, folder: str) -> None:
@@ -186,86 +212,8 @@ class RemoteBackend:
 
     def remove_if_empty(self, folder: str) -> None:
         if self._scheme not in _OBJECT_STORES:
-            with contextlib.suppress(OSError), self.calling(folder) as (fs, path):
+            with contextlib.suppress(OSError), self._calling(folder) as (fs, path):
                 fs.rmdir(path)
-
-
-class _Reader(io.RawIOBase):
-    """An open file of a client. It keeps its own position, since some clients share theirs between readers."""
-
-    def __init__(self, backend: RemoteBackend, location: str, stream: Any) -> None:
-        self._backend = backend
-        self._location = location
-        self._stream = stream
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            data = self._read(len(buffer))
-        except OSError:
-            data = self._read(len(buffer))  # clients retry a request, but not a body that broke off
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def _read(self, size: int) -> bytes:
-        with self._backend.calling(self._location):
-            self._stream.seek(self._position)
-            return bytes(self._stream.read(size))
-
-    def close(self) -> None:
-        self._stream.close()
-        super().close()
-
-
-class _Upload(io.BufferedRandom):
-    """A temporary file, given to `send` when its `with` block ends without an error. `close` sends nothing."""
-
-    def __init__(self, send: Callable[[str], None]) -> None:
-        descriptor, self._path = tempfile.mkstemp(prefix="tbbridge-")
-        self._send = send
-        super().__init__(io.FileIO(descriptor, "r+"))
-
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
-        try:
-            if kind is None:
-                super().close()
-                self._send(self._path)
-        finally:
-            self.close()
-
-    def close(self) -> None:
-        try:
-            super().close()
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(self._path)
-
-
-def _as_tree(
-    root: str,
-    files: Iterable[tuple[str, int, str]],
-    enter: Callable[[str], bool],
-    on_error: Callable[[str, OSError], None],
-) -> Iterator[tuple[str, Sequence[PathInfo]]]:
-    """`Backend.walk` from a flat listing of (path below `root`, size, version)."""
-    top = parent(join(root, "file"))
-    folders: dict[tuple[str, ...], list[PathInfo]] = {(): []}
-    for path, size, version in sorted(files):
-        names = path.split("/")
-        location = join(top, *names) if all(names) else join(top, "/" + path if path.startswith("/") else path)
-        if ".." in names:
-            on_error(location, OSError(errno.EINVAL, "its name leads outside the folder"))
-        elif all(map(enter, names[:-1])):
-            folder = tuple(filter(None, names[:-1]))
-            for depth in range(len(folder)):
-                folders.setdefault(folder[:depth], [])
-            folders.setdefault(folder, []).append(PathInfo(location, False, size, version))
-    for folder in sorted(folders):
-        yield join(top, *folder), folders[folder]
 
 
 def _below(folder: str, path: str) -> str:

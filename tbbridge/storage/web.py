@@ -9,17 +9,16 @@ import base64
 import errno
 import functools
 import html
-import io
 import re
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Any, BinaryIO, NoReturn, cast
+from typing import Any, NoReturn
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from tbbridge.storage.backend import PathInfo, as_os_errors, overlapped
-from tbbridge.storage.locations import base_name, join, parent
+from tbbridge.storage.backend import COPY_SIZE, OnError, PathInfo, Stream, Walk, as_os_errors, overlapped, skip
+from tbbridge.storage.locations import base_name, is_searched, join, parent
 
 _TIMEOUT = 30
 _LARGEST_PAGE = 64 << 20
@@ -84,25 +83,9 @@ def _read_only(*_: object) -> NoReturn:
     raise OSError(errno.EROFS, "a web server can only be read")
 
 
-class _Download(io.RawIOBase):
+def _body(response: Any, location: str) -> Stream:
     """The body of a response. Every failure to read it is an OSError."""
-
-    def __init__(self, stream: Any, location: str) -> None:
-        self._stream = stream
-        self._location = location
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with as_os_errors(self._location):
-            data = self._stream.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def close(self) -> None:
-        self._stream.close()
-        super().close()
+    return Stream(as_os_errors(location)(response.readinto), response.close)
 
 
 class WebBackend:
@@ -119,7 +102,7 @@ class WebBackend:
                 return PathInfo(location, True)
             size = response.length
             if size is None:
-                size = sum(map(len, iter(lambda: response.read(1 << 20), b"")))
+                size = sum(map(len, iter(lambda: response.read(COPY_SIZE), b"")))
             return PathInfo(location, False, size, _version(response))
 
     def list(self, folder: str) -> Sequence[PathInfo]:
@@ -136,37 +119,28 @@ class WebBackend:
         links = {urljoin(base, re.split("[#?]", link)[0]) for link in written}
         names = {unquote(link.removeprefix(base)).removesuffix("/") for link in links if link.startswith(base)}
         children = [join(folder, name) for name in sorted(names - {"", ".", ".."}) if "/" not in name]
-        return list(overlapped(self._listed, children))
+        # A link to nothing gets the size -1, so that a walk can name it.
+        return list(overlapped(lambda child: self.stat(child) or PathInfo(child, False, -1), children))
 
-    def _listed(self, location: str) -> PathInfo:
-        return self.stat(location) or PathInfo(location, False, -1)
+    def walk(self, folder: str, on_error: OnError, depth: int = 0) -> Walk:
+        if depth > _DEEPEST:
+            raise OSError(errno.ELOOP, f"its folders nest more than {_DEEPEST} deep")
+        entries = self.list(folder)
+        yield folder, entries
+        for entry in entries:
+            if entry.size < 0:
+                on_error(entry.location, FileNotFoundError())
+            elif entry.is_folder and is_searched(base_name(entry.location)):
+                yield from self.walk(entry.location, on_error, depth + 1)
 
-    def walk(
-        self, folder: str, enter: Callable[[str], bool], on_error: Callable[[str, OSError], None]
-    ) -> Iterator[tuple[str, Sequence[PathInfo]]]:
-        waiting = [(folder, 0)]
-        while waiting:
-            current, depth = waiting.pop()
-            if depth > _DEEPEST:
-                raise OSError(errno.ELOOP, f"its folders nest more than {_DEEPEST} deep")
-            entries = self.list(current)
-            for entry in reversed(entries):
-                if entry.size < 0:
-                    on_error(entry.location, FileNotFoundError())
-                elif entry.is_folder and enter(base_name(entry.location)):
-                    waiting.append((entry.location, depth + 1))
-            yield current, [entry for entry in entries if not entry.is_folder and entry.size >= 0]
-
-    def open(self, location: str) -> BinaryIO:
-        return cast(BinaryIO, _Download(_get(location), location))
+    def open(self, location: str) -> Stream:
+        return _body(_get(location), location)
 
     def read_at(self, location: str, offset: int, size: int) -> bytes:
         response = _get(location, {"Range": f"bytes={offset}-{offset + size - 1}"})
-        with _Download(response, location) as stream:
-            # A server is free to send the whole file instead.
-            unwanted = 0 if response.status == HTTPStatus.PARTIAL_CONTENT else offset
-            while unwanted and (skipped := len(stream.read(min(unwanted, 1 << 20)))):
-                unwanted -= skipped
+        with _body(response, location) as stream:
+            if response.status != HTTPStatus.PARTIAL_CONTENT:  # a server is free to send the whole file instead
+                skip(stream, offset)
             return stream.read(size)
 
     create = make_folder = flush = move = remove = remove_tree = remove_if_empty = staticmethod(_read_only)
