@@ -12,6 +12,7 @@ from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, RUN_FILE, SQLITE_M
 from tbbridge.model import HParam, Run
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
+from tbbridge.storage.locations import is_web
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
@@ -45,7 +46,7 @@ class MlflowFormat(Format):
         return Match.NO
 
     def serves(self, uri: str) -> bool:
-        if uri.startswith(("http://", "https://")):
+        if is_web(uri):
             from tbbridge.formats.mlflow.server import is_tracking_server
 
             return is_tracking_server(uri)
@@ -57,10 +58,12 @@ class MlflowFormat(Format):
         return sqlite_path(uri)
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
-        from tbbridge.formats.mlflow.folders import stores_in
+        inputs = [Input(file.location, (file,)) for file in recognised if file.name != RUN_FILE]
+        if run_files := [file for file in recognised if file.name == RUN_FILE]:
+            from tbbridge.formats.mlflow.folders import stores_in
 
-        databases = [Input(file.location, (file,)) for file in recognised if file.name != RUN_FILE]
-        return databases + stores_in([file for file in recognised if file.name == RUN_FILE], folders)
+            inputs += stores_in(run_files, folders)
+        return inputs
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         from tbbridge.formats.mlflow.reader import read_runs

@@ -7,18 +7,16 @@ import itertools
 import json
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tbbridge.formats.mlflow.store import POINT, with_infinities
+from tbbridge.formats.mlflow.store import POINT, Points, RunContent, with_infinities
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, listed
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # MLflow's documented limits for one request.
 _MOST_METRICS = 1000
@@ -62,54 +60,40 @@ def as_params(hparams: Mapping[str, HParam]) -> dict[str, str]:
     return {keys[name]: _UNSTORABLE.sub("\ufffd", str(value))[:_LONGEST_PARAM] for name, value in hparams.items()}
 
 
-class RunContent(NamedTuple):
-    params: dict[str, str]
-    metrics: dict[str, NDArray[Any]]
-
-    @property
-    def digest(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.params, sort_keys=True).encode())
-        for key, points in sorted(self.metrics.items()):
-            digest.update(json.dumps([key, len(points)]).encode() + identities(points).tobytes())
-        return digest.hexdigest()
-
-    @property
-    def time_span(self) -> tuple[int, int] | tuple[None, None]:
-        known = [times for points in self.metrics.values() if len(times := points["time"][points["time"] > 0])]
-        if not known:
-            return None, None
-        return min(int(times.min()) for times in known), max(int(times.max()) for times in known)
-
-    def param_batches(self) -> Iterator[list[tuple[str, str]]]:
-        return _batches(((param, len(json.dumps(param))) for param in self.params.items()), _MOST_PARAMS)
-
-    def metric_batches(self) -> Iterator[list[tuple[str, float, int, int]]]:
-        """Lists of (key, value, time, step), one for each request."""
-
-        def entries() -> Iterator[tuple[tuple[str, float, int, int], int]]:
-            for key, points in self.metrics.items():
-                size = len(json.dumps(key))
-                for start in range(0, len(points), _MOST_METRICS):
-                    for step, time, value in points[start : start + _MOST_METRICS].tolist():
-                        yield (key, value, time, step), size
-
-        return _batches(entries(), _MOST_METRICS)
+def digest_of(content: RunContent) -> str:
+    digest = hashlib.sha256(json.dumps(content.params, sort_keys=True).encode())
+    for key, points in sorted(content.metrics.items()):
+        digest.update(json.dumps([key, len(points)]).encode() + identities(points).tobytes())
+    return digest.hexdigest()
 
 
-def _batches(entries: Iterator[tuple[Any, int]], most: int) -> Iterator[list[Any]]:
-    batch: list[Any] = []
-    room = _MOST_BYTES - _ENTRY_BYTES
-    for entry, size in entries:
-        if len(batch) == most or size + _ENTRY_BYTES > room:
-            yield batch
-            batch, room = [], _MOST_BYTES - _ENTRY_BYTES
-        batch.append(entry)
-        room -= size + _ENTRY_BYTES
-    if batch:
+def time_span(content: RunContent) -> tuple[int | None, int | None]:
+    """The first and last known time."""
+    known = (points["time"][points["time"] > 0] for points in content.metrics.values())
+    ends = [int(end) for times in known if len(times) for end in (times.min(), times.max())]
+    return min(ends, default=None), max(ends, default=None)
+
+
+def param_batches(params: Mapping[str, str]) -> Iterator[list[tuple[str, str]]]:
+    return _batches(iter(params.items()), _MOST_PARAMS, texts=params.items())
+
+
+def metric_batches(metrics: Mapping[str, Points]) -> Iterator[list[tuple[str, float, int, int]]]:
+    """Lists of (key, value, time, step), one for each request."""
+    entries = (
+        (key, value, time, step) for key, points in metrics.items() for step, time, value in map(np.void.item, points)
+    )
+    return _batches(entries, _MOST_METRICS, texts=metrics.keys())
+
+
+def _batches(entries: Iterator[Any], most: int, texts: Iterable[object]) -> Iterator[list[Any]]:
+    """`entries` in lists that would fit a request even if each entry held the longest of `texts`."""
+    largest = _ENTRY_BYTES + max((len(json.dumps(text)) for text in texts), default=0)
+    while batch := list(itertools.islice(entries, min(most, (_MOST_BYTES - _ENTRY_BYTES) // largest))):
         yield batch
 
 
-def identities(points: NDArray[Any]) -> NDArray[Any]:
+def identities(points: Points) -> NDArray[Any]:
     """Bytes for each point, equal where a tracking database takes two points for the same."""
     plain = points.copy()
     values = plain["value"]
@@ -119,7 +103,7 @@ def identities(points: NDArray[Any]) -> NDArray[Any]:
 
 
 def content_of(run: Run, reporter: Reporter) -> RunContent:
-    metrics: dict[str, NDArray[Any]] = {}
+    metrics: dict[str, Points] = {}
     repeats: dict[str, int] = {}
     for tag, series in run.series.items():
         if len(series):
@@ -157,7 +141,7 @@ def _is_unstorable_time(times: NDArray[Any]) -> NDArray[Any]:
     return (times < 0) | (times > _LATEST_TIME / 1000)
 
 
-def _points(series: Series) -> NDArray[Any]:
+def _points(series: Series) -> Points:
     times = series.wall_times
     points = np.empty(len(series), POINT)
     points["step"] = series.steps

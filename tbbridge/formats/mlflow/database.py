@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
 import operator
@@ -12,92 +13,84 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.errors import MissingExtraError, SourceError, TbbridgeError, import_extra, reason
-from tbbridge.formats.mlflow.store import DIGEST_TAG, NAME_TAG, POINT, SQLITE_MAGIC, StoredRun
+from tbbridge.errors import MissingExtraError, SourceError, import_extra, reason
+from tbbridge.formats.inputs import Input
+from tbbridge.formats.mlflow.store import (
+    DIGEST_TAG,
+    NAME_TAG,
+    POINT,
+    SQLITE_MAGIC,
+    Points,
+    RunContent,
+    StoredRun,
+    is_database_uri,
+)
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import reading
 from tbbridge.storage.locations import without_secrets
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _TABLES = {"experiments", "runs", "metrics", "params", "tags"}
 _WRITE_AHEAD_FLAG = slice(18, 19)
 _SECONDS_TO_WAIT_FOR_A_WRITER = 30
 
 
-class Database:
-    """`query` takes SQL with `:name` parameters. `columns` has the names of the columns of each table."""
+class Database(NamedTuple):
+    """An open tracking database, in any dialect of SQL."""
 
-    def __init__(
-        self,
-        query: Callable[[str, Mapping[str, str]], Iterable[Any]],
-        columns: Mapping[str, set[str]],
-        *,
-        key: str = '"key"',
-        logged_order: str,
-    ) -> None:
-        self._query = query
-        self._columns = columns
-        self._key = key  # a reserved word, which each dialect quotes in its own way
-        self._logged_order = logged_order
-
-    @property
-    def is_empty(self) -> bool:
-        return not self._columns
+    query: Callable[[str, Mapping[str, str]], Iterable[Any]]  # takes SQL with `:name` parameters
+    columns: Mapping[str, set[str]]  # the names of the columns of each table
+    logged_order: str  # the columns that sort points as they were logged
+    key: str = '"key"'  # a reserved word, which each dialect quotes in its own way
 
     @property
     def is_store(self) -> bool:
-        return self._columns.keys() >= _TABLES and "run_uuid" in self._columns["metrics"]
+        return self.columns.keys() >= _TABLES and "run_uuid" in self.columns["metrics"]
 
     @property
     def schema_version(self) -> str | None:
-        rows = self._query("SELECT version_num FROM alembic_version", {}) if "alembic_version" in self._columns else ()
+        rows = self.query("SELECT version_num FROM alembic_version", {}) if "alembic_version" in self.columns else ()
         return next((row[0] for row in list(rows)), None)
 
     @property
     def is_all_ours(self) -> bool:
-        marked = f"SELECT COUNT(*) FROM tags WHERE {self._key} = :tag"
-        ((runs, ours),) = self._query(f"SELECT (SELECT COUNT(*) FROM runs), ({marked})", {"tag": DIGEST_TAG})
+        marked = f"SELECT COUNT(*) FROM tags WHERE {self.key} = :tag"
+        ((runs, ours),) = self.query(f"SELECT (SELECT COUNT(*) FROM runs), ({marked})", {"tag": DIGEST_TAG})
         return bool(runs == ours)
 
-    def runs(self) -> list[StoredRun]:
-        rows = self._query(
+    def runs(self) -> Iterator[StoredRun]:
+        rows = self.query(
             "SELECT r.run_uuid, r.name, t.value, e.name, r.start_time, r.lifecycle_stage, e.lifecycle_stage "
             "FROM runs r LEFT JOIN experiments e ON e.experiment_id = r.experiment_id "
-            f"LEFT JOIN tags t ON t.run_uuid = r.run_uuid AND t.{self._key} = :tag",
+            f"LEFT JOIN tags t ON t.run_uuid = r.run_uuid AND t.{self.key} = :tag",
             {"tag": NAME_TAG},
         )
-        return [
-            StoredRun(run, name or tagged or "", experiment or "", started or 0, "deleted" in stages)
-            for run, name, tagged, experiment, started, *stages in rows
-        ]
+        for run, name, tagged, experiment, started, *stages in rows:
+            load = functools.partial(self._content, run)
+            yield StoredRun(run, name or tagged or "", experiment or "", started or 0, "deleted" in stages, load)
 
-    def params(self, run: str) -> dict[str, str]:
-        rows = self._query(f"SELECT {self._key}, value FROM params WHERE run_uuid = :run", {"run": run})
-        return {key: value or "" for key, value in rows}
-
-    def histories(self, run: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    def _content(self, run: str) -> RunContent:
+        rows = self.query(f"SELECT {self.key}, value FROM params WHERE run_uuid = :run", {"run": run})
+        params = {key: value or "" for key, value in rows}
         # Early versions of the schema lack these two.
-        step, is_nan = (name if name in self._columns["metrics"] else "0" for name in ("step", "is_nan"))
-        rows = self._query(
-            f"SELECT {self._key}, {step}, timestamp, value, {is_nan} FROM metrics WHERE run_uuid = :run "
-            f"ORDER BY {self._key}, {self._logged_order}",
+        step, is_nan = (name if name in self.columns["metrics"] else "0" for name in ("step", "is_nan"))
+        rows = self.query(
+            f"SELECT {self.key}, {step}, timestamp, value, {is_nan} FROM metrics WHERE run_uuid = :run "
+            f"ORDER BY {self.key}, {self.logged_order}",
             {"run": run},
         )
-        pieces: dict[str, list[NDArray[Any]]] = {}
+        pieces: dict[str, list[Points]] = {}
         # Where a database sorts without regard to case, the rows of `Loss` and `loss` alternate.
         for key, group in itertools.groupby(rows, operator.itemgetter(0)):
             points = ((step, time or 0, math.nan if nan else value) for _, step, time, value, nan in group)
             pieces.setdefault(key, []).append(np.fromiter(points, POINT))
-        return ((key, np.concatenate(parts)) for key, parts in pieces.items())
+        return RunContent(params, {key: np.concatenate(parts) for key, parts in pieces.items()})
 
 
 def sqlite_path(uri: str) -> str | None:
@@ -117,12 +110,9 @@ def open_sqlite(path: str, label: str, *, to_read_runs: bool = False) -> Iterato
         with _connected(Path(path).resolve(), label, writes_ahead=head[_WRITE_AHEAD_FLAG] == b"\2") as connection:
             connection.text_factory = lambda text: text.decode("utf-8", "backslashreplace")
             tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-            columns = {
-                table: {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
-                if table in _TABLES
-                else set()
-                for (table,) in tables
-            }
+            columns = {table: set[str]() for (table,) in tables}
+            for table in _TABLES & columns.keys():
+                columns[table] = {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
             for table in ("metrics", "params"):
                 if to_read_runs and "run_uuid" in columns.get(table, ()):
                     _index_by_run(connection, table)
@@ -187,8 +177,6 @@ def open_remote(uri: str) -> Iterator[Database]:
                 key=engine.dialect.identifier_preparer.quote_identifier("key"),
                 logged_order="timestamp, step" if "step" in columns.get("metrics", ()) else "timestamp",
             )
-    except TbbridgeError:
-        raise
     except ImportError as error:
         raise MissingExtraError(f"{label}: install the driver for this database ({error})") from None
     except (sqlalchemy.exc.SQLAlchemyError, ValueError) as error:
@@ -204,27 +192,27 @@ def is_ours(file: File) -> bool:
     return False
 
 
-def _checked(database: Database, label: str) -> Database:
-    if not database.is_store:
-        raise SourceError(f"{label}: is a database, but not MLflow's")
-    return database
-
-
 @contextlib.contextmanager
-def open_uri(uri: str) -> Iterator[Database]:
-    path, label = sqlite_path(uri), storage.redact(uri)
-    if path == "":
-        raise SourceError(f"{label}: names no file; write sqlite:///relative.db or sqlite:////absolute.db")
-    with open_remote(uri) if path is None else open_sqlite(path, label, to_read_runs=True) as database:
-        yield _checked(database, label)
+def open_store(source: Input, reporter: Reporter) -> Iterator[Database]:
+    """The database that a URI names or a file holds, ready to read its runs."""
+    label, path = storage.redact(source.location), sqlite_path(source.location)
+    with contextlib.ExitStack() as stack:
+        if not is_database_uri(source.location):
+            (file,) = source.files
+            label, path = file.label, stack.enter_context(file.local_path(reporter))
+            _warn_of_unread_log(file, reporter)
+        if path == "":
+            raise SourceError(f"{label}: names no file; write sqlite:///relative.db or sqlite:////absolute.db")
+        with open_remote(source.location) if path is None else open_sqlite(path, label, to_read_runs=True) as database:
+            if not database.is_store:
+                raise SourceError(f"{label}: is a database, but not MLflow's")
+            yield database
 
 
-@contextlib.contextmanager
-def open_file(file: File, reporter: Reporter) -> Iterator[Database]:
-    with file.local_path(reporter) as path, open_sqlite(path, file.label, to_read_runs=True) as database:
-        if storage.is_url(file.location) and file.head(100)[_WRITE_AHEAD_FLAG] == b"\2":
-            log = storage.stat(storage.join(storage.parent(file.location), f"{file.name}-wal"))
-            if log and log.size:
-                message = "its latest points are in the -wal file beside it; copy both to this machine to read them"
-                reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
-        yield _checked(database, file.label)
+def _warn_of_unread_log(file: File, reporter: Reporter) -> None:
+    """A database at a URL is fetched without its write-ahead log."""
+    if storage.is_url(file.location) and file.head(100)[_WRITE_AHEAD_FLAG] == b"\2":
+        log = storage.stat(storage.join(storage.parent(file.location), f"{file.name}-wal"))
+        if log and log.size:
+            message = "its latest points are in the -wal file beside it; copy both to this machine to read them"
+            reporter.notify(NoticeKind.DAMAGED, message, path=file.label)

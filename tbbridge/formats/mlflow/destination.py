@@ -35,7 +35,9 @@ class StoreDestination:
     def open(self) -> str:
         """Returns the tracking URI, having made a new database or checked the present one."""
         if self._is_object:
-            self._path = self._fetch()
+            self._path = self._temporary_path()
+            if file := storage.file_at(self._location):
+                _copy(file, self._path)
         if self._path is not None:
             entry = storage.stat(self._path)
             if entry and entry.size:
@@ -50,17 +52,11 @@ class StoreDestination:
     def _temporary_path(self) -> str:
         return os.path.join(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tbbridge-")), "mlflow.db")
 
-    def _fetch(self) -> str:
-        path = self._temporary_path()
-        if file := storage.file_at(self._location):
-            _copy(file, path)
-        return path
-
     def _check(self, opened: contextlib.AbstractContextManager[Database]) -> None:
         """Refuse a database of another version. The client would migrate it, and the user's MLflow then refuse it."""
         try:
             with opened as present:
-                if present.is_empty:
+                if not present.columns:
                     return
                 is_store, version = present.is_store, present.schema_version
         except SourceError as error:

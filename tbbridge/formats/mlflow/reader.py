@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tbbridge import storage
 from tbbridge.errors import SourceError
 from tbbridge.formats.inputs import Input
-from tbbridge.formats.mlflow.database import open_file, open_uri
-from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, StoredRun, TrackingStore, as_series, is_database_uri
+from tbbridge.formats.mlflow.database import open_store
+from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, StoredRun, as_series, is_database_uri
 from tbbridge.model import Content, HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, listed
@@ -17,8 +17,8 @@ from tbbridge.wording import counted, listed
 
 def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iterator[Run]:
     label = storage.redact(source.location)
-    with _opened(source, experiment, reporter) as store:
-        runs = sorted(store.runs(), key=lambda run: (run.start_time, run.id))
+    with _stored_runs(source, experiment, reporter) as stored:
+        runs = sorted(stored, key=lambda run: (run.start_time, run.id))
         if experiment is not None:
             experiments = sorted({run.experiment for run in runs})
             if experiment not in experiments:
@@ -28,29 +28,28 @@ def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iter
         if deleted := sum(run.is_deleted for run in runs):
             reporter.notify(NoticeKind.PASSED_OVER, f"passed over {counted(deleted, 'deleted run')}", path=label)
         for name, run in sorted(_named([run for run in runs if not run.is_deleted], label, reporter).items()):
-            histories = dict(store.histories(run.id))
+            params, metrics = run.load()
             yield Run(
                 name,
-                {key: as_series(points) for key, points in sorted(histories.items()) if len(points)},
-                {key: _as_hparam(value) for key, value in sorted(store.params(run.id).items())},
-                contents=[Content(key, "scalar", len(points), points.nbytes) for key, points in histories.items()],
+                {key: as_series(points) for key, points in sorted(metrics.items()) if len(points)},
+                {key: _as_hparam(value) for key, value in sorted(params.items())},
+                contents=[Content(key, "scalar", len(points), points.nbytes) for key, points in metrics.items()],
             )
 
 
-def _opened(
-    source: Input, experiment: str | None, reporter: Reporter
-) -> contextlib.AbstractContextManager[TrackingStore]:
-    if is_database_uri(source.location):
-        return open_uri(source.location)
-    if not source.files:
-        from tbbridge.formats.mlflow.server import ServerStore
+@contextlib.contextmanager
+def _stored_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iterator[Iterable[StoredRun]]:
+    if source.is_folder and source.files:
+        from tbbridge.formats.mlflow.folders import runs_in_folder
 
-        return contextlib.nullcontext(ServerStore(source.location, experiment))
-    if source.is_folder:
-        from tbbridge.formats.mlflow.folders import FolderStore
+        yield runs_in_folder(source.files, reporter)
+    elif source.files or is_database_uri(source.location):
+        with open_store(source, reporter) as database:
+            yield database.runs()
+    else:
+        from tbbridge.formats.mlflow.server import runs_on_server
 
-        return contextlib.nullcontext(FolderStore(source, reporter))
-    return open_file(source.files[0], reporter)
+        yield runs_on_server(source.location, experiment)
 
 
 def _named(runs: Sequence[StoredRun], label: str, reporter: Reporter) -> dict[str, StoredRun]:

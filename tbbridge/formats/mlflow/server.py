@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
 from http.client import HTTPException
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
 
 from tbbridge import storage
 from tbbridge.errors import SourceError, TbbridgeError, import_extra, reason
-from tbbridge.formats.mlflow.store import NAME_TAG, POINT, StoredRun
+from tbbridge.formats.mlflow.store import NAME_TAG, POINT, Points, RunContent, StoredRun
 from tbbridge.storage.locations import without_secrets
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _QUESTION = "/api/2.0/mlflow/experiments/get-by-name?experiment_name=Default"
 _CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_AUTH")
@@ -51,24 +49,16 @@ def is_tracking_server(url: str) -> bool:
 def using_client(location: str, failure: type[TbbridgeError], doing: str) -> Iterator[Any]:
     """Yields the `mlflow` module. Its errors become a `failure` of one line without credentials."""
     mlflow = import_extra("mlflow", "mlflow")
-    try:
-        with _only_errors_logged():
-            yield mlflow
-    except TbbridgeError:
-        raise
-    except Exception as error:
-        raise failure(f"{storage.redact(location)}: cannot {doing}: {_cause(error, location)}") from None
-
-
-@contextlib.contextmanager
-def _only_errors_logged() -> Iterator[None]:
-    """By default the client logs to standard error, for example when it makes a database."""
-    logger = logging.getLogger("mlflow")
+    logger = logging.getLogger("mlflow")  # by default it reports, for example, each step of making a database
     with _ONE_USER:
         level = logger.level
         logger.setLevel(logging.ERROR)
         try:
-            yield
+            yield mlflow
+        except TbbridgeError:
+            raise
+        except Exception as error:
+            raise failure(f"{storage.redact(location)}: cannot {doing}: {_cause(error, location)}") from None
         finally:
             logger.setLevel(level)
 
@@ -91,41 +81,27 @@ def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> I
         yield from page
 
 
-def history(client: Any, run: str, key: str) -> NDArray[Any]:
+def history(client: Any, run: str, key: str) -> Points:
     """All points of a metric; the client follows the pages."""
     return np.fromiter(((m.step, m.timestamp, m.value) for m in client.get_metric_history(run, key)), POINT)
 
 
-class ServerStore:
-    """A tracking server. If it has an experiment named `experiment`, only that one's runs are listed."""
+def runs_on_server(uri: str, only_experiment: str | None) -> list[StoredRun]:
+    """The runs of the experiment of that name if the server has it, and else all runs."""
 
-    def __init__(self, uri: str, experiment: str | None) -> None:
-        self._experiment = experiment
-        self._uri = uri
-        self._data: dict[str, Any] = {}
+    def content(run: Any) -> RunContent:
+        with using_client(uri, SourceError, "read"):
+            metrics = {key: history(client, run.info.run_id, key) for key in run.data.metrics}
+        return RunContent(run.data.params, metrics)
 
-    @contextlib.contextmanager
-    def _client(self) -> Iterator[Any]:
-        with using_client(self._uri, SourceError, "read") as mlflow:
-            yield mlflow.MlflowClient(self._uri)
-
-    def runs(self) -> list[StoredRun]:
-        everything = import_extra("mlflow.entities", "mlflow").ViewType.ALL
-        runs = []
-        with self._client() as client:
-            experiments = list(every_page(client.search_experiments, everything))
-            for experiment in [each for each in experiments if each.name == self._experiment] or experiments:
-                for run in every_page(client.search_runs, [experiment.experiment_id], run_view_type=everything):
-                    info = run.info
-                    self._data[info.run_id] = run.data
-                    is_deleted = "deleted" in (info.lifecycle_stage, experiment.lifecycle_stage)
-                    name = info.run_name or run.data.tags.get(NAME_TAG, "")
-                    runs.append(StoredRun(info.run_id, name, experiment.name, info.start_time or 0, is_deleted))
-        return runs
-
-    def params(self, run: str) -> dict[str, str]:
-        return dict(self._data[run].params)
-
-    def histories(self, run: str) -> Iterator[tuple[str, NDArray[Any]]]:
-        with self._client() as client:
-            return iter([(key, history(client, run, key)) for key in self._data[run].metrics])
+    runs = []
+    with using_client(uri, SourceError, "read") as mlflow:
+        client, everything = mlflow.MlflowClient(uri), mlflow.entities.ViewType.ALL
+        experiments = list(every_page(client.search_experiments, everything))
+        for experiment in [each for each in experiments if each.name == only_experiment] or experiments:
+            for run in every_page(client.search_runs, [experiment.experiment_id], run_view_type=everything):
+                info, load = run.info, functools.partial(content, run)
+                is_deleted = "deleted" in (info.lifecycle_stage, experiment.lifecycle_stage)
+                name = info.run_name or run.data.tags.get(NAME_TAG, "")
+                runs.append(StoredRun(info.run_id, name, experiment.name, info.start_time or 0, is_deleted, load))
+    return runs

@@ -5,17 +5,16 @@ from __future__ import annotations
 import contextlib
 import sys
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from tbbridge import storage
 from tbbridge.errors import OutputError, import_extra
-from tbbridge.formats.mlflow.content import RunContent, content_of, identities
+from tbbridge.formats.mlflow.content import content_of, digest_of, identities, metric_batches, param_batches, time_span
 from tbbridge.formats.mlflow.destination import StoreDestination
 from tbbridge.formats.mlflow.server import every_page, history, using_client
-from tbbridge.formats.mlflow.store import DIGEST_TAG
+from tbbridge.formats.mlflow.store import DIGEST_TAG, RunContent
 from tbbridge.formats.sinks import Sink
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
@@ -40,16 +39,11 @@ class MlflowSink(Sink):
         self._unchanged: set[str] = set()
         self._replaced: list[str] = []
 
-    @contextlib.contextmanager
-    def _connected(self) -> Iterator[None]:
-        """Connects at the first run, so that a source without curves leaves no empty store behind."""
-        with using_client(self._output.location, OutputError, "write") as mlflow:
-            if self._client is None:
-                self._client = mlflow.MlflowClient(self._destination.open())
-                self._experiment = self._find_experiment()
-                for run in every_page(self._client.search_runs, [self._experiment]):
-                    self._present.setdefault(run.info.run_name, []).append(run)
-            yield
+    def _connect(self, mlflow: Any) -> None:
+        self._client = mlflow.MlflowClient(self._destination.open())
+        self._experiment = self._find_experiment()
+        for run in every_page(self._client.search_runs, [self._experiment]):
+            self._present.setdefault(run.info.run_name, []).append(run)
 
     def _find_experiment(self) -> str:
         found = self._client.get_experiment_by_name(self._experiment_name)
@@ -64,7 +58,9 @@ class MlflowSink(Sink):
 
     def add(self, run: Run) -> None:
         content = content_of(run, self._reporter)
-        with self._connected():
+        with using_client(self._output.location, OutputError, "write") as mlflow:
+            if self._client is None:  # only now, so that a source without curves leaves no empty store behind
+                self._connect(mlflow)
             namesakes = self._present.pop(run.name, [])
             kept = next((old for old in namesakes if self._complete(old, content)), None)
             replaced = [old for old in namesakes if old is not kept and self._may_replace(old)]
@@ -75,7 +71,7 @@ class MlflowSink(Sink):
                         "pass --force to replace it, or choose another --experiment"
                     )
                 new = self._client.create_run(
-                    self._experiment, content.time_span[0], {DIGEST_TAG: _UNFINISHED}, run_name=run.name
+                    self._experiment, time_span(content)[0], {DIGEST_TAG: _UNFINISHED}, run_name=run.name
                 )
                 self._send(new.info.run_id, content, content)
             for old in replaced:
@@ -91,19 +87,17 @@ class MlflowSink(Sink):
     def _complete(self, old: Any, content: RunContent) -> bool:
         """Whether `old` equals `content`, after adding what it lacks. Only a run that tbbridge wrote is added to."""
         digest = old.data.tags.get(DIGEST_TAG)
-        if digest == content.digest:
-            self._unchanged.add(old.info.run_name)
-            return True
-        missing = self._missing_from(old, content)
-        if missing is None:
-            return False
-        if digest is None:
+        if digest != digest_of(content):
+            missing = self._missing_from(old, content)
+            if missing is None:
+                return False
+            if digest is not None:
+                self._client.set_tag(old.info.run_id, DIGEST_TAG, _UNFINISHED, synchronous=True)
+                self._send(old.info.run_id, missing, content)
+                return True
             if missing.params or any(map(len, missing.metrics.values())):
                 return False
-            self._unchanged.add(old.info.run_name)
-            return True
-        self._client.set_tag(old.info.run_id, DIGEST_TAG, _UNFINISHED, synchronous=True)
-        self._send(old.info.run_id, missing, content)
+        self._unchanged.add(old.info.run_name)
         return True
 
     def _missing_from(self, old: Any, content: RunContent) -> RunContent | None:
@@ -121,22 +115,20 @@ class MlflowSink(Sink):
         return RunContent({key: value for key, value in content.params.items() if key not in params}, missing)
 
     def _send(self, run: str, missing: RunContent, whole: RunContent) -> None:
-        for params in missing.param_batches():
+        for params in param_batches(missing.params):
             self._client.log_batch(run, params=[self._entities.Param(*param) for param in params], synchronous=True)
-        for metrics in missing.metric_batches():
+        for metrics in metric_batches(missing.metrics):
             self._client.log_batch(run, [self._entities.Metric(*metric) for metric in metrics], synchronous=True)
         with contextlib.redirect_stdout(_OtherThreadsOnly()):  # the client prints two links here
-            self._client.set_terminated(run, "FINISHED", whole.time_span[1])
-        self._client.set_tag(run, DIGEST_TAG, whole.digest, synchronous=True)
+            self._client.set_terminated(run, "FINISHED", time_span(whole)[1])
+        self._client.set_tag(run, DIGEST_TAG, digest_of(whole), synchronous=True)
 
     def commit(self) -> None:
         self._destination.commit()
-        self._close()
+        self.abort()
 
     def abort(self) -> None:
-        self._close()
-
-    def _close(self) -> None:
+        """Release the store. Nothing is taken back."""
         self._destination.close()
         # An update cannot tell a run that changed from its namesake in another source.
         if self._replaced and self._output.only_ours:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.model import Series
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 DEFAULT_EXPERIMENT = "Default"
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -20,27 +18,27 @@ SQLITE_MAGIC = b"SQLite format 3\0"
 RUN_FILE = "meta.yaml"
 #: A metric's history is an array of these. Times are in milliseconds, and 0 where unknown.
 POINT = np.dtype([("step", np.int64), ("time", np.int64), ("value", np.float64)])
+Points = NDArray[np.void]
 #: Where runs kept their name before MLflow 1.29.
 NAME_TAG = "mlflow.runName"
 #: Marks the runs that tbbridge wrote. It holds a digest of the run once all of it has arrived.
 DIGEST_TAG = "tbbridge.digest"
 
 
+class RunContent(NamedTuple):
+    params: dict[str, str]
+    metrics: dict[str, Points]
+
+
 class StoredRun(NamedTuple):
+    """A run as its store lists it. `load` fetches its content, while the store is open."""
+
     id: str
     name: str
     experiment: str
     start_time: int
     is_deleted: bool
-
-
-class TrackingStore(Protocol):
-    def runs(self) -> Iterable[StoredRun]: ...
-
-    def params(self, run: str) -> Mapping[str, str]: ...
-
-    def histories(self, run: str) -> Iterator[tuple[str, NDArray[Any]]]:
-        """Each metric's key, and all of its points."""
+    load: Callable[[], RunContent]
 
 
 def is_database_uri(location: str) -> bool:
@@ -57,6 +55,6 @@ def with_infinities(values: NDArray[Any]) -> NDArray[Any]:
     return np.where(np.abs(values) == sys.float_info.max, np.copysign(np.inf, values), values)
 
 
-def as_series(points: NDArray[Any]) -> Series:
+def as_series(points: Points) -> Series:
     times = np.where(points["time"] == 0, np.nan, points["time"] / 1000)
     return Series(points["step"].copy(), times, with_infinities(points["value"]))
