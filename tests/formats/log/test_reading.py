@@ -202,3 +202,12 @@ def test_no_jumble_of_lines_is_a_crash(generator):
     except NoCurvesError:
         return
     assert all(len(series) and not any(map(math.isinf, series.wall_times)) for series in run.series.values())
+
+
+@pytest.mark.parametrize("width", [7, 9, 11])
+def test_thousands_padded_with_zeros_are_one_number(width):
+    text = "".join(f"step {i * 500:0{width},} loss {i / 8} tokens {i * 700:0{width},}\n" for i in range(1, 5))
+    assert points(text) == {
+        "loss": [(i * 500, i / 8) for i in range(1, 5)],
+        "tokens": [(i * 500, i * 700) for i in range(1, 5)],
+    }
