@@ -17,11 +17,12 @@ import numpy as np
 from tbbridge import storage
 from tbbridge.errors import SourceError, TbbridgeError, import_extra, reason
 from tbbridge.formats.mlflow.store import NAME_TAG, POINT, Points, RunContent, StoredRun
-from tbbridge.storage.locations import without_secrets
+from tbbridge.storage.locations import is_web, without_secrets
 
 _QUESTION = "/api/2.0/mlflow/experiments/get-by-name?experiment_name=Default"
 _CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_AUTH")
 _LONGEST_REASON = 300
+_SECONDS_FOR_A_PROBE = 5
 _ONE_USER = threading.RLock()  # of the client, so that each thread puts back what it muted
 
 
@@ -63,6 +64,27 @@ def using_client(location: str, failure: type[TbbridgeError], doing: str) -> Ite
             logger.setLevel(level)
 
 
+def connect(mlflow: Any, uri: str) -> Any:
+    """A client for the store at `uri`. Call it within `using_client`."""
+    # The client takes its retries from the environment only, and by default waits four minutes for a dead server.
+    if is_web(uri) and "MLFLOW_HTTP_REQUEST_MAX_RETRIES" not in os.environ:
+        _probe(uri)
+    return mlflow.MlflowClient(uri)
+
+
+def _probe(url: str) -> None:
+    """Raise if no server is at `url`. It is asked through `requests`, and so through the same proxy as the client's."""
+    requests = import_extra("requests", "mlflow")
+    # A gateway answers 502 or 503 for a server that is gone.
+    retries = requests.adapters.Retry(
+        2, read=False, other=0, backoff_factor=1, status_forcelist=(502, 503), respect_retry_after_header=False
+    )
+    # A server that is slow, or needs the client's own certificates, is there.
+    with requests.Session() as session, contextlib.suppress(requests.ReadTimeout, requests.exceptions.SSLError):
+        session.mount(f"{urlsplit(url).scheme}://", requests.adapters.HTTPAdapter(max_retries=retries))
+        session.get(f"{url.rstrip('/')}/health", timeout=_SECONDS_FOR_A_PROBE, allow_redirects=False)
+
+
 def _cause(error: BaseException, location: str) -> str:
     # A refused connection comes wrapped in four layers, of which only the innermost says anything.
     inner: BaseException | None = error
@@ -96,7 +118,7 @@ def runs_on_server(uri: str, only_experiment: str | None) -> list[StoredRun]:
 
     runs = []
     with using_client(uri, SourceError, "read") as mlflow:
-        client, everything = mlflow.MlflowClient(uri), mlflow.entities.ViewType.ALL
+        client, everything = connect(mlflow, uri), mlflow.entities.ViewType.ALL
         experiments = list(every_page(client.search_experiments, everything))
         for experiment in [each for each in experiments if each.name == only_experiment] or experiments:
             for run in every_page(client.search_runs, [experiment.experiment_id], run_view_type=everything):

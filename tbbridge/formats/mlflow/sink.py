@@ -13,7 +13,7 @@ from tbbridge import storage
 from tbbridge.errors import OutputError, import_extra
 from tbbridge.formats.mlflow.content import content_of, digest_of, identities, metric_batches, param_batches, time_span
 from tbbridge.formats.mlflow.destination import StoreDestination
-from tbbridge.formats.mlflow.server import every_page, history, using_client
+from tbbridge.formats.mlflow.server import connect, every_page, history, using_client
 from tbbridge.formats.mlflow.store import DIGEST_TAG, RunContent
 from tbbridge.formats.sinks import Sink
 from tbbridge.model import Run
@@ -40,7 +40,7 @@ class MlflowSink(Sink):
         self._replaced: list[str] = []
 
     def _connect(self, mlflow: Any) -> None:
-        self._client = mlflow.MlflowClient(self._destination.open())
+        self._client = connect(mlflow, self._destination.open())
         self._experiment = self._find_experiment()
         for run in every_page(self._client.search_runs, [self._experiment]):
             self._present.setdefault(run.info.run_name, []).append(run)

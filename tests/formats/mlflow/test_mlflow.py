@@ -1,12 +1,14 @@
 """MLflow's own client writes what we read and judges what we write, in databases and on a real server."""
 
 import contextlib
+import http.server
 import logging
 import math
 import os
 import shutil
 import sqlite3
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -287,6 +289,35 @@ def test_a_server_that_is_gone_is_named_without_its_password(monkeypatch):
     assert str(failure.value) == f"http://{address}: cannot write: Connection refused"
 
 
+@pytest.fixture
+def without_client(monkeypatch):
+    """With its default retries, the client would wait for minutes."""
+    monkeypatch.delenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", raising=False)
+    monkeypatch.setattr("mlflow.MlflowClient", lambda uri: pytest.fail("the client was used"))
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+
+
+def test_a_server_that_is_gone_fails_before_the_client_retries(without_client, monkeypatch):
+    address = f"127.0.0.1:{servers.free_ports(1)[0]}"
+    with pytest.raises(OutputError, match=f"^http://{address}: cannot write: Connection refused$"):
+        tbbridge.write(made_runs(), f"http://ann:hunter2@{address}", to_format="mlflow")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{address}")
+    with pytest.raises(SourceError, match="cannot read: Connection refused"):
+        tbbridge.read(f"http://{address}")
+
+
+def test_a_gateway_without_its_server_fails_before_the_client_retries(without_client):
+    class Gateway(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(502)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Gateway) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with pytest.raises(OutputError, match="502"):
+            tbbridge.write(made_runs(), f"http://127.0.0.1:{server.server_port}", to_format="mlflow")
+        server.shutdown()
+
+
 def test_a_deleted_experiment_on_a_server_is_passed_over_with_a_note(tracking_server, experiment):
     log(tracking_server.uri, experiment, "gone")
     client = MlflowClient(tracking_server.uri)
@@ -297,10 +328,10 @@ def test_a_deleted_experiment_on_a_server_is_passed_over_with_a_note(tracking_se
     assert "passed over 1 deleted run" in [notice.message for notice in reporter.notices]
 
 
-def test_a_token_that_cannot_be_sent_is_not_shown(monkeypatch):
+def test_a_token_that_cannot_be_sent_is_not_shown(tracking_server, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "hunter2\r")
     with pytest.raises(OutputError, match=r"Bearer \*\*\*") as failure:
-        tbbridge.write(made_runs(), f"http://127.0.0.1:{servers.free_ports(1)[0]}", to_format="mlflow")
+        tbbridge.write(made_runs(), tracking_server.uri, to_format="mlflow")
     assert "hunter2" not in str(failure.value)
 
 
