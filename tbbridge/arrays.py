@@ -28,6 +28,17 @@ def distance(low: Integers, high: Integers) -> NDArray[np.uint64]:
     return (high - low).view(np.uint64)
 
 
+def unequal(first: NDArray[Any], second: NDArray[Any]) -> Mask:
+    """`first != second`, with NaN equal to NaN."""
+    differs: Mask = (first != second) & ~(np.isnan(first) & np.isnan(second))
+    return differs
+
+
+def canonical(numbers: NDArray[Any]) -> NDArray[Any]:
+    """`numbers` with one NaN for all NaNs and one zero for both, so that equal ones have equal bits."""
+    return np.where(np.isnan(numbers), numbers.dtype.type("nan"), numbers + 0) if numbers.dtype.kind == "f" else numbers
+
+
 def earliest_time(curves: Iterable[Series]) -> float:
     """NaN if no point has a wall time, or if all have 0, which event files hold in place of an unknown one."""
     known = (curve.wall_times[np.isfinite(curve.wall_times)] for curve in curves)

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tbbridge import formats
+from tbbridge.arrays import unequal
 from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.verify import as_set, same_setting
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Sources
+from tbbridge.bridges.transforms.stage import with_curves
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.model import Run, Series
@@ -54,6 +56,8 @@ class Comparison:
 
 
 class _Side(NamedTuple):
+    """A run of one source, without its empty curves."""
+
     run: Run
     formats: Sequence[Format]
 
@@ -88,7 +92,8 @@ def _sides(pipeline: Pipeline, unmatched: list[NoMatchError]) -> Iterator[_Side]
     try:
         for job, _, run in pipeline.finished():
             if run.points:
-                yield _Side(run, list(map(formats.get, formats_of([job] if job else pipeline.jobs))))
+                names = formats_of([job] if job else pipeline.jobs)
+                yield _Side(with_curves(run, run.series), list(map(formats.get, names)))
     except NoMatchError as error:
         unmatched.append(error)
 
@@ -124,7 +129,7 @@ def _pairs(left: Iterator[_Side], right: Iterator[_Side]) -> Iterator[tuple[_Sid
 
 def _paired_tags(left: _Side, right: _Side) -> dict[str, str]:
     """For each tag of `left` that `right` has too, its name there, allowing for names that a format forbids."""
-    ours, theirs = ({tag for tag, series in side.run.series.items() if len(series)} for side in (left, right))
+    ours, theirs = set(left.run.series), set(right.run.series)
     pairs = {tag: tag for tag in ours & theirs}
     for target in right.formats:
         pairs |= {tag: name for tag, name in map_tags(ours, target).items() if name in theirs and tag not in pairs}
@@ -146,14 +151,10 @@ def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Com
             comparison.points += min(len(series), len(other))
             if message := _first_difference(series, other, both, at_float32, ignore_times):
                 comparison.differences.append(Difference(name, tag, message))
-        elif len(series):
+        else:
             comparison.differences.append(Difference(name, tag, "only in A"))
     matched = set(pairs.values())
-    comparison.differences += [
-        Difference(name, tag, "only in B")
-        for tag, series in right.run.series.items()
-        if len(series) and tag not in matched
-    ]
+    comparison.differences += [Difference(name, tag, "only in B") for tag in right.run.series if tag not in matched]
     if all(each.holds_hparams or not each.can_write for each in both):
         comparison.differences += [Difference(name, None, text) for text in _settings(left, right)]
 
@@ -180,17 +181,15 @@ def _first_difference(
         ours, theirs = (series.values.astype(np.float32 if at_float32 else np.float64) for series in (one, other))
         columns: list[tuple[str, Any, Any, Any]] = [
             ("step", one.steps, other.steps, one.steps != other.steps),
-            ("value", ours, theirs, (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))),
+            ("value", ours, theirs, unequal(ours, theirs)),
         ]
         if not ignore_times:
             columns.append(("time", one.wall_times, other.wall_times, _times_differ(one, other, both)))
     differs = np.logical_or.reduce([column[3] for column in columns])
     lengths = f"{counted(len(left), 'point')} in A, {len(right):,} in B"
     if not differs.any():
-        longer = max(left, right, key=len)
-        return (
-            None if len(left) == len(right) else f"{lengths}; step {longer.steps[shared]} is the first that one lacks"
-        )
+        lacking = max(left, right, key=len).steps[shared:]
+        return f"{lengths}; step {lacking[0]} is the first that one lacks" if len(lacking) else None
     first = int(differs.argmax())
     noun, ours, theirs, _ = next(column for column in columns if column[3][first])
     where = f"point {first + 1:,}" if noun == "step" else f"step {one.steps[first]}"
@@ -204,5 +203,4 @@ def _times_differ(one: Series, other: Series, both: Sequence[Format]) -> Any:
         times = [np.where(np.isfinite(column), column, 0.0) for column in times]
     ticks = {each.precision.ticks_per_second for each in both}
     tolerance = sum(0.5 / per_second + _TIME_SLACK for per_second in ticks if per_second)
-    agree = (times[0] == times[1]) | (np.abs(times[0] - times[1]) <= tolerance)
-    return ~(agree | (np.isnan(times[0]) & np.isnan(times[1])))
+    return unequal(*times) & ~(np.abs(times[0] - times[1]) <= tolerance)

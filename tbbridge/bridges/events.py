@@ -8,7 +8,7 @@ from typing import Any
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.request import PathLike, location_of
-from tbbridge.bridges.sources.search import Found, discover
+from tbbridge.bridges.sources.search import discover
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.records.scanning import in_reading_order
@@ -25,7 +25,7 @@ def events(path: PathLike, *, strict: bool = False, reporter: Reporter | None = 
     return _EventIterator(location_of(path), Relay(reporter, strict=strict))
 
 
-class _EventIterator:
+class _EventIterator(Iterator[Any]):
     """An iterator that, unlike a generator, can go on after it has stopped."""
 
     def __init__(self, location: str, reporter: Reporter) -> None:
@@ -37,9 +37,6 @@ class _EventIterator:
         self._finished: dict[str, File] = {}
         self._said: set[Notice] = set()
         self._pass: Iterator[Any] | None = None
-
-    def __iter__(self) -> _EventIterator:
-        return self
 
     def __next__(self) -> Any:
         current, self._pass = self._pass or self._new_events(), None
@@ -67,11 +64,10 @@ class _EventIterator:
                 self._reporter.add(notice)
         readable = [(owner, source) for name, source in found if (owner := formats.get(name)).has_events]
         # A folder with only text logs is no error, since its first event file may be still to come.
-        if not readable and (other := next((each for each in found if _is_no_event_file(each)), None)):
-            raise SourceError(
-                f"{storage.redact(self._location)}: holds {other.format}, not TensorBoard events; "
-                "tbbridge.read gives its curves"
-            )
+        others = [name for name, source in found if source.named or formats.get(name).is_event_log]
+        if others and not readable:
+            where = storage.redact(self._location)
+            raise SourceError(f"{where}: holds {others[0]}, not TensorBoard events; tbbridge.read gives its curves")
         return [(owner, file) for owner, source in readable for file in in_reading_order(source.files)]
 
     def _resume_at(self, file: File) -> int:
@@ -82,7 +78,3 @@ class _EventIterator:
             NoticeKind.CAUTION, "has become shorter, and is read again from its start", path=file.label
         )
         return 0
-
-
-def _is_no_event_file(found: Found) -> bool:
-    return found.input.named or formats.get(found.format).is_event_log

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tbbridge import storage
+from tbbridge.arrays import canonical
 from tbbridge.formats.abilities import Appendable
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input
@@ -159,7 +160,7 @@ def _without(series: Series, known: Series | None) -> Series:
         return series
     steps = np.concatenate([known.steps, series.steps])
     values = np.concatenate([known.values, series.values]).astype(np.float64)
-    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.int64)
+    bits = canonical(values).view(np.int64)
     order = np.lexsort((bits, steps))
     is_first = np.append(True, (np.diff(steps[order]) != 0) | (np.diff(bits[order]) != 0))
     group, starts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)

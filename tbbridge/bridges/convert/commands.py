@@ -8,7 +8,7 @@ from typing import Any
 
 from tbbridge import storage
 from tbbridge.bridges.output import destination
-from tbbridge.bridges.output.report import Report, RunReport, saved_as
+from tbbridge.bridges.output.report import Report, RunReport, count_sources, saved_as
 from tbbridge.bridges.output.verify import check_verifiable
 from tbbridge.bridges.output.writer import Writer
 from tbbridge.bridges.sources.jobs import formats_of
@@ -16,7 +16,6 @@ from tbbridge.bridges.sources.pipeline import Pipeline, Result, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.bridges.transforms.options import BY_RECORD
 from tbbridge.errors import NoCurvesError, UsageError
-from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Relay, Reporter
@@ -68,7 +67,13 @@ def convert(
             Pipeline(request, relay) as pipeline,
         ):
             destined = Output(location, force, pipeline.source_identities)
-            with _open_writer(pipeline, target, destined, done, verify=verify, update=update) as writer:
+            if update:
+                from tbbridge.bridges.convert.update import UpdatingWriter
+
+                writer: Writer = UpdatingWriter(pipeline, target, destined, done, verify=verify)
+            else:
+                writer = Writer(target, destined, pipeline.context, done, verify=verify)
+            with writer:
                 _write_all(pipeline, writer)
             if verify and (writer.has_committed or done.with_status("unchanged")):
                 writer.verify(request)
@@ -76,24 +81,12 @@ def convert(
     return done
 
 
-def _open_writer(
-    pipeline: Pipeline, target: Format, output: Output, report: Report, *, verify: bool, update: bool
-) -> Writer:
-    if update:
-        from tbbridge.bridges.convert.update import UpdatingWriter
-
-        return UpdatingWriter(pipeline, target, output, report, verify=verify)
-    return Writer(target, output, pipeline.context, report, verify=verify)
-
-
 def _write_all(pipeline: Pipeline, writer: Writer) -> None:
     report = writer.report
     with contextlib.closing(_prepared_runs(pipeline, writer)) as results:
         for job, _, prepared in results:
             writer.add(prepared, job)
-    report.from_formats = formats_of(pipeline.jobs)
-    report.files_read = sum(len(job.files) for job in pipeline.jobs)
-    report.bytes_read = sum(job.size for job in pipeline.jobs)
+    count_sources(report, pipeline.jobs)
     report.runs += [RunReport(job.name, "failed", job.label, error=str(error)) for job, error in pipeline.failures]
     writer.finish(lacks_runs=bool(pipeline.failures))
     if not (writer.has_committed or report.with_status("unchanged") or pipeline.failures):

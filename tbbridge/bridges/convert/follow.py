@@ -7,17 +7,17 @@ import shlex
 import time
 from collections.abc import Iterable
 from functools import partial
-from typing import Protocol
 
 from tbbridge import formats, storage
 from tbbridge.bridges import transforms
 from tbbridge.bridges.output import destination
-from tbbridge.bridges.output.report import Report
+from tbbridge.bridges.output.report import Report, count_sources
 from tbbridge.bridges.output.writer import Writer
-from tbbridge.bridges.sources.jobs import as_text, formats_of, without_suffix
+from tbbridge.bridges.sources.jobs import as_text, without_suffix
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.recognise import recognise
 from tbbridge.bridges.sources.request import Request
+from tbbridge.bridges.sources.search import is_pipe
 from tbbridge.bridges.transforms.options import INCREMENTAL
 from tbbridge.errors import NoCurvesError, OutputError, TbbridgeError, UsageError, reason
 from tbbridge.formats.abilities import Followable
@@ -39,23 +39,6 @@ _IDLE_FACTOR = 10
 _QUIET_SECONDS, _GRACE_SECONDS = 2.0, 10.0
 
 
-class _Feed(Protocol):
-    """The sources of --follow."""
-
-    format_names: list[str]
-    files: int
-    size: int
-    has_ended: bool
-
-    def wait(self) -> bool:
-        """Wait a moment for more input. Returns whether anything may have changed."""
-
-    def wind_down(self) -> None:
-        """Take in what is left after Ctrl-C."""
-
-    def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]: ...
-
-
 def follow_sources(request: Request, output: Output, target: Format, report: Report, reporter: Reporter) -> None:
     """Convert until a pipe ends, or until Ctrl-C."""
     _check(request, output)
@@ -65,7 +48,7 @@ def follow_sources(request: Request, output: Output, target: Format, report: Rep
         Writer(target, output, context, report, open_sink=partial(open_growing_sink, target)) as writer,
         contextlib.ExitStack() as cleanup,
     ):
-        feed = _open_feed(request, context, cleanup)
+        feed = _open_feed(request, context, report, cleanup)
         view = shlex.join(target.view_command(report.output))
         reporter.notify(NoticeKind.ADVICE, f"following; Ctrl-C stops it. View with: {view}")
         with contextlib.suppress(KeyboardInterrupt):
@@ -74,7 +57,6 @@ def follow_sources(request: Request, output: Output, target: Format, report: Rep
             feed.wind_down()
         _add_all(feed.runs(reporter, is_final=True), writer)
         writer.commit()
-    report.from_formats, report.files_read, report.bytes_read = feed.format_names, feed.files, feed.size
 
 
 def _keep_up(feed: _Feed, writer: Writer, reporter: Reporter) -> None:
@@ -122,54 +104,44 @@ def _check(request: Request, output: Output) -> None:
         raise UsageError("--follow would read its own output; give -o a place outside the source")
 
 
-def _open_feed(request: Request, context: Context, cleanup: contextlib.ExitStack) -> _Feed:
+def _open_feed(request: Request, context: Context, report: Report, cleanup: contextlib.ExitStack) -> _Feed:
     candidates = [formats.get(name) for name in request.from_formats] or list(formats.each(context.reporter))
     followable = next((candidate for candidate in candidates if isinstance(candidate, Followable)), None)
-    entries = [None if s.location == storage.STANDARD_STREAM else storage.stat(s.location) for s in request.sources]
-    (location, name), entry = request.sources[0], entries[0]
-    if any(
-        source.location == storage.STANDARD_STREAM or (found and not found.is_folder and found.size < 0)
-        for source, found in zip(request.sources, entries, strict=True)
-    ):
-        if followable is None or len(entries) > 1:
+    location, *others = locations = [source.location for source in request.sources]
+    if any(map(is_pipe, locations)):
+        if followable is None or others:
             raise UsageError("--follow reads a pipe as a text log, and only as its one source")
-        label = "stdin" if location == storage.STANDARD_STREAM else location
-        return _PipeFeed(request, context, followable, File(location, 0, label), name)
-    if len(entries) == 1 and followable and entry and not entry.is_folder and not storage.is_url(location):
+        file = File(location, 0, "stdin" if location == storage.STANDARD_STREAM else location)
+        return _PipeFeed(request, context, report, followable, file, None)
+    entry = None if others or storage.is_url(location) else storage.stat(location)
+    if followable and entry and not entry.is_folder:
         file = File(location, entry.size, location)
-        chosen, _ = recognise(Probe(file, named=True), iter(candidates), context.reporter)
+        chosen, _ = recognise(Probe(file, named=True), candidates, context.reporter)
         if not file.is_compressed and (chosen is followable or not entry.size or len(candidates) == 1):
             stream = cleanup.enter_context(contextlib.closing(GrowingFile(location)))
-            return _StreamFeed(request, context, followable, file, name, stream)
-    return _RereadingFeed(request)
+            return _StreamFeed(request, context, report, followable, file, stream)
+    return _RereadingFeed(request, report)
 
 
 class _StreamFeed:
-    """One log, each byte of which is read once."""
-
-    files = 1
+    """One log, each byte of which is read once. Every feed counts what it reads in the `report`."""
 
     def __init__(
-        self,
-        request: Request,
-        context: Context,
-        source: Format,
-        file: File,
-        name: str | None,
-        stream: GrowingFile | Pipe | None,
+        self, request: Request, context: Context, report: Report, source: Format, file: File, stream: GrowingFile | None
     ) -> None:
         assert isinstance(source, Followable)
-        self.format_names = [source.name]
-        self.size = 0
+        report.from_formats, report.files_read = [source.name], 1
         self.has_ended = self._was_fed = False
-        self._plan = request.plan
-        self._name = as_text(name or without_suffix(file.name))
+        self._plan, self._reporter, self._report = request.plan, context.reporter, report
+        self._name = as_text(request.sources[0].name or without_suffix(file.name))
         self._follower = source.open_follower(file.label, context)
+        # Last, since opening a named pipe waits for its writer, and a wrong option should be refused before that.
         self._stream = stream or Pipe(file.location)
 
     def wait(self, seconds: float = _POLL_SECONDS) -> bool:
+        """Wait a moment for more input. Returns whether anything may have changed."""
         data = self._stream.read(seconds)
-        self.size += len(data)
+        self._report.bytes_read += len(data)
         self.has_ended = self._stream.has_ended
         self._take(data)
         # In the first silence, a reader lets go of the lines that it held back in case they went on.
@@ -180,6 +152,7 @@ class _StreamFeed:
         self._follower.feed(data)
 
     def wind_down(self) -> None:
+        """Take in what is left after Ctrl-C."""
         while True:
             with interrupts_held():
                 if not self.wait(0):
@@ -200,10 +173,7 @@ class _StreamFeed:
 class _PipeFeed(_StreamFeed):
     """Whatever goes wrong, the pipe is read to its end."""
 
-    def __init__(self, request: Request, context: Context, source: Format, file: File, name: str | None) -> None:
-        super().__init__(request, context, source, file, name, None)
-        self._reporter = context.reporter
-        self._failure: TbbridgeError | None = None
+    _failure: TbbridgeError | None = None
 
     def _take(self, data: bytes) -> None:
         if self._failure:
@@ -233,12 +203,10 @@ class _RereadingFeed:
 
     has_ended = False
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, report: Report) -> None:
+        self._request, self._report = request, report
         self._seen: list[File] = []
         self._due = 0.0
-        self.format_names: list[str] = []
-        self.files = self.size = 0
 
     def wait(self) -> bool:
         started = time.monotonic()
@@ -248,8 +216,7 @@ class _RereadingFeed:
         before = self._seen
         with contextlib.suppress(NoCurvesError), Pipeline(self._request, Reporter()) as pipeline:
             self._seen = [file for job in pipeline.jobs for file in job.files]
-            self.format_names = formats_of(pipeline.jobs)
-        self.files, self.size = len(self._seen), sum(file.size for file in self._seen)
+            count_sources(self._report, pipeline.jobs)
         self._due = _next_due(started)
         return self._seen != before
 
@@ -262,3 +229,6 @@ class _RereadingFeed:
             if not runs:
                 raise pipeline.no_curves()
         return runs
+
+
+_Feed = _StreamFeed | _RereadingFeed

@@ -27,9 +27,7 @@ class JobRecord:
     def from_json(cls, stored: dict[str, Any]) -> JobRecord:
         runs = [RunReport(**run) for run in stored["runs"]]
         losses = [
-            Notice(
-                NoticeKind(loss["kind"]), loss["message"], loss["path"], loss["run"], loss["span"] and (*loss["span"],)
-            )
+            Notice(**loss | {"kind": NoticeKind(loss["kind"]), "span": loss["span"] and tuple(loss["span"])})
             for loss in stored["losses"]
         ]
         return cls(runs, losses, dict(stored["files"]), bool(stored["verified"]))

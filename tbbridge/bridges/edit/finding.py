@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.request import PathLike, paths_in
-from tbbridge.bridges.sources.search import Found, discover
+from tbbridge.bridges.sources.search import Found, discover, is_pipe
 from tbbridge.errors import SourceError, TbbridgeError, UsageError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input
 from tbbridge.formats.rewriting import Log
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.storage import File
-from tbbridge.storage.locations import identity, normalise
+from tbbridge.storage.locations import identity
 from tbbridge.wording import listed
 
 _USE_CONVERT = "`tbbridge convert` with --rename or --rescale writes an edited copy"
@@ -28,13 +28,11 @@ class Editable(NamedTuple):
 
 
 def local_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
-    locations = list(dict.fromkeys(map(normalise, paths_in(paths))))
+    locations = list(dict.fromkeys(paths_in(paths)))
     if not locations:
         raise UsageError("give at least one file or folder")
     for location in locations:
-        is_remote = storage.is_url(location) or location == storage.STANDARD_STREAM
-        entry = None if is_remote else storage.stat(location)
-        if is_remote or (entry and not entry.is_folder and entry.size < 0):
+        if storage.is_url(location) or is_pipe(location):
             raise TbbridgeError(f"{storage.redact(location)}: only local files can be edited in place; {_USE_CONVERT}")
     return locations
 

@@ -6,23 +6,18 @@ those, and its answer is widened to the points between them.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tbbridge.arrays import Integers
 from tbbridge.bridges.edit.plans import SurveyedRun
-from tbbridge.bridges.transforms.restarts import surviving_points
-from tbbridge.formats.rewriting import SCALAR, TIMELESS, Edit, Key, Survey
+from tbbridge.bridges.transforms.restarts import Superseded, resumptions
+from tbbridge.formats.rewriting import SCALAR, TIMELESS, Cut, Edit, Key, Survey
 from tbbridge.model import Series
 from tbbridge.notices import Reporter
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from tbbridge.arrays import Integers
-    from tbbridge.formats.rewriting import Cut
 
 # The rule goes by the longest of the curves that go back most often, so an outline must be long if its curve is.
 _ALL_UP_TO = 256
@@ -57,34 +52,13 @@ class _Outline:
         return Series.concatenate(self._parts if has_last else [*self._parts, self._last])
 
 
-@dataclass(frozen=True, eq=False)
-class _Superseded:
-    """The `Cut` of the values that a later attempt logs again: those at or above the lowest step still to come."""
-
-    resumes: Integers
-    lowest_to_come: Integers
-
-    @classmethod
-    def of(cls, outline: Series, kept: NDArray[np.bool_]) -> _Superseded:
-        steps = outline.steps
-        after = 1 + np.flatnonzero((steps[1:] < steps[:-1]) | ((steps[1:] == steps[:-1]) & kept[1:] & ~kept[:-1]))
-        return cls(outline.values[after].astype(np.int64), np.minimum.accumulate(steps[after][::-1])[::-1])
-
-    def __call__(self, places: Integers, steps: Integers) -> NDArray[np.bool_]:
-        attempt = np.searchsorted(self.resumes, places, side="right")
-        return (attempt < len(self.resumes)) & (steps >= self.lowest_to_come.take(attempt, mode="clip"))
-
-
 class Stitching:
     def __init__(self) -> None:
-        self._outlines: dict[Survey, dict[Key, _Outline]] = {}
+        self._outlines: dict[Survey, dict[Key, _Outline]] = defaultdict(lambda: defaultdict(_Outline))
 
     def watch(self, survey: Survey, key: Key, steps: Integers, times: NDArray[np.float64]) -> None:
         if key.kind not in TIMELESS and key.has_tag:
-            outlines = self._outlines.setdefault(survey, {})
-            if key not in outlines:
-                outlines[key] = _Outline()
-            outlines[key].add(steps, times)
+            self._outlines[survey][key].add(steps, times)
 
     def __call__(self, runs: Sequence[SurveyedRun], reporter: Reporter) -> list[Edit]:
         return [Edit(cuts=self._cuts(run.survey), repair=True, join=True) for run in runs]
@@ -100,6 +74,5 @@ class Stitching:
 
 
 def _stitched(outlines: Mapping[Key, Series]) -> dict[Key, Cut]:
-    keys = {repr(key): key for key in outlines}
-    kept = surviving_points({name: outlines[key] for name, key in keys.items()})
-    return {keys[name]: _Superseded.of(outlines[keys[name]], mask) for name, mask in kept.items()}
+    points = {key: outlines[key].take(resumes) for key, resumes in resumptions(outlines)}
+    return {key: Superseded.of(first.values.astype(np.int64), first.steps) for key, first in points.items()}

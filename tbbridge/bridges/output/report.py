@@ -5,11 +5,12 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tbbridge import storage
+from tbbridge.bridges.sources.jobs import Job, formats_of
 from tbbridge.errors import OutputError, UsageError, reason
 from tbbridge.notices import Notice
 from tbbridge.storage import File, Output
@@ -80,6 +81,12 @@ class Report:
             "notices": [dataclasses.asdict(notice) | {"kind": notice.kind.value} for notice in self.notices],
         }
         return json.dumps(fields, indent=2) + "\n"
+
+
+def count_sources(report: Report, jobs: Sequence[Job]) -> None:
+    report.from_formats = formats_of(jobs)
+    report.files_read = sum(len(job.files) for job in jobs)
+    report.bytes_read = sum(job.size for job in jobs)
 
 
 def count_by_kind(counts: Iterable[tuple[str, int]]) -> dict[str, int]:

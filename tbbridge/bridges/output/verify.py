@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tbbridge import storage
+from tbbridge.arrays import canonical, unequal
 from tbbridge.bridges.output.report import Report
-from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Source
-from tbbridge.bridges.transforms import Matches, Plan
+from tbbridge.bridges.transforms import Plan
 from tbbridge.bridges.transforms.options import LOSSLESS
-from tbbridge.errors import OutputError, SourceError, TbbridgeError, UsageError
+from tbbridge.errors import OutputError, SourceError, UsageError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context
 from tbbridge.model import HParam, Run, Series
@@ -47,10 +48,7 @@ class RunFingerprint(NamedTuple):
 def _digest(column: Any) -> bytes:
     import hashlib
 
-    if column.dtype.kind == "f":
-        # One NaN for all NaNs, and one zero for both.
-        column = np.where(np.isnan(column), column.dtype.type("nan"), column + column.dtype.type(0))
-    return hashlib.sha256(np.ascontiguousarray(column).data).digest()[:16]
+    return hashlib.sha256(np.ascontiguousarray(canonical(column)).data).digest()[:16]
 
 
 def as_set(series: Series) -> Series:
@@ -59,7 +57,7 @@ def as_set(series: Series) -> Series:
     is_new = np.zeros(len(ordered), bool)
     is_new[:1] = True
     for column in (ordered.steps, ordered.wall_times, ordered.values):
-        is_new[1:] |= (column[1:] != column[:-1]) & ~(np.isnan(column[1:]) & np.isnan(column[:-1]))
+        is_new[1:] |= unequal(column[1:], column[:-1])
     return ordered.take(is_new)
 
 
@@ -105,13 +103,8 @@ def _faults(expected: RunFingerprint, found: RunFingerprint) -> Iterator[str]:
             yield f"hparam {name!r} is {found.hparams.get(name)!r}, not {value!r}"
 
 
-@dataclass(frozen=True)
-class _FingerprintTask:
-    target: Format
-
-    def __call__(self, job: Job, context: Context, matches: Matches) -> Iterator[tuple[str, RunFingerprint]]:
-        for run in job.read(context):
-            yield run.name, fingerprint(run, self.target)
+def _fingerprint_found(target: Format, run: Run, context: Context) -> RunFingerprint:
+    return fingerprint(run, target)
 
 
 class _ProgressOnly(Relay):
@@ -130,18 +123,8 @@ def check_verifiable(location: str, target: Format, request: Request) -> None:
     target.read_back_options(request.format_options)
 
 
-def verify_output(
-    written: Mapping[str, RunFingerprint],
-    location: str,
-    target: Format,
-    request: Request,
-    report: Report,
-    reporter: Reporter,
-) -> None:
-    """Raise unless `location` holds each of the `written` runs, and warn if the originals may hold more."""
-    if written:
-        _read_back(written, location, target, request, reporter)
-    report.verified = True
+def warn_of_losses(request: Request, report: Report, reporter: Reporter) -> None:
+    """Say so if the originals may hold more than the verified output."""
     reasons = dict.fromkeys(_LOSSES[notice.kind] for notice in reporter.notices if notice.kind in _LOSSES)
     if report.left_behind:
         reasons[_LOSSES[NoticeKind.LEFT_OUT]] = None
@@ -154,9 +137,10 @@ def verify_output(
         )
 
 
-def _read_back(
+def read_back(
     written: Mapping[str, RunFingerprint], location: str, target: Format, request: Request, reporter: Reporter
 ) -> None:
+    """Raise unless `location` holds each of the `written` runs."""
     back = replace(
         request,
         sources=(Source(location),),
@@ -171,16 +155,15 @@ def _read_back(
     try:
         with Pipeline(back, _ProgressOnly(reporter)) as pipeline:
             pipeline.keep_only([job for job in pipeline.jobs if job.name in written or not job.is_one_known_run])
-            for _, name, found in pipeline.results(_FingerprintTask(target)):
+            for _, name, found in pipeline.finished(partial(_fingerprint_found, target)):
                 if name in written:
                     missing.discard(name)
                     faults += [f"run {name!r}: {fault}" for fault in _faults(written[name], found)]
+        faults += [f"run {name!r} is missing" for name in sorted(missing)]
     except SourceError as error:
-        raise _failed(location, str(error)) from error
-    faults += [f"run {name!r} is missing" for name in sorted(missing)]
+        faults = [str(error)]
     if faults:
-        raise _failed(location, faults[0] + (f" (and {counted(len(faults) - 1, 'more fault')})" if faults[1:] else ""))
-
-
-def _failed(location: str, fault: str) -> TbbridgeError:
-    return OutputError(f"{storage.redact(location)}: does not read back as written: {fault}; keep the originals")
+        more = f" (and {counted(len(faults) - 1, 'more fault')})" if faults[1:] else ""
+        raise OutputError(
+            f"{storage.redact(location)}: does not read back as written: {faults[0]}{more}; keep the originals"
+        )

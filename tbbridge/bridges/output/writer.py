@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tbbridge import formats, storage
 from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.report import Report, RunReport, count_by_kind
-from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, verify_output
+from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, read_back, warn_of_losses
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
 from tbbridge.formats.base import Format
@@ -124,7 +124,7 @@ class Writer:
 
     def finish(self, *, lacks_runs: bool) -> None:
         """Commit, unless nothing was written, or an output that lacks failed runs would replace a whole one."""
-        if lacks_runs and self._replaced_file():
+        if lacks_runs and (present := self._replaced_file()) and present.size > 0:
             message = "is left as it was, since the new one would lack runs"
             self.context.reporter.notify(NoticeKind.CAUTION, message, path=self.report.output)
         elif self.report.points or self.report.copied:
@@ -137,9 +137,10 @@ class Writer:
 
     def verify(self, request: Request) -> None:
         """Read the output back, and raise unless it holds what was added."""
-        verify_output(
-            self._fingerprints, self.output.location, self.target, request, self.report, self.context.reporter
-        )
+        if self._fingerprints:
+            read_back(self._fingerprints, self.output.location, self.target, request, self.context.reporter)
+        self.report.verified = True
+        warn_of_losses(request, self.report, self.context.reporter)
 
     def _place(self, prepared: PreparedRun, name: str) -> list[str]:
         account, staged, fingerprint = prepared
@@ -155,10 +156,9 @@ class Writer:
         return []
 
     def _replaced_file(self) -> File | None:
-        """The one-file output that the commit would replace, if it is there and holds anything."""
-        location = self.output.location
-        file = storage.file_at(location) if self._sink.replaces_output and location != storage.STANDARD_STREAM else None
-        return file if file and file.size > 0 else None
+        """The one-file output that the commit would replace, if it is there."""
+        is_file = self._sink.replaces_output and self.output.location != storage.STANDARD_STREAM
+        return storage.file_at(self.output.location) if is_file else None
 
     def _say_renamed(self, noun: str, stored_names: Mapping[str, str]) -> None:
         """Once for each name, however many runs have it."""

@@ -68,7 +68,6 @@ def plot(
         if report is None:
             raise NoCurvesError("there are no points to draw")
         return report
-    request.require_sources()
     with Pipeline(request, relay) as pipeline:
         runs = (result.value for result in pipeline.finished(partial(trace_run, picture)))
         report = _write(runs, picture, kind, Output(location, force, pipeline.source_identities), relay)

@@ -58,6 +58,14 @@ def discover(
     return Discovery(storage.parent(file.location), search.in_file(file))
 
 
+def is_pipe(location: str) -> bool:
+    """Whether `location` can be read only once, as standard input and named pipes can."""
+    if location == storage.STANDARD_STREAM:
+        return True
+    entry = storage.stat(location)
+    return entry is not None and not entry.is_folder and entry.size < 0
+
+
 def open_source(location: str, cleanup: contextlib.ExitStack) -> File | None:
     """The file at `location`, or None for a folder. A pipe is copied to a file that lives until `cleanup` closes."""
     entry = None if location == storage.STANDARD_STREAM else storage.stat(location)

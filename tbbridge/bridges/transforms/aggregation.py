@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tbbridge.bridges.transforms.alignment import Alignment
 from tbbridge.bridges.transforms.options import STATISTICS, GivenOptions
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.patterns import nothing_matches
+from tbbridge.patterns import compile_regex, nothing_matches
 from tbbridge.wording import counted, listed
 
 _REMARKS = {
@@ -25,48 +25,46 @@ _REMARKS = {
 }
 
 
-class Aggregation(NamedTuple):
-    statistics: tuple[str, ...]
-    group_by: re.Pattern[str] | None
-    is_thinned: bool
-
-    @classmethod
-    def parse(cls, given: GivenOptions) -> Aggregation:
-        asked = given["aggregate"]
-        text = ",".join(map(str, asked)) if isinstance(asked, tuple | list) else str(asked)
-        statistics = tuple(dict.fromkeys(name.strip() for name in text.split(",")))
-        if not set(statistics) <= set(STATISTICS):
-            raise given.refusal("aggregate", asked, f"some of {','.join(STATISTICS)}")
-        try:
-            group_by = re.compile(given["group_by"]) if "group_by" in given else None
-        except (re.error, TypeError, OverflowError, RecursionError) as error:
-            raise given.refusal("group_by", given["group_by"], f"a regular expression ({error})") from error
-        return cls(statistics, group_by, "max_points" in given)
-
-    def group_of(self, run_name: str) -> str | None:
-        if self.group_by is None:
-            return run_name.rpartition("/")[0] or "."
-        found = self.group_by.search(run_name)
-        if found is None:
-            return None
-        return "/".join(filter(None, found.groups() or [found[0]])).strip("/") or "."
+def aggregating(given: GivenOptions) -> Iterator[Callable[[Iterable[Run], Reporter], Iterator[Run]]]:
+    asked = given["aggregate"]
+    text = ",".join(map(str, asked)) if isinstance(asked, tuple | list) else str(asked)
+    statistics = tuple(dict.fromkeys(name.strip() for name in text.split(",")))
+    if not set(statistics) <= set(STATISTICS):
+        raise given.refusal("aggregate", asked, f"some of {','.join(STATISTICS)}")
+    group_by = compile_regex(given["group_by"], option="--group-by") if "group_by" in given else None
+    yield partial(aggregate, statistics, group_by, "max_points" in given)
 
 
-def aggregate(aggregation: Aggregation, runs: Iterable[Run], reporter: Reporter) -> Iterator[Run]:
+def _group_of(run_name: str, group_by: re.Pattern[str] | None) -> str | None:
+    if group_by is None:
+        return run_name.rpartition("/")[0] or "."
+    found = group_by.search(run_name)
+    if found is None:
+        return None
+    return "/".join(filter(None, found.groups() or [found[0]])).strip("/") or "."
+
+
+def aggregate(
+    statistics: Sequence[str],
+    group_by: re.Pattern[str] | None,
+    is_thinned: bool,
+    runs: Iterable[Run],
+    reporter: Reporter,
+) -> Iterator[Run]:
     """A run for each group, with the tags `<tag>/<statistic>`."""
     groups: dict[str, list[Run]] = {}
     strays = []
     for run in runs:
         if not run.points:
             continue
-        group = aggregation.group_of(run.name)
+        group = _group_of(run.name, group_by)
         if group is None:
             strays.append(run.name)
         else:
             groups.setdefault(group, []).append(run)
-    if strays and aggregation.group_by:
+    if strays and group_by:
         if not groups:
-            raise nothing_matches(aggregation.group_by.pattern, strays, "run")
+            raise nothing_matches(group_by.pattern, strays, "run")
         reporter.notify(
             NoticeKind.LEFT_OUT,
             f"--group-by leaves out {counted(len(strays), 'run')} it does not match: {listed(strays)}",
@@ -75,13 +73,13 @@ def aggregate(aggregation: Aggregation, runs: Iterable[Run], reporter: Reporter)
         reporter.notify(
             NoticeKind.CAUTION, f"no other run is in a group with {listed(lonely)}; --group-by forms other groups"
         )
-    if aggregation.is_thinned:
+    if is_thinned:
         reporter.notify(
             NoticeKind.ADVICE,
             "--max-points thins each run before --aggregate; --bin N shortens an aggregate faithfully",
         )
     for name in list(groups):
-        yield _summarise(name, groups.pop(name), aggregation.statistics, reporter)
+        yield _summarise(name, groups.pop(name), statistics, reporter)
 
 
 def _summarise(name: str, members: Sequence[Run], statistics: Sequence[str], reporter: Reporter) -> Run:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tbbridge.arrays import Floats, Integers, distance
 from tbbridge.bridges.transforms.reduction import reduce_steps
+from tbbridge.formats.conventions.steps import rises
 from tbbridge.model import Series
 
 # Tables are built in slices of this many numbers, since unaligned runs make a table far larger than their points.
@@ -18,7 +19,7 @@ class Alignment:
     """`steps` holds every step of any curve. Of several points at one step, the last counts."""
 
     def __init__(self, curves: Sequence[Series]) -> None:
-        self.curves = [curve if _rises(curve) else reduce_steps(1, "last", curve) for curve in curves]
+        self.curves = [curve if rises(curve.steps).all() else reduce_steps(1, "last", curve) for curve in curves]
         self.had_repeats = sum(map(len, curves)) > sum(map(len, self.curves))
         self.steps: Integers = self.curves[0].steps
         if not share_steps(self.curves):
@@ -38,10 +39,6 @@ class Alignment:
 
 def share_steps(curves: Sequence[Series]) -> bool:
     return all(np.array_equal(curve.steps, curves[0].steps) for curve in curves[1:])
-
-
-def _rises(curve: Series) -> bool:
-    return bool((curve.steps[1:] > curve.steps[:-1]).all())
 
 
 def _values_at(steps: Integers, curve: Series) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,13 +22,6 @@ from tbbridge.wording import listed
 Positions = Callable[[Series], NDArray[Any]]
 
 
-class NewAxis(NamedTuple):
-    source: Pattern | str | None
-    scale: float
-    shift: int
-    is_reduced_later: bool
-
-
 def new_axis(given: GivenOptions) -> Iterator[Stage]:
     source = given.get("step_from")
     if source not in (None, "elapsed", "index"):
@@ -37,11 +30,13 @@ def new_axis(given: GivenOptions) -> Iterator[Stage]:
     if scale <= 0:
         raise given.refusal("step_scale", scale, "a number above 0")
     shift = given.whole_number("step_shift", 0)
-    yield partial(change_axis, NewAxis(source, scale, shift, "bin" in given or "reduce" in given))
+    yield partial(change_axis, source, scale, shift, "bin" in given or "reduce" in given)
 
 
-def change_axis(axis: NewAxis, run: Run, context: StageContext) -> Run:
-    positions_of, why_unplaced = _positions(axis.source, context)
+def change_axis(
+    source: Pattern | str | None, scale: float, shift: int, is_reduced_later: bool, run: Run, context: StageContext
+) -> Run:
+    positions_of, why_unplaced = _positions(source, context)
     curves, crowded = {}, []
     for tag, curve in run.series.items():
         positions = positions_of(curve)
@@ -51,7 +46,7 @@ def change_axis(axis: NewAxis, run: Run, context: StageContext) -> Run:
         if not placed.all():
             curve, positions = curve.take(placed), positions[placed]
         try:
-            steps = to_steps(positions, axis.scale, axis.shift)
+            steps = to_steps(positions, scale, shift)
         except OverflowError:
             raise context.error(f"the new steps of {tag!r} do not fit in 64 bits; try another --step-scale") from None
         if ((steps[1:] == steps[:-1]) & (positions[1:] != positions[:-1])).any():
@@ -60,7 +55,7 @@ def change_axis(axis: NewAxis, run: Run, context: StageContext) -> Run:
     moved = with_curves(run, curves)
     if lost := points_lost(run, moved):
         context.notify(NoticeKind.LEFT_OUT, f"--step-from leaves out {lost}: {why_unplaced}")
-    if crowded and not axis.is_reduced_later:
+    if crowded and not is_reduced_later:
         context.notify(
             NoticeKind.PRECISION,
             f"steps are whole numbers, so points of {listed(crowded)} now share a step; "

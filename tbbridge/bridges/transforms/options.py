@@ -54,23 +54,25 @@ OPTIONS = (
     ),
 )
 
-# The stages of a plan, in order: a function that makes them, as `module.function`, and the options that call for it.
+# The stages of a plan, in order: a function that makes them, as `module:function`, and the options that call for it.
 # Tags are selected before the new axis is worked out, which gives the same result for less work.
 SELECTING_STAGES = {
-    "by_record.tag_selection": ("tags", "exclude"),
-    "axis.new_axis": ("step_from", "step_scale", "step_shift"),
-    "by_record.step_selection": ("steps",),
-    "reduction.finite_selection": ("finite",),
+    "by_record:tag_selection": ("tags", "exclude"),
+    "axis:new_axis": ("step_from", "step_scale", "step_shift"),
+    "by_record:step_selection": ("steps",),
+    "reduction:finite_selection": ("finite",),
 }
 RESHAPING_STAGES = {
-    "by_record.tag_renaming": ("rename",),
-    "by_record.run_renaming": ("rename_run",),
-    "by_record.rescaling": ("rescale",),
-    "combining.combining": ("combine",),
-    "reduction.reducing": ("bin", "reduce"),
-    "smoothing.smoothing": ("smooth",),
-    "reduction.thinning": ("max_points",),
+    "by_record:tag_renaming": ("rename",),
+    "by_record:run_renaming": ("rename_run",),
+    "by_record:rescaling": ("rescale",),
+    "combining:combining": ("combine",),
+    "reduction:reducing": ("bin", "reduce"),
+    "smoothing:smoothing": ("smooth",),
+    "reduction:thinning": ("max_points",),
 }
+# These take all runs at once, and come last.
+SPANNING_STAGES = {"aggregation:aggregating": ("aggregate",)}
 
 #: Every point stays as it is.
 LOSSLESS = frozenset({"rename", "rename_run", "regex"})

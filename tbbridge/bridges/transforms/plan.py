@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from importlib import import_module
+import pkgutil
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tbbridge.bridges.transforms.options import OPTIONS, RESHAPING_STAGES, SELECTING_STAGES, GivenOptions
+from tbbridge.bridges.transforms.options import (
+    OPTIONS,
+    RESHAPING_STAGES,
+    SELECTING_STAGES,
+    SPANNING_STAGES,
+    GivenOptions,
+)
 from tbbridge.bridges.transforms.stage import Matches, Stage, StageContext, goes_back, points_lost
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
@@ -27,15 +33,11 @@ class Plan:
         self._in_use = [option for option in OPTIONS if option.name in given]
         self._restarts = given.get("restarts")
         self._runs = given.all_patterns("runs")
-        self._selecting = _load(SELECTING_STAGES, given)
-        self._reshaping = _load(RESHAPING_STAGES, given)
-        self._across: Callable[[Iterable[Run], Reporter], Iterator[Run]] | None = None
-        if "aggregate" in given:
-            from tbbridge.bridges.transforms.aggregation import Aggregation, aggregate
-
-            self._across = functools.partial(aggregate, Aggregation.parse(given))
+        self._selecting: list[Stage] = _load(SELECTING_STAGES, given)
+        self._reshaping: list[Stage] = _load(RESHAPING_STAGES, given)
+        self._across = _load(SPANNING_STAGES, given)
         self._patterns = given.patterns
-        self.spans_runs = self._across is not None
+        self.spans_runs = bool(self._across)
         self.changes_nothing = not self.option_beyond({"regex"})
 
     def option_beyond(self, allowed: Collection[str]) -> Option | None:
@@ -68,7 +70,9 @@ class Plan:
 
     def across(self, runs: Iterable[Run], reporter: Reporter) -> Iterator[Run]:
         """The last stage, which needs every run."""
-        return self._across(runs, reporter) if self._across else iter(runs)
+        for stage in self._across:
+            runs = stage(runs, reporter)
+        return iter(runs)
 
     def check(self, matches: Matches, tag_noun: str = "tag", only: Collection[str] = ()) -> None:
         """After the last run, raise for the first pattern that matched nothing: of any option, or `only` of these."""
@@ -94,7 +98,7 @@ class Plan:
     def _wanted_attempts(self, context: StageContext) -> list[Run]:
         run = context.whole
         wholly_wanted = self.wants_run(run.name, context.matches)
-        if not self._restarts or not self.may_want(run.name):
+        if not (self._restarts and self.may_want(run.name) and any(map(goes_back, run.series.values()))):
             return [run] if wholly_wanted else []
         from tbbridge.bridges.transforms.restarts import RESOLUTIONS
 
@@ -106,14 +110,10 @@ def _subject(run: Run) -> str:
     return f"run {run.name!r}"
 
 
-def _load(table: Mapping[str, tuple[str, ...]], given: GivenOptions) -> list[Stage]:
+def _load(table: Mapping[str, tuple[str, ...]], given: GivenOptions) -> list[Any]:
     """The stages that the options call for. The modules of the others are not imported."""
-    stages: list[Stage] = []
-    for maker, options in table.items():
-        if any(name in given for name in options):
-            module, function = maker.split(".")
-            stages += getattr(import_module(f"{__package__}.{module}"), function)(given)
-    return stages
+    makers = [maker for maker, options in table.items() if any(name in given for name in options)]
+    return [stage for maker in makers for stage in pkgutil.resolve_name(f"{__package__}.{maker}")(given)]
 
 
 def _note_stitching(stored: Run, selected: Collection[str], context: StageContext) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from tbbridge.bridges.transforms.stage import StageContext, goes_back, with_curv
 from tbbridge.model import Content, Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
+
+K = TypeVar("K")
 
 MOST_ATTEMPTS = 10_000
 
@@ -30,8 +32,8 @@ class _Restarts(NamedTuple):
     after: Series
 
     @classmethod
-    def of(cls, curves: Mapping[str, Series]) -> _Restarts:
-        guide = max(curves.values(), key=lambda curve: (_falls(curve).sum(), len(curve)))
+    def of(cls, curves: Iterable[Series]) -> _Restarts:
+        guide = max(curves, key=lambda curve: (_falls(curve).sum(), len(curve)))
         positions = np.flatnonzero(_falls(guide))
         return cls(guide, guide.take(positions - 1), guide.take(positions))
 
@@ -71,7 +73,7 @@ class _Restarts(NamedTuple):
 
 def _attempts(run: Run, context: StageContext) -> tuple[_Restarts, dict[str, Integers]]:
     curves = {tag: curve for tag, curve in run.series.items() if len(curve)}
-    restarts = _Restarts.of(curves)
+    restarts = _Restarts.of(curves.values())
     guessed = [tag for tag, curve in curves.items() if not restarts.shows_all(curve) and not restarts.can_time(curve)]
     if guessed:
         context.notify(
@@ -81,42 +83,48 @@ def _attempts(run: Run, context: StageContext) -> tuple[_Restarts, dict[str, Int
     return restarts, {tag: restarts.attempts(curve) for tag, curve in curves.items()}
 
 
-def _is_restarted(run: Run) -> bool:
-    return any(map(goes_back, run.series.values()))
+@dataclass(frozen=True, eq=False)
+class Superseded:
+    """The `Cut` of the values that a later attempt logs again: those at or above the lowest step still to come."""
+
+    resumes: Integers
+    lowest_to_come: Integers
+
+    @classmethod
+    def of(cls, resumes: Integers, steps: Integers) -> Superseded:
+        """For a series that resumes at the places `resumes`, with these `steps`."""
+        return cls(resumes, np.minimum.accumulate(steps[::-1])[::-1])
+
+    def __call__(self, places: Integers, steps: Integers) -> Mask:
+        attempt = np.searchsorted(self.resumes, places, side="right")
+        return (attempt < len(self.resumes)) & (steps >= self.lowest_to_come.take(attempt, mode="clip"))
 
 
 def stitch(run: Run, context: StageContext) -> list[Run]:
-    kept = surviving_points(run.series)
-    if not kept:
-        return [run]
-    return [with_curves(run, run.series | {tag: run.series[tag].take(mask) for tag, mask in kept.items()})]
+    """Where a curve goes back to a step, its earlier points from that step on are dropped. Values play no part."""
+    curves = dict(run.series)
+    for tag, resumes in resumptions(run.series):
+        curve = curves[tag]
+        curves[tag] = curve.take(~Superseded.of(resumes, curve.steps[resumes])(np.arange(len(curve)), curve.steps))
+    return [with_curves(run, curves)]
 
 
-def surviving_points(curves: Mapping[str, Series]) -> dict[str, Mask]:
-    """Which points stitching keeps, for each curve of a run that loses any.
-
-    Where a curve goes back to a step, its earlier points from that step on are dropped. Values play no part.
-    """
+def resumptions(curves: Mapping[K, Series]) -> Iterator[tuple[K, Integers]]:
+    """For each curve of a run that resumes, the positions at which it does."""
     if not any(map(goes_back, curves.values())):
-        return {}
-    restarts = _Restarts.of(curves)
-    kept = {}
-    for tag, curve in curves.items():
+        return
+    restarts = _Restarts.of(curves.values())
+    for key, curve in curves.items():
         resumes = _falls(curve)
         if len(curve) and restarts.can_time(curve):
             # A rarely logged curve may resume at the very step where it stopped.
             resumes[1:] |= (curve.steps[1:] == curve.steps[:-1]) & (np.diff(restarts.attempts(curve)) > 0)
         if resumes.any():
-            lowest_to_come = np.minimum.accumulate(curve.steps[resumes][::-1])[::-1]
-            attempt, final = np.cumsum(resumes), len(lowest_to_come)
-            kept[tag] = (attempt == final) | (curve.steps < lowest_to_come[np.minimum(attempt, final - 1)])
-    return kept
+            yield key, np.flatnonzero(resumes)
 
 
 def split(run: Run, context: StageContext) -> list[Run]:
     """A run `<run>/attempt<N>` for each attempt. Media are listed with the first."""
-    if not _is_restarted(run):
-        return [run]
     restarts, attempts = _attempts(run, context)
     count = len(restarts.after) + 1
     if count > MOST_ATTEMPTS:
@@ -148,8 +156,6 @@ def _share_out(entry: Content, parts: list[Run]) -> None:
 
 def continue_counting(run: Run, context: StageContext) -> list[Run]:
     """Each attempt is moved to follow the one before, by one offset for all tags, so that they stay in line."""
-    if not _is_restarted(run):
-        return [run]
     restarts, attempts = _attempts(run, context)
     # Python's integers, one for each restart, so that an overflow can be seen.
     jumps = distance(restarts.after.steps, restarts.before.steps).astype(object) + _stride(restarts.guide)
@@ -176,6 +182,7 @@ def _stride(curve: Series) -> int:
     return int(np.sort(rises)[len(rises) // 2]) if len(rises) else 1
 
 
+#: What each choice of --restarts makes of a run whose steps go back.
 RESOLUTIONS: dict[str, Callable[[Run, StageContext], list[Run]]] = {
     "stitch": stitch,
     "split": split,
