@@ -54,8 +54,9 @@ def with_reporter(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("-v", "--verbose", is_flag=True, help="Print every notice, however many there are.")
     @functools.wraps(function)
     def reported(*, quiet: bool, verbose: bool, **arguments: Any) -> Any:
-        with TerminalReporter(quiet=quiet, verbose=verbose) as reporter:
-            return function(reporter=reporter, **arguments)
+        reporter = TerminalReporter(quiet=quiet, verbose=verbose)
+        click.get_current_context().call_on_close(reporter.finish)
+        return function(reporter=reporter, **arguments)
 
     return reported
 

@@ -24,7 +24,7 @@ _SECONDS_PER_FRAME = 0.1
 
 
 class TerminalReporter(Reporter):
-    """Shows notices as they come, and a progress bar during long work. Leaving its `with` block calls `finish`."""
+    """Shows notices as they come, and a progress bar during long work."""
 
     def __init__(self, *, verbose: bool = False, quiet: bool = False) -> None:
         super().__init__()
@@ -36,12 +36,6 @@ class TerminalReporter(Reporter):
         self._activity = ""
         self._total = self._done = 0
         self._next_frame = float("inf")
-
-    def __enter__(self) -> TerminalReporter:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.finish()
 
     def finish(self) -> None:
         """Clear the progress bar, and say how many notices were held back."""

@@ -117,6 +117,7 @@ class _AppendingSink(_RewritingSink):
 
     def _write_anew(self, run: Run, stored: _ShownRun, context: Context) -> str:
         with self._plain_sink(self._output._replace(force=True), context) as sink:
+            assert sink.stager
             ((_, location),) = sink.stager(run, context).files
             staged = StagedRun(run.name, [(self._new_name(stored), location)])
             for present in sink.replaced_by(staged):

@@ -18,22 +18,19 @@ Encoder = Callable[[Run, Context], RunFiles]
 
 
 class StagedRun(NamedTuple):
-    """A run on its way from a worker to a sink: as files in the staging folder, or else as it is."""
+    """A run as files in the staging folder."""
 
     name: str
     files: list[tuple[str, str]]  # (file name, staged location)
-    unwritten: Run | None = None
 
 
 class Stager(NamedTuple):
     """The part of writing a run that a worker in another process, or on another machine, can do."""
 
-    staging_folder: str = ""
-    encode: Encoder | None = None
+    staging_folder: str
+    encode: Encoder
 
     def __call__(self, run: Run, context: Context) -> StagedRun:
-        if self.encode is None:
-            return StagedRun(run.name, [], run)
         files = run.originals.files(run) if run.originals else self.encode(run, context)
         return StagedRun(run.name, [(name, stage_in(self.staging_folder, chunks)) for name, chunks in files])
 
@@ -41,11 +38,11 @@ class Stager(NamedTuple):
 class Sink:
     """Takes runs one at a time. Nothing shows before `commit`, and `abort` leaves nothing behind.
 
-    A subclass needs `add`, `commit` and `abort`. One whose `stager` encodes runs in the workers gets their staged
-    files through `place`, and no call of `add`.
+    A subclass needs `add`, `commit` and `abort`. One with a `stager` has its runs encoded in the workers, and gets
+    their files through `place`, and no call of `add`.
     """
 
-    stager = Stager()
+    stager: Stager | None = None
     #: The commit replaces all that the output held, rather than only the runs that were added.
     replaces_output = False
 
@@ -117,7 +114,7 @@ class FolderSink(Sink):
         require_folder(output)
         self.output = output
         self.staging = Staging(output.location)
-        self.stager = Stager(absolute(self.staging.folder), encode)
+        self.stager: Stager = Stager(absolute(self.staging.folder), encode)
         self._context = context
         self._owns = owns
         self._refusal = refusal
@@ -169,8 +166,7 @@ class FolderTree:
         self._present: set[str] = set()
         # Known not to exist yet, which spares an object store a listing for each run.
         self._new_folders: set[str] = set()
-        self._planned_files: set[str] = set()
-        self._planned_folders: set[str] = set()
+        self._planned: dict[str, bool] = {}  # whether each location given out is a folder
 
     def folder(self, names: Iterable[str]) -> str:
         """The location of the folder at this path below the root."""
@@ -181,28 +177,24 @@ class FolderTree:
                 self._present.update(storage.join(folder, each) for each in present)
                 self._namespaces[folder] = filenames.Namespace(present)
             folder = storage.join(folder, self._namespaces[folder].claim(name))
-            if folder not in self._planned_folders:
-                self._check_kind(folder, is_folder=True)
-                self._planned_folders.add(folder)
-                if folder not in self._present:
-                    self._new_folders.add(folder)
+            self._plan(folder, is_folder=True)
+            if folder not in self._present:
+                self._new_folders.add(folder)
         return folder
 
     def file(self, folder: str, name: str) -> str:
         location = storage.join(folder, name)
-        self._check_kind(location, is_folder=False)
-        self._planned_files.add(location)
+        self._plan(location, is_folder=False)
         return location
 
     def files_in(self, folder: str) -> list[File]:
         """The files that are there already."""
         return [] if folder in self._new_folders else storage.list_files(folder)
 
-    def _check_kind(self, location: str, *, is_folder: bool) -> None:
+    def _plan(self, location: str, *, is_folder: bool) -> None:
         """A file where a folder must go, or the reverse, would stop the commit halfway."""
-        existing = None if storage.is_url(location) else storage.stat(location)
-        planned_otherwise = location in (self._planned_files if is_folder else self._planned_folders)
-        if planned_otherwise or (existing and existing.is_folder != is_folder):
+        existing = None if location in self._planned or storage.is_url(location) else storage.stat(location)
+        if self._planned.setdefault(location, existing.is_folder if existing else is_folder) != is_folder:
             raise OutputError(
                 f"{storage.redact(location)}: is needed both as a file and as a folder; "
                 "rename the run with --rename-run, or choose another -o"

@@ -54,3 +54,23 @@ class Changed(Points):
 """)
     cli("convert", "a.csv", "-o", "out.points", "--update")
     assert [name for name in os.listdir() if "update" in name] == [".tbbridge-update-points-out.points"]
+
+
+def test_a_folder_sink_may_unpack_a_staged_run():
+    install("""
+def encode(run, context):
+    yield "points", [MAGIC]
+
+class Renaming(tbbridge.FolderSink):
+    def place(self, run, **options):
+        name, files = run
+        return super().place(run._replace(files=[(f"{name}.{file}", staged) for file, staged in files]), **options)
+
+class Changed(Points):
+    suffixes = ()
+
+    def open_sink(self, output, context):
+        return Renaming(output, context, encode, self.wrote)
+""")
+    cli("convert", "a.csv", "b.csv", "--to", "points", "-o", "out", "--jobs", 2, "--rename-run", "b/b", "c")
+    assert Path("out/c/c.points").read_text() == "#points\n"

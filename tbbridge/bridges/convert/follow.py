@@ -135,7 +135,7 @@ class _StreamFeed:
         self._plan, self._reporter, self._report = request.plan, context.reporter, report
         self._name = as_text(request.sources[0].name or without_suffix(file.name))
         self._follower = source.open_follower(file.label, context)
-        # Last, since opening a named pipe waits for its writer, and a wrong option should be refused before that.
+        # Last, so that a wrong option is refused before a pipe starts to pass its input on.
         self._stream = stream or Pipe(file.location)
 
     def wait(self, seconds: float = _POLL_SECONDS) -> bool:

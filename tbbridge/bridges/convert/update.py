@@ -39,8 +39,7 @@ class UpdatingWriter(Writer):
         self._pipeline, self._force = pipeline, output.force
         output = output._replace(force=True, only_ours=not output.force)
         super().__init__(target, output, pipeline.context, report, verify=verify)
-        self._current: tuple[Job, JobRecord] | None = None
-        self._unsaved: dict[str, JobRecord] = {}
+        self._unsaved: dict[Job, JobRecord] = {}
         self._records_made: list[JobRecord] = []
         self._next_checkpoint = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
         stored = target.file_behind(output.location) if is_service(target, output.location) else output.location
@@ -63,7 +62,7 @@ class UpdatingWriter(Writer):
     def _ledger_place(self) -> str:
         name = f"{PRIVATE_PREFIX}-update-{self.target.name}"
         # A store may have sections, such as experiments, whose runs have nothing to do with one another.
-        is_store = not (self._sink.replaces_output or self._sink.stager.encode)
+        is_store = not (self._sink.replaces_output or self._sink.stager)
         if is_store and (section := self.target.read_back_options(self.context.options)):
             name += f"-{_digest(sorted(section.items()))[:8]}"
         if self.target.suffixes:
@@ -144,12 +143,10 @@ class UpdatingWriter(Writer):
 
     def add(self, prepared: PreparedRun, job: Job | None = None) -> list[str]:
         assert job is not None
-        if self._current is None or self._current[0] is not job:
-            self._finish_job()
-            self._checkpoint_if_due()
-            self._current = (job, JobRecord())
-        record, account, origin = self._current[1], prepared.account, self._origin(job)
-        if prepared.staged and prepared.staged.files:
+        if job not in self._unsaved:
+            self._checkpoint_if_due()  # only between jobs, so that the ledger holds whole ones
+        record, account, origin = self._unsaved.setdefault(job, JobRecord()), prepared.account, self._origin(job)
+        if isinstance(prepared.staged, StagedRun):
             self._compare_with_present(prepared.staged, account)
         if account.status == "written" and (earlier := self._ledger.origins.get(account.name, origin)) != origin:
             if earlier.startswith(os.pardir):
@@ -180,12 +177,6 @@ class UpdatingWriter(Writer):
                 self._need_force(f"{file.label}: tbbridge did not write this file")
         account.replaced = bool(present)
 
-    def _finish_job(self) -> None:
-        if self._current and not any(failure.job is self._current[0] for failure in self._pipeline.failures):
-            self._unsaved[self._signature(self._current[0])] = self._current[1]
-            self._records_made.append(self._current[1])
-        self._current = None
-
     def _checkpoint_if_due(self) -> None:
         started = time.monotonic()
         if started >= self._next_checkpoint and self.checkpoint():
@@ -195,7 +186,6 @@ class UpdatingWriter(Writer):
 
     def finish(self, *, lacks_runs: bool) -> None:
         """An update keeps the earlier version of a run that failed, so it commits all the same."""
-        self._finish_job()
         written = self.report.with_status("written")
         if self._old and written:
             self._carry_over(self._old, {run.stored_name: run for run in written})
@@ -223,16 +213,19 @@ class UpdatingWriter(Writer):
 
     def _save_ledger(self) -> None:
         """After a commit: record the jobs that it finished, in place of those that gave the same runs before."""
-        if self._ledger_location is None or not self._unsaved:
+        failed = {failure.job for failure in self._pipeline.failures}
+        finished = {self._signature(job): record for job, record in self._unsaved.items() if job not in failed}
+        self._unsaved = {}
+        if self._ledger_location is None or not finished:
             return
         stamps, ledger = self._stamps(), self._ledger
-        fresh = {run.name for record in self._unsaved.values() for run in record.runs}
+        fresh = {run.name for record in finished.values() for run in record.runs}
         ledger.jobs = {key: job for key, job in ledger.jobs.items() if fresh.isdisjoint(run.name for run in job.runs)}
         shared = [record for record in ledger.jobs.values() if _EVERYTHING in record.files]
-        for record in (*self._unsaved.values(), *shared):
+        for record in (*finished.values(), *shared):
             record.files = {name: stamps.get(name, "") for name in record.files}
-        ledger.jobs |= self._unsaved
-        self._unsaved = {}
+        ledger.jobs |= finished
+        self._records_made += finished.values()
         ledger.save(self._ledger_location)
 
     def verify(self, request: Request) -> None:

@@ -8,15 +8,17 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tbbridge.bridges.edit.finding import Editable, find_logs
+from tbbridge.bridges.edit.finding import find_logs
 from tbbridge.bridges.edit.plans import SurveyedRun
 from tbbridge.bridges.edit.report import EditReport, FileChange, TagChange
 from tbbridge.errors import OutputError
+from tbbridge.formats.base import Format
 from tbbridge.formats.rewriting import (
     Condition,
     Create,
     Edit,
     Keep,
+    Log,
     Remove,
     Replace,
     Step,
@@ -79,7 +81,7 @@ class _EditInProgress:
         self._new_tags: dict[str, str] = {}
         self._conditions: dict[File, Condition] = {}
 
-    def stage(self, logs: Sequence[Editable], total_bytes: int) -> None:
+    def stage(self, logs: Sequence[tuple[Format, Log]], total_bytes: int) -> None:
         reporter = self._reporter
         reporter.begin("checking", total_bytes)
         runs = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.request import PathLike, paths_in
@@ -20,11 +19,6 @@ from tbbridge.storage.locations import identity
 from tbbridge.wording import listed
 
 _USE_CONVERT = "`tbbridge convert` with --rename or --rescale writes an edited copy"
-
-
-class Editable(NamedTuple):
-    format: Format
-    log: Log
 
 
 def local_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
@@ -52,7 +46,7 @@ class _StrictSearch(Relay):
             super().add(notice)
 
 
-def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> list[Editable]:
+def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> list[tuple[Format, Log]]:
     """Each file once, however many paths and links lead to it."""
     inputs: dict[tuple[str, str], Input] = {}
     for name, source in _editable_in(locations, _StrictSearch(reporter, force)):
@@ -62,18 +56,15 @@ def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> l
     if not inputs:
         raise SourceError(f"found no logs to edit in {listed(locations)}")
     chosen: dict[str, File] = {}
-    for file in sorted((file for source in inputs.values() for file in source.files), key=_is_link):
+    every_file = (file for source in inputs.values() for file in source.files)
+    for file in sorted(every_file, key=lambda file: os.path.islink(file.location)):
         chosen.setdefault(identity(file.location), file)
     wanted = set(chosen.values())
     logs = []
     for (name, _), source in inputs.items():
         if files := tuple(file for file in dict.fromkeys(source.files) if file in wanted):
-            logs.append(Editable(formats.get(name), formats.get(name).rewriter()(source._replace(files=files))))
+            logs.append((formats.get(name), formats.get(name).rewriter()(source._replace(files=files))))
     return logs
-
-
-def _is_link(file: File) -> bool:
-    return os.path.islink(file.location)
 
 
 def _editable_in(locations: Sequence[str], reporter: Reporter) -> list[Found]:

@@ -22,10 +22,10 @@ from tbbridge.storage.staging import writing
 
 
 class PreparedRun(NamedTuple):
-    """`staged` is None for a run that holds nothing that the target can take."""
+    """`staged` is the run itself if the sink has no `stager`, and None if it holds nothing that the target can take."""
 
     account: RunReport
-    staged: StagedRun | None = None
+    staged: StagedRun | Run | None = None
     fingerprint: RunFingerprint | None = None
 
 
@@ -34,7 +34,7 @@ class Preparer:
     """Does all that a worker can do towards writing a run: legal tags, the sink's `stager`, and the counts."""
 
     to_format: str
-    stager: Stager
+    stager: Stager | None
     verify: bool
 
     def __call__(self, run: Run, context: Context) -> PreparedRun:
@@ -61,7 +61,7 @@ class Preparer:
 
     def with_stored_tags(self, run: Run, account: RunReport, context: Context) -> PreparedRun:
         """Prepare a run whose tags are those that the target stores."""
-        staged = self.stager(run, context)
+        staged = self.stager(run, context) if self.stager else run
         return PreparedRun(account, staged, fingerprint(run, formats.get(self.to_format)) if self.verify else None)
 
 
@@ -148,9 +148,9 @@ class Writer:
         if fingerprint:
             self._fingerprints[name] = fingerprint
         with writing(self.output.location):
-            if staged.unwritten is None:
+            if isinstance(staged, StagedRun):
                 return self._sink.place(staged._replace(name=name), keep_present=account.status == "unchanged")
-            self._sink.add(replace(staged.unwritten, name=name))
+            self._sink.add(replace(staged, name=name))
         if self._sink.held_already(name):
             account.status = "unchanged"
         return []

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from tbbridge.bridges.plot.options import PictureOptions, picture_format
+from tbbridge.bridges.plot.options import PictureOptions, parse_panel_size, parse_y_range, picture_format
 from tbbridge.bridges.plot.traces import RunTraces, trace_run
 from tbbridge.bridges.sources.pipeline import Pipeline, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
@@ -54,7 +54,10 @@ def plot(
     relay = Relay(reporter)
     location = location_of(output)
     kind = picture_format(to_format, location)
-    picture = PictureOptions.parse(x, log_x, log_y, y_range, x_label or _axis_name(x, options), title, panel_size)
+    if x not in ("step", "time"):
+        raise UsageError(f"--x takes step or time, not {x!r}; --step-from puts a tag on the x axis")
+    limits, size = parse_y_range(y_range, log_y), parse_panel_size(panel_size)
+    picture = PictureOptions(x == "time", log_x, log_y, limits, x_label or _axis_name(x, options), title, size)
     if picture.by_time and options.get("aggregate"):
         options = _aggregated_by_time(options)
         picture = picture._replace(seconds_per_step=1 / options["step_scale"])

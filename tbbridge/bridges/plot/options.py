@@ -24,14 +24,6 @@ class PictureOptions(NamedTuple):
     panel_size: tuple[float, float] | None
     seconds_per_step: float | None = None
 
-    @classmethod
-    def parse(
-        cls, x: str, log_x: bool, log_y: bool, y_range: Any, x_label: str | None, title: str | None, panel_size: Any
-    ) -> PictureOptions:
-        if x not in ("step", "time"):
-            raise UsageError(f"--x takes step or time, not {x!r}; --step-from puts a tag on the x axis")
-        return cls(x == "time", log_x, log_y, _y_range(y_range, log_y), x_label, title, _panel_size(panel_size))
-
 
 def picture_format(given: str | None, location: str) -> str:
     kind = given or os.path.splitext(location)[1][1:].lower()
@@ -52,7 +44,7 @@ def _pair(given: Any, separator: str, refusal: UsageError) -> tuple[float | None
     return first, second
 
 
-def _y_range(given: Any, log_y: bool) -> tuple[float | None, float | None]:
+def parse_y_range(given: Any, log_y: bool) -> tuple[float | None, float | None]:
     refusal = UsageError(f"--y-range takes LOW:HIGH, where either may be left out, not {given!r}")
     low, high = (None, None) if given is None else _pair(given, ":", refusal)
     if low is not None and high is not None and low >= high:
@@ -62,7 +54,7 @@ def _y_range(given: Any, log_y: bool) -> tuple[float | None, float | None]:
     return low, high
 
 
-def _panel_size(given: Any) -> tuple[float, float] | None:
+def parse_panel_size(given: Any) -> tuple[float, float] | None:
     if given is None:
         return None
     refusal = UsageError(

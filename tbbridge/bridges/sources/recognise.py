@@ -8,7 +8,7 @@ from tbbridge import formats
 from tbbridge.errors import TbbridgeError, reason
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Match, Probe
-from tbbridge.notices import Reporter
+from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage.locations import PRIVATE_PREFIX
 
 # A folder search does not open these, since a data set beside the logs can hold millions.
@@ -45,20 +45,17 @@ def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) ->
     return best, best_match
 
 
-def stand_in(probe: Probe) -> str | None:
-    """What a file really is, if it has the name of a log but is none: empty, or a pointer to the real file."""
+def stand_in(probe: Probe) -> Notice | None:
+    """What to say of a file that has the name of a log but is none: empty, or a pointer to the real file."""
     if not probe.head:
-        return "an empty file"
+        return Notice(NoticeKind.PASSED_OVER, "is an empty file", probe.file.label)
     if probe.head.startswith(b"version https://git-lfs.github.com/spec/"):
-        return "a Git LFS pointer, not the log itself; fetch the log with `git lfs pull`"
+        message = "is a Git LFS pointer, not the log itself; fetch the log with `git lfs pull`"
+        return Notice(NoticeKind.DAMAGED, message, probe.file.label)
     if probe.head.startswith(b"\x00\x05\x16\x07"):
-        return "an AppleDouble file, in which macOS keeps another file's attributes; it holds no log"
+        message = "is an AppleDouble file, in which macOS keeps another file's attributes; it holds no log"
+        return Notice(NoticeKind.PASSED_OVER, message, probe.file.label)
     return None
-
-
-def is_lost_log(probe: Probe) -> bool:
-    """Whether a stand-in takes the place of real data, as a Git LFS pointer does."""
-    return probe.head.startswith(b"version ")
 
 
 def archive_scheme(probe: Probe) -> str | None:

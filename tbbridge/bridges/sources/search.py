@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections import UserDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tbbridge import formats, storage
-from tbbridge.bridges.sources.recognise import archive_scheme, is_lost_log, recognise, stand_in, worth_opening
+from tbbridge.bridges.sources.recognise import archive_scheme, recognise, stand_in, worth_opening
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input, Match, Probe
-from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import prefetched, spool
 from tbbridge.storage.locations import PRIVATE_PREFIX, segments
@@ -97,9 +97,9 @@ class _Search:
 
     def in_file(self, file: File) -> list[Found]:
         probe = Probe(file, named=True)
-        if really := stand_in(probe):
+        if notice := stand_in(probe):
             # One of many that a shell's `*` brought must not stop the others.
-            self._note_stand_in(probe, really)
+            self._reporter.add(notice)
             return []
         chosen, _ = self._recognise(probe)
         if len(self._from_formats) == 1:
@@ -111,19 +111,19 @@ class _Search:
                 f"{file.label}: not in a format that tbbridge knows; if it is a log, name its format with --from"
             )
         inputs = chosen.group([file], _LazyListings({storage.parent(file.location): ()}))
-        return [Found(chosen.name, each._replace(named=True)) for each in inputs]
+        return [Found(chosen.name, each._replace(files=tuple(each.files), named=True)) for each in inputs]
 
     def in_folder(self, root: str) -> list[Found]:
         folders = self._walk(root)
         recognised: dict[str, list[File]] = {}
-        stand_ins: dict[str, str] = {}
+        stand_ins: dict[str, Notice] = {}
         ours: set[str] = set()
         listed_files = (file for files in folders.values() for file in files)
         for file in prefetched(file for file in listed_files if worth_opening(file.name)):
             probe = Probe(file)
             try:
                 chosen, match = self._recognise(probe)
-                really = stand_in(probe) if chosen and match < Match.CERTAIN else None
+                notice = stand_in(probe) if chosen and match < Match.CERTAIN else None
             except SourceError as error:
                 # A transfer that failed may work next time, so it must not pass for a shorter run.
                 if storage.is_url(root):
@@ -132,15 +132,21 @@ class _Search:
                 continue
             if chosen:
                 recognised.setdefault(chosen.name, []).append(file)
-            if really:
-                stand_ins[file.location] = really
+            if notice:
+                stand_ins[file.location] = notice
             if match is Match.OURS:
                 ours.add(file.location)
         found = self._group(recognised, folders)
         if not self._from_formats:
             found = self._choose(root, found, ours, stand_ins)
-        found = [self._without_stand_ins(each, stand_ins) for each in found]
-        return [each for each in found if each.input.files or each.input.is_folder]
+        real = []
+        for name, source in found:
+            for notice in filter(None, (stand_ins.get(file.location) for file in source.files)):
+                self._reporter.add(notice)
+            files = tuple(file for file in source.files if file.location not in stand_ins)
+            if files or source.is_folder:
+                real.append(Found(name, source._replace(files=files)))
+        return real
 
     def _walk(self, root: str) -> dict[str, list[File]]:
         folders: dict[str, list[File]] = {}
@@ -169,7 +175,7 @@ class _Search:
             found += [Found(name, each) for each in inputs]
         return sorted(found, key=lambda each: segments(each.input.location))
 
-    def _choose(self, root: str, found: list[Found], ours: set[str], stand_ins: Mapping[str, str]) -> list[Found]:
+    def _choose(self, root: str, found: list[Found], ours: set[str], stand_ins: Container[str]) -> list[Found]:
         """Event logs win over text and tables, and those over tables that tbbridge made."""
 
         def is_real(each: Found) -> bool:
@@ -195,19 +201,6 @@ class _Search:
                 what = f"{counted(len(labels), 'file')} ({listed(labels)}): {why}; to read all, add --from {names}"
                 self._pass_over(root, what, kind)
         return found
-
-    def _without_stand_ins(self, found: Found, stand_ins: Mapping[str, str]) -> Found:
-        real = []
-        for file in found.input.files:
-            if file.location in stand_ins:
-                self._note_stand_in(Probe(file), stand_ins[file.location])
-            else:
-                real.append(file)
-        return found._replace(input=found.input._replace(files=tuple(real)))
-
-    def _note_stand_in(self, probe: Probe, really: str) -> None:
-        kind = NoticeKind.DAMAGED if is_lost_log(probe) else NoticeKind.PASSED_OVER
-        self._reporter.notify(kind, f"is {really}", path=probe.file.label)
 
     def _pass_over(self, root: str, what: str, kind: NoticeKind = NoticeKind.PASSED_OVER) -> None:
         self._reporter.notify(kind, f"passed over {what}", path=storage.redact(root))
