@@ -124,13 +124,8 @@ def _order_of(texts: Sequence[str]) -> str:
 # ---- Times as text ----
 
 
-@functools.cache
-def _date_pattern() -> re.Pattern[str]:
-    return re.compile(_DATE)
-
-
 def _match(text: str) -> re.Match[str] | None:
-    return _date_pattern().fullmatch(text)
+    return re.fullmatch(_DATE, text)  # compiled on first use
 
 
 def is_date(text: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import h5py
@@ -11,13 +10,13 @@ import h5py
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.hdf5 import pandas_frames
-from tbbridge.formats.hdf5.tree import FAULTS, Group, GroupTree, text
+from tbbridge.formats.hdf5.tree import GroupTree, text
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
-from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
 
 # Where neon notes the batch that ends each epoch.
@@ -44,7 +43,7 @@ def read_columns(opened: Any, source: Input, context: Context) -> list[Run]:
             raise NoCurvesError(f"{file.label}: holds arrays such as weights or a data set, and no training curves")
         if not (speaks or source.named):
             raise NoCurvesError(f"{file.label}: nothing in it is named like a step or a metric")
-        tables = [*contents.frames, *_tables(tree, contents)]
+        tables = _tables(tree, contents)
     finally:
         tree.report_faults(context.reporter)
     if not any(table.size for table in tables):
@@ -52,13 +51,7 @@ def read_columns(opened: Any, source: Input, context: Context) -> list[Run]:
     if contents.others:
         message = f"passed over {listed(contents.others)}: only columns of numbers are curves"
         context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
-    # A file with a group for each of 500 metrics must not say the same thing 500 times.
-    remarks = Reporter()
-    try:
-        return runs_of(tables, file, context._replace(reporter=remarks))
-    finally:
-        for notice in dict.fromkeys(remarks.notices):
-            context.reporter.add(notice)
+    return runs_of(tables, file, context)
 
 
 def _list_contents(tree: GroupTree) -> _Contents:
@@ -71,25 +64,23 @@ def _list_contents(tree: GroupTree) -> _Contents:
         path = text(group.path[1:])
         if path == _BOOKKEEPING or pandas_frames.is_index(group):
             continue
-        if frame := _frame(tree, group, others):
-            frames[group.path] = frame
-            names += [column.name or path for column in frame.columns]
+        if pandas_frames.is_frame(group):
+            frames[group.path] = Table([], 0)
+            with tree.noting_faults(group.path):
+                frames[group.path] = pandas_frames.read_frame(tree, group, others)
+            names += [column.name or path for column in frames[group.path].columns]
             continue
         for name in group.datasets:
-            try:
+            with tree.noting_faults(group.child(name)):
                 dataset = tree.dataset(group, name)
-                cells, is_column = math.prod(dataset.shape or (0,)), _is_column(dataset)
-                fields = dataset.dtype.names or ()
-            except FAULTS as error:
-                tree.note_fault(group.child(name), error)
-                continue
-            if is_column:
-                columns.setdefault(position, []).append(name)
-                names += [text(name), *fields, *([path] if _is_value(text(name)) else [])]
-                cells_in_columns += cells
-            elif cells or not dataset.shape:
-                others.append(text(group.child(name))[1:])
-                cells_in_arrays += cells
+                cells = math.prod(dataset.shape or (0,))
+                if _is_column(dataset):
+                    columns.setdefault(position, []).append(name)
+                    names += [text(name), *(dataset.dtype.names or ()), *([path] if _is_value(text(name)) else [])]
+                    cells_in_columns += cells
+                elif cells or not dataset.shape:
+                    others.append(text(group.child(name))[1:])
+                    cells_in_arrays += cells
     # pandas gives the file's one table any name at all, such as `df`, so that is no part of a tag.
     if len(frames) == 1 and not columns:
         for frame in frames.values():
@@ -112,43 +103,32 @@ def _is_value(name: str) -> bool:
     return headings.key(name).removesuffix("s") in headings.VALUES
 
 
-def _tables(tree: GroupTree, contents: _Contents) -> Iterator[Table]:
+def _tables(tree: GroupTree, contents: _Contents) -> list[Table]:
+    tables = list(contents.frames)
     # For each group and length, the columns that count steps or tell the time; groups below it may share them.
     axes: list[dict[int, list[Column]]] = []
     for position, group in enumerate(tree.groups):
         axes.append({} if group.parent is None else dict(axes[group.parent]))
         by_length: dict[int, list[Column]] = {}
         for name in contents.columns.get(position, ()):
-            try:
+            with tree.noting_faults(group.child(name)):
                 cells = tree.read(tree.dataset(group, name)).ravel()
-            except FAULTS as error:
-                tree.note_fault(group.child(name), error)
-                continue
-            if cells.dtype.names:
-                yield _records(cells, text(group.child(name))[1:], contents.others)
-            else:
-                by_length.setdefault(len(cells), []).append(column_of(text(name), cells))
+                if cells.dtype.names:
+                    tables.append(_records(cells, text(group.child(name))[1:], contents.others))
+                else:
+                    heading = "value" if _is_value(text(name)) else text(name)
+                    by_length.setdefault(len(cells), []).append(column_of(heading, cells))
         for length, columns in by_length.items():
-            own = [column for column in columns if _is_axis(column)]
-            shared = [] if any(map(_is_counter, own)) else axes[position].get(length, [])
+            own = [column for column in columns if _is_axis(column.name)]
+            shared = [] if any(headings.is_counter(column.name) for column in own) else axes[position].get(length, [])
             axes[position][length] = [*own, *shared]
             if len(own) < len(columns):
-                yield _table([*shared, *columns], length, group)
+                tables.append(Table([*shared, *columns], length, name=text(group.path[1:])))
+    return tables
 
 
-def _is_counter(column: Column) -> bool:
-    return headings.is_counter(column.name)
-
-
-def _is_axis(column: Column) -> bool:
-    return _is_counter(column) or headings.key(column.name) in CLOCKS
-
-
-def _table(columns: list[Column], length: int, group: Group) -> Table:
-    for column in columns:
-        if _is_value(column.name):
-            column.name = "value"
-    return Table(columns, length, name=text(group.path[1:]))
+def _is_axis(name: str) -> bool:
+    return headings.is_counter(name) or headings.key(name) in CLOCKS
 
 
 def _records(cells: Any, path: str, others: list[str]) -> Table:
@@ -156,11 +136,3 @@ def _records(cells: Any, path: str, others: list[str]) -> Table:
     plain = [name for name in cells.dtype.names if _is_plain(cells.dtype[name])]
     others += [f"{path}/{name}" for name in cells.dtype.names if name not in plain]
     return Table([column_of(name, cells[name].copy()) for name in plain], len(cells), name=path)
-
-
-def _frame(tree: GroupTree, group: Group, others: list[str]) -> Table | None:
-    try:
-        return pandas_frames.read_frame(tree, group, others)
-    except (*FAULTS, IndexError) as error:
-        tree.note_fault(group.path, error)
-        return Table([], 0)

@@ -26,13 +26,13 @@ def is_index(group: Group) -> bool:
     return b"/_i_table/" in group.path + b"/"
 
 
-def read_frame(tree: GroupTree, group: Group, others: list[str]) -> Table | None:
-    """The table in `group`, or None if pandas did not write it. Columns that cannot be read are added to `others`."""
-    reader = {"frame": _fixed, "series": _series, "frame_table": _appendable, "series_table": _appendable}.get(
-        group.attributes.get(MARK, "")
-    )
-    if reader is None:
-        return None
+def is_frame(group: Group) -> bool:
+    return group.attributes.get(MARK) in ("frame", "series", "frame_table", "series_table")
+
+
+def read_frame(tree: GroupTree, group: Group, others: list[str]) -> Table:
+    """The table in a group that `is_frame`. Columns that cannot be read are added to `others`."""
+    reader = {"frame": _fixed, "series": _series}.get(group.attributes[MARK], _appendable)
     columns: list[Column] = []
     sizes = set()
     for name, cells in reader(tree, group):

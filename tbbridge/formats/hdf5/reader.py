@@ -72,22 +72,14 @@ def _position(group: Group) -> int:
 
 def _run(tree: GroupTree, group: Group, curves: list[Group]) -> Run:
     run = Run(group.attributes[layout.RUN])
-    try:
+    with tree.noting_faults(group.child(b"hparams")):
         run.hparams = archives.checked_hparams(archives.from_json(group.attributes.get(layout.HPARAMS, "{}")))
-    except ValueError:
-        tree.note_fault(group.path + b"/hparams", ValueError("not a JSON object of plain values"))
     for curve in curves:
         tag = curve.attributes[layout.TAG]
-        try:
+        with tree.noting_faults(curve.path):
             if tag in run.series:
                 raise ValueError(f"another group has the tag {tag!r} too")
-            run.series[tag] = _series(tree, curve)
-        except FAULTS as error:
-            tree.note_fault(curve.path, error)
+            if not set(_COLUMNS) <= set(curve.datasets):
+                raise ValueError("it lacks step, wall_time or value")
+            run.series[tag] = Series(*(tree.read(tree.dataset(curve, name)) for name in _COLUMNS))
     return run
-
-
-def _series(tree: GroupTree, curve: Group) -> Series:
-    if not set(_COLUMNS) <= set(curve.datasets):
-        raise ValueError("it lacks step, wall_time or value")
-    return Series(*(tree.read(tree.dataset(curve, name)) for name in _COLUMNS))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import h5py
@@ -16,7 +18,7 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
 
 #: h5py picks the class by the library's error code, so damage comes as any of these.
-FAULTS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
+FAULTS = (OSError, LookupError, RuntimeError, ValueError, TypeError, OverflowError)
 _DEEPEST = 100
 
 
@@ -54,21 +56,16 @@ class GroupTree:
         waiting: list[tuple[bytes, int | None]] = [(b"", None)]
         while waiting:
             path, parent = waiting.pop()
-            try:
-                children = self._visit(path, parent)
-            except FAULTS as error:
-                self.note_fault(path, error)
-            else:
-                waiting += [(child, len(self.groups) - 1) for child in reversed(children)]
+            with self.noting_faults(path):
+                waiting += [(child, len(self.groups) - 1) for child in reversed(self._visit(path, parent))]
         # A soft link may lead through an external one, so it is followed only once the walk has found none.
         for group, name in self._aliases if not self._faults else ():
-            try:
+            with contextlib.suppress(*FAULTS):  # a link to nothing holds no data
                 if h5o.get_info(self._id, group.child(name)).type == h5o.TYPE_DATASET:
                     group.datasets.append(name)
-            except FAULTS:
-                continue  # a link to nothing holds no data
 
     def _visit(self, path: bytes, parent: int | None) -> list[bytes]:
+        """Add the group at `path` to `groups`, and return the paths of the groups in it."""
         if path.count(b"/") > _DEEPEST:
             raise SourceError(f"{self.label}: its groups nest more than {_DEEPEST} deep")
         handle = h5g.open(self._id, path or b"/")
@@ -82,16 +79,13 @@ class GroupTree:
                 continue
             if link_type != h5l.TYPE_HARD:
                 raise self._refusal(group.child(name), "is a link to another file")
-            try:
+            with self.noting_faults(group.child(name)):
                 kind = h5g.get_objinfo(handle, name).type
-            except FAULTS as error:
-                self.note_fault(group.child(name), error)
-                continue
-            if kind == h5g.DATASET:
-                group.datasets.append(name)
-            elif kind == h5g.GROUP and address not in self._seen:
-                self._seen.add(address)
-                children.append(group.child(name))
+                if kind == h5g.DATASET:
+                    group.datasets.append(name)
+                elif kind == h5g.GROUP and address not in self._seen:
+                    self._seen.add(address)
+                    children.append(group.child(name))
         self.groups.append(group)
         return children
 
@@ -134,8 +128,13 @@ class GroupTree:
             raise
         return array
 
-    def note_fault(self, path: bytes, error: Exception) -> None:
-        self._faults[text(path) or "/"] = cause(error)
+    @contextlib.contextmanager
+    def noting_faults(self, path: bytes) -> Iterator[None]:
+        """Damage ends the block, and is kept for `report_faults` as a fault of `path`."""
+        try:
+            yield
+        except FAULTS as error:
+            self._faults[text(path) or "/"] = cause(error)
 
     def report_faults(self, reporter: Reporter) -> None:
         if self._faults:

@@ -24,9 +24,16 @@ from tbbridge.storage.staging import interrupts_held
 _SHORTEST_COMPRESSED = 64
 _CHUNK_LENGTH = 1 << 16
 _DEFLATE_LEVEL = 1
+_SCALAR = h5s.create(h5s.SCALAR)
+_LINK_OPTIONS = h5p.create(h5p.LINK_CREATE)
+_LINK_OPTIONS.set_char_encoding(h5t.CSET_UTF8)
+_GROUP_OPTIONS = h5p.create(h5p.GROUP_CREATE)
+_GROUP_OPTIONS.set_obj_track_times(False)
 
 
 class HDF5Sink(FileSink):
+    """The file holds no clock times, so that the same runs give the same bytes."""
+
     seekable = True
 
     def __init__(self, output: Output, context: Context) -> None:
@@ -35,9 +42,11 @@ class HDF5Sink(FileSink):
         self._root = layout.GroupPath()
         self._runs = 0
         self._archive: Any = None
+        self._paths = {""}
         try:
             with self._inside_library():
-                self._archive = _Archive(self._unfailing)
+                self._archive = _create(self._unfailing)
+                self._add_group("", {VERSION_KEY: layout.VERSION})
         except BaseException:
             self.abort()
             raise
@@ -54,13 +63,27 @@ class HDF5Sink(FileSink):
         place = self._root.for_run(run.name)
         with self._inside_library():
             attributes = {layout.RUN: run.name, layout.POSITION: self._runs, layout.HPARAMS: to_json(run.hparams)}
-            self._archive.add_group(place.path, attributes, {})
+            self._add_group(place.path, attributes)
         self._runs += 1
         for position, (tag, path) in enumerate(zip(run.series, place.for_curves(run.series), strict=True)):
             series = run.series[tag]
-            columns = dict(zip(layout.COLUMNS, (series.steps, series.wall_times, series.values), strict=True))
             with self._inside_library():
-                self._archive.add_group(path, {layout.TAG: tag, layout.POSITION: position}, columns)
+                group = self._add_group(path, {layout.TAG: tag, layout.POSITION: position})
+                for name, column in zip(layout.COLUMNS, (series.steps, series.wall_times, series.values), strict=True):
+                    _add_dataset(group, name, np.ascontiguousarray(column))
+
+    def _add_group(self, path: str, attributes: dict[str, Any]) -> Any:
+        """The group at `path`, made with its parents if it is new, and given these attributes."""
+        if path in self._paths:
+            group = h5g.open(self._archive.id, path.encode() or b"/")
+        else:
+            parent, _, link = path.rpartition("/")
+            self._paths.add(path)
+            group = h5g.create(self._add_group(parent, {}), link.encode(), _LINK_OPTIONS, _GROUP_OPTIONS)
+        for name, value in attributes.items():
+            held = _fixed_text(value) if isinstance(value, str) else np.array(value, np.int64)
+            h5a.create(group, name.encode(), h5t.py_create(held.dtype), _SCALAR).write(held)
+        return group
 
     def finish(self) -> None:
         with self._inside_library():
@@ -68,46 +91,18 @@ class HDF5Sink(FileSink):
 
     def abort(self) -> None:
         with interrupts_held():
-            if self._archive:
+            if self._archive is not None:
                 self._archive.close()
             super().abort()
 
 
-class _Archive:
-    """An HDF5 file with no clock times in it, so that the same runs give the same bytes."""
-
-    def __init__(self, stream: _UnfailingFile) -> None:
-        creation, access = h5p.create(h5p.FILE_CREATE), h5p.create(h5p.FILE_ACCESS)
-        creation.set_obj_track_times(False)
-        access.set_fileobj_driver(h5fd.fileobj_driver, stream)
-        # Version 1.10 of the format has checksums on its metadata, and little overhead for a dataset.
-        access.set_libver_bounds(h5f.LIBVER_V110, h5f.LIBVER_V110)
-        self._file = h5py.File(h5f.create(repr(stream).encode(), h5f.ACC_TRUNC, creation, access))
-        self._paths = {""}
-        self._link_options = h5p.create(h5p.LINK_CREATE)
-        self._link_options.set_char_encoding(h5t.CSET_UTF8)
-        self._group_options = h5p.create(h5p.GROUP_CREATE)
-        self._group_options.set_obj_track_times(False)
-        self._scalar = h5s.create(h5s.SCALAR)
-        self.add_group("", {VERSION_KEY: layout.VERSION}, {})
-
-    def add_group(self, path: str, attributes: dict[str, Any], columns: dict[str, NDArray[Any]]) -> None:
-        group = self._group(path)
-        for name, value in attributes.items():
-            held = _fixed_text(value) if isinstance(value, str) else np.array(value, np.int64)
-            h5a.create(group, name.encode(), h5t.py_create(held.dtype), self._scalar).write(held)
-        for name, column in columns.items():
-            _add_dataset(group, name, np.ascontiguousarray(column))
-
-    def _group(self, path: str) -> Any:
-        if path in self._paths:
-            return h5g.open(self._file.id, path.encode() or b"/")
-        parent, _, link = path.rpartition("/")
-        self._paths.add(path)
-        return h5g.create(self._group(parent), link.encode(), self._link_options, self._group_options)
-
-    def close(self) -> None:
-        self._file.close()
+def _create(stream: _UnfailingFile) -> Any:
+    creation, access = h5p.create(h5p.FILE_CREATE), h5p.create(h5p.FILE_ACCESS)
+    creation.set_obj_track_times(False)
+    access.set_fileobj_driver(h5fd.fileobj_driver, stream)
+    # Version 1.10 of the format has checksums on its metadata, and little overhead for a dataset.
+    access.set_libver_bounds(h5f.LIBVER_V110, h5f.LIBVER_V110)
+    return h5py.File(h5f.create(repr(stream).encode(), h5f.ACC_TRUNC, creation, access))
 
 
 def _fixed_text(text: str) -> NDArray[Any]:

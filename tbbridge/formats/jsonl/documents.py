@@ -3,30 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from tbbridge.formats.conventions.words import in_order
 from tbbridge.formats.jsonl.flattening import DEEPEST
 from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.table import joined
 from tbbridge.model import HParam
 
 _NUMBERED = re.compile(r"(?:([A-Za-z]+)[ _-]?)?(\d{1,18})")
 # Lists under these keys are the history itself, so the key is no part of a tag.
-_CONTAINERS = (
-    "loghistory",
-    "history",
-    "logs",
-    "log",
-    "data",
-    "records",
-    "rows",
-    "results",
-    "metrics",
-    "scalars",
-    "values",
-    "iterations",
-    "epochs",
-    "steps",
+_CONTAINERS = in_order(
+    "loghistory history logs log data records rows results metrics scalars values iterations epochs steps"
 )
 
 
@@ -64,7 +53,7 @@ def _search(value: Any, name: str, depth: int) -> Iterator[RecordList]:
         elif value and depth < DEEPEST and all(map(_is_history, value)):
             for number, item in enumerate(value):
                 label = _label(item) or (str(number) if len(value) > 1 else "")
-                yield from _search(item, "/".join(filter(None, (name, label))), depth + 1)
+                yield from _search(item, joined(name, label), depth + 1)
         elif value:
             yield RecordList(name, value)
     elif isinstance(value, dict) and depth < DEEPEST:
@@ -82,9 +71,9 @@ def _is_history(item: Any) -> bool:
         return False
     numbers = [key for key, value in item.items() if isinstance(value, int | float)]
     lists = [key for key, value in item.items() if isinstance(value, list) and len(value) > 1]
-    if any(headings.is_counter(key) for key in numbers):
+    if any(map(headings.is_counter, numbers)):
         return False
-    if _has_step(dict.fromkeys(lists)) or {"x", "y"} <= set(lists) or isinstance(item.get("history"), list | dict):
+    if any(map(headings.is_counter, lists)) or {"x", "y"} <= set(lists) or isinstance(item.get("history"), list | dict):
         return True
     return any(map(headings.is_metric, lists)) and not any(map(headings.is_metric, numbers))
 
@@ -104,9 +93,9 @@ def _members(members: dict[str, Any], name: str, depth: int) -> Iterator[RecordL
     for key, value in members.items():
         if headings.key(key) in headings.CONFIGURATIONS:
             continue
-        if isinstance(value, list) and value and not any(isinstance(cell, list | dict) for cell in value):
+        if isinstance(value, list) and value and _is_flat(value):
             columns.setdefault(len(value), {})[key] = value
-        elif isinstance(value, dict) and value and all(map(str.isdigit, value)) and _is_flat(value):
+        elif isinstance(value, dict) and value and all(map(str.isdigit, value)) and _is_flat(value.values()):
             columns.setdefault(tuple(value), {})[key] = value.values()  # pandas' `columns`
         else:
             inner = name if headings.key(key) in _CONTAINERS else f"{name}/{key}" if name else key
@@ -117,8 +106,8 @@ def _members(members: dict[str, Any], name: str, depth: int) -> Iterator[RecordL
         yield RecordList(name, [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)])
 
 
-def _is_flat(members: dict[str, Any]) -> bool:
-    return not any(isinstance(value, list | dict) for value in members.values())
+def _is_flat(values: Iterable[Any]) -> bool:
+    return not any(isinstance(value, list | dict) for value in values)
 
 
 def _named_rows(names: list[Any], rows: list[Any]) -> list[Any]:
@@ -130,8 +119,7 @@ def _numbered_rows(members: dict[str, Any]) -> list[Any]:
     rows = []
     for key, value in members.items():
         found = _NUMBERED.fullmatch(key)
-        counter = found and (found[1] or "step")
-        if not found or not _has_step({counter: None}) or isinstance(value, list):
+        if not found or not headings.is_counter(counter := found[1] or "step") or isinstance(value, list):
             return []
         row = value if isinstance(value, dict) else {"value": value}
         if any(isinstance(cell, list) and len(cell) > 1 for cell in row.values()):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import json
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow.json
 from numpy.typing import NDArray
 
 from tbbridge.formats.tables import arrow
-from tbbridge.formats.tables.parse.cells import Gatherer
+from tbbridge.formats.tables.parse.cells import Gathered
 
 #: A longer list in a record is a histogram or a sample, not so many curves.
 LONGEST_LIST = 100
@@ -33,35 +34,32 @@ class Flattener:
     """Turns records into columns, taking those with the same keys together. `passed_over` has keys without curves."""
 
     def __init__(self) -> None:
-        self.gatherer = Gatherer()
+        self.gathered: Gathered = collections.defaultdict(list)
         self.passed_over: dict[str, None] = {}
 
     def add_rows(self, records: Sequence[Any], start: int) -> None:
         """Each record is an object, a list of nameless cells, or one cell."""
-        self.add("", records, np.arange(start, start + len(records)))
+        self._add("", records, np.arange(start, start + len(records)), 0)
 
-    def finish(self) -> Gatherer:
+    def finish(self) -> Gathered:
         """The columns, less those under a key that was passed over in any record, so that no curve is partial."""
-        if self.passed_over:
-            self.gatherer.discard(
-                lambda name: any(name[:at] in self.passed_over for at, mark in enumerate(name) if mark == "/")
-            )
-        return self.gatherer
+        for name, copy in list(self.gathered) if self.passed_over else ():
+            if any(name[:at] in self.passed_over for at, mark in enumerate(name) if mark == "/"):
+                del self.gathered[name, copy]
+        return self.gathered
 
-    def add(self, name: str, values: Sequence[Any], rows: NDArray[np.intp], depth: int = 0, copy: int = 0) -> None:
+    def _add(self, name: str, values: Sequence[Any], rows: NDArray[np.intp], depth: int, copy: int = 0) -> None:
         kinds = set(map(type, values))
         if kinds <= {int, float}:
-            self.gatherer.add(name, rows, _numbers(values, kinds), copy=copy)
+            self.gathered[name, copy].append((rows, _numbers(values, kinds)))
         elif len(kinds) > 1:
-            self._add_apart(
-                name, values, rows, depth, copy, [float if type(each) is int else type(each) for each in values]
-            )
+            for positions in _alike(float if type(each) is int else type(each) for each in values):
+                self._add(name, [values[at] for at in positions], rows[positions], depth, copy)
         elif kinds == {type(None)}:
-            self.gatherer.add(name, rows[:0], np.empty(0, np.int64), copy=copy)
+            self.gathered[name, copy].append((rows[:0], np.empty(0, np.int64)))
         elif kinds <= {str, bool}:
-            self.gatherer.add(
-                name, rows, arrow.from_texts(values if kinds == {str} else list(map(str, values))), copy=copy
-            )
+            texts = values if kinds == {str} else list(map(str, values))
+            self.gathered[name, copy].append((rows, arrow.from_texts(texts)))
         elif depth >= DEEPEST or (depth and _are_samples(values)):
             self.passed_over[name] = None
         else:
@@ -72,27 +70,25 @@ class Flattener:
         shape = tuple if is_object else len
         first: Any = shape(values[0])
         if not all(map(first.__eq__, map(shape, values))):
-            self._add_apart(name, values, rows, depth, copy, list(map(shape, values)))
+            for positions in _alike(map(shape, values)):
+                self._add(name, [values[at] for at in positions], rows[positions], depth, copy)
             return
-        keys = first if is_object else range(first)
-        columns = (list(map(operator.itemgetter(key), values)) for key in keys)
-        for number, (key, cells) in enumerate(zip(keys, columns, strict=True)):
+        for key in first if is_object else range(first):
+            cells = list(map(operator.itemgetter(key), values))
             if not is_object and not name:
-                self.add("", cells, rows, depth + 1, copy=number)
+                self._add("", cells, rows, depth + 1, copy=key)
             elif not is_object and first == 1:
-                self.add(name, cells, rows, depth + 1)
+                self._add(name, cells, rows, depth + 1)
             else:
-                self.add(f"{name}/{key}" if name else str(key), cells, rows, depth + 1)
+                self._add(f"{name}/{key}" if name else str(key), cells, rows, depth + 1)
 
-    def _add_apart(
-        self, name: str, values: Sequence[Any], rows: NDArray[np.intp], depth: int, copy: int, sorts: list[Any]
-    ) -> None:
-        """Add the values in groups, one for each of their `sorts`."""
-        members: dict[Any, list[int]] = {}
-        for position, sort in enumerate(sorts):
-            members.setdefault(sort, []).append(position)
-        for positions in members.values():
-            self.add(name, [values[position] for position in positions], rows[positions], depth, copy)
+
+def _alike(sorts: Iterable[Any]) -> Iterable[list[int]]:
+    """For each distinct item, the positions at which it stands."""
+    members: dict[Any, list[int]] = {}
+    for position, sort in enumerate(sorts):
+        members.setdefault(sort, []).append(position)
+    return members.values()
 
 
 def _are_samples(values: Sequence[Any]) -> bool:
@@ -110,7 +106,7 @@ def _numbers(values: Sequence[Any], kinds: set[type]) -> Any:
         return arrow.from_texts(list(map(str, values)))
 
 
-def gather_flat(block: bytes, size: int, start: int, gatherer: Gatherer) -> bool:
+def gather_flat(block: bytes, size: int, start: int, gathered: Gathered) -> bool:
     """Add the `size` lines of `block` as the rows from `start` on, by Arrow's parser, which makes no object per cell.
 
     Returns False, having added nothing, unless the records are flat and alike.
@@ -139,7 +135,7 @@ def gather_flat(block: bytes, size: int, start: int, gatherer: Gatherer) -> bool
         if cells.type != pa.large_string():
             # A column of nulls alone must not turn the whole numbers of other blocks into floats.
             cells = arrow.to_numpy(cells, np.float64 if cells.type == pa.float64() and len(cells) else np.int64)
-        gatherer.add(name, rows, cells)
+        gathered[name, 0].append((rows, cells))
     return True
 
 

@@ -16,7 +16,7 @@ from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.jsonl import documents
 from tbbridge.formats.jsonl.flattening import DEEPEST, LONGEST_LIST, Flattener, gather_flat
-from tbbridge.formats.jsonl.recognition import NO_RECORD
+from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING
 from tbbridge.formats.tables.parse import cells
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Table, numbered
@@ -26,9 +26,8 @@ from tbbridge.storage import File
 from tbbridge.wording import listed
 
 _BLOCK_SIZE = 1 << 20
-_STRING = r'("(?:[^"\\]|\\.)*")'
 # What people and printf add to JSON: comments, fences, a comma after the last item, and bare nan or inf.
-_LAXITIES = re.compile(_STRING + r"|^[ \t]*(?://|#|```).*|,(?=\s*[\]}])|\b(nan|inf)\b", re.MULTILINE)
+_LAXITIES = re.compile(rf"({STRING})" + r"|^[ \t]*(?://|#|```).*|,(?=\s*[\]}])|\b(nan|inf)\b", re.MULTILINE)
 _FAULTS = (ValueError, RecursionError)
 
 
@@ -71,21 +70,18 @@ def _lines_table(data: bytes, file: File, context: Context) -> Table:
     bad: list[int] = []
     size = 0
     for kept, block in _blocks(data):
-        if gather_flat(block, len(kept), size, flattener.gatherer):
-            numbers.append(kept)
-            size += len(kept)
-            continue
-        lines = block.decode().removesuffix("\n").split("\n")
-        records = _whole_block(lines)
-        if records is None:
-            parsed = {at: _record(line) for at, line in enumerate(lines, kept[0]) if not NO_RECORD.match(line)}
-            bad += [at for at, record in parsed.items() if record is None]
-            records = [record for record in parsed.values() if record is not None]
-            kept = np.array([at for at, record in parsed.items() if record is not None], np.int64)
-        if records:
-            flattener.add_rows(records, size)
-            numbers.append(kept)
-            size += len(records)
+        if not gather_flat(block, len(kept), size, flattener.gathered):
+            lines = block.decode().removesuffix("\n").split("\n")
+            records = _whole_block(lines)
+            if records is None:
+                parsed = {at: _record(line) for at, line in enumerate(lines, kept[0]) if not NO_RECORD.match(line)}
+                bad += [at for at, record in parsed.items() if record is None]
+                records = [record for record in parsed.values() if record is not None]
+                kept = np.array([at for at, record in parsed.items() if record is not None], np.int64)
+            if records:
+                flattener.add_rows(records, size)
+        numbers.append(kept)
+        size += len(kept)
     if bad and bad[-1] == data.count(b"\n") + 1:
         context.reporter.notify(NoticeKind.CUT_TAIL, f"line {bad.pop()} is unfinished, and is skipped", path=file.label)
     if bad:

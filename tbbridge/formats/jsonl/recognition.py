@@ -12,8 +12,8 @@ from tbbridge.formats.tables.roles import headings
 #: Comments and code fences.
 NO_RECORD = re.compile(r"\s*(?:#|//|```|\Z)")
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_OURS = re.compile(rf'\{{"run":{_STRING},(?:"tag":{_STRING},)?"step":-?\d+,"wall_time":')
+STRING = r'"(?:[^"\\]|\\.)*"'
+_OURS = re.compile(rf'\{{"run":{STRING},(?:"tag":{STRING},)?"step":-?\d+,"wall_time":')
 _START = re.compile(r'\{\s*"|\[\s*(?:\{\s*"|\[\s*["\d-]|(?:-?\d[\d.eE+-]*|NaN)\s*,)')
 _KEY = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*([\[{]?)\s*("?[-\d]|NaN|Inf|[\[{])?')
 # A logger's events carry their numbers in prose, or under keys that only the text-log reader follows.
@@ -58,7 +58,7 @@ def _is_record(line: str) -> bool:
 
 def _is_document(text: str, is_whole: bool) -> bool:
     """Whether the text is JSON to its end. A log may start by printing its configuration."""
-    rest = re.sub(r"NaN|-?Infinity|null|true|false", "", re.sub(_STRING, "", text))
+    rest = re.sub(r"NaN|-?Infinity|null|true|false", "", re.sub(STRING, "", text))
     return re.fullmatch(r"[\s\d\[\]{}:,.eE+-]*" + ("" if is_whole else r'(?:".*|[A-Za-z]*)'), rest) is not None
 
 

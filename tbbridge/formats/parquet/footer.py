@@ -55,13 +55,9 @@ def decode(metadata: Mapping[bytes, bytes]) -> list[RunInfo]:
 
 
 def _run_info(entry: Any) -> RunInfo:
-    return RunInfo(
-        str(entry["name"]),
-        checked_hparams(entry["hparams"]),
-        int(entry["points"]),
-        entry["float32"] is True or list(map(str, entry["float32"])),
-        list(map(str, entry["empty_tags"])),
-    )
+    float32 = entry["float32"] is True or list(map(str, entry["float32"]))
+    empty_tags = list(map(str, entry["empty_tags"]))
+    return RunInfo(str(entry["name"]), checked_hparams(entry["hparams"]), int(entry["points"]), float32, empty_tags)
 
 
 def is_ours(file: File) -> bool:

@@ -26,20 +26,15 @@ _PANDAS_INDEX = "__index_level_0__"
 
 def read_table(parquet: Any, stored_size: int, source: Input, context: Context) -> list[Run]:
     (file,) = source.files
-    fields = [leaf for field in parquet.schema_arrow for leaf in _leaves(field.name, field.type)]
-    plain = {name: kind for name, kind in fields if _is_number(kind) or _is_text(kind) or types.is_null(kind)}
-    others = [name for name, _ in fields if name not in plain]
+    fields = [(field.name, *leaf) for field in parquet.schema_arrow for leaf in _leaves(field.name, field.type)]
+    plain = {name: kind for _, name, kind in fields if _is_number(kind) or _is_text(kind) or types.is_null(kind)}
+    others = [name for _, name, _ in fields if name not in plain]
     if not source.named and (others or not _is_history(plain)):
         raise NoCurvesError(f"{file.label}: looks like a data set")
     size = parquet.metadata.num_rows
     archives.check_expansion(8 * size * max(len(plain), 1), stored_size, file.label)
     columns = _range_index(parquet.schema_arrow, size)
-    wanted = [
-        field.name
-        for field in parquet.schema_arrow
-        if any(name in plain for name, _ in _leaves(field.name, field.type))
-    ]
-    table = parquet.read(list(dict.fromkeys(wanted)))
+    table = parquet.read(list(dict.fromkeys(outer for outer, name, _ in fields if name in plain)))
     table.validate(full=True)
     for name, cells in zip(table.column_names, table.columns, strict=True):
         columns += _columns("index" if name == _PANDAS_INDEX else name, cells.combine_chunks())

@@ -17,6 +17,7 @@ from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.tables import archives
 from tbbridge.formats.tables.arrow import to_flags, to_numpy
+from tbbridge.formats.tables.roles.groups import split
 from tbbridge.formats.tables.write.frames import LONG_SCHEMA
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -113,28 +114,21 @@ def _curves_in(table: Any) -> list[tuple[str, str, Series]]:
     for name in ("run", "tag", "step"):
         if table[name].null_count:
             table = table.filter(table[name].is_valid())
-    return [curve for batch in table.to_batches() if len(batch) for curve in _split(*batch.columns)]
+    return [curve for batch in table.to_batches() if len(batch) for curve in _curves_of(*batch.columns)]
 
 
-def _split(runs: Any, tags: Any, steps: Any, times: Any, values: Any) -> Iterator[tuple[str, str, Series]]:
+def _curves_of(runs: Any, tags: Any, steps: Any, times: Any, values: Any) -> Iterator[tuple[str, str, Series]]:
     """The rows of each curve, in order of first appearance."""
     run_names, tag_names = runs.dictionary.to_pylist(), tags.dictionary.to_pylist()
     run_codes, tag_codes = (to_numpy(names.indices.cast(pa.int64()), np.int64) for names in (runs, tags))
-    keys = run_codes * len(tag_names) + tag_codes
     points = Series(to_numpy(steps, np.int64), _floats(times), _floats(values))
-    order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1)).tolist()
-    for first, start, end in sorted(zip(order[starts].tolist(), starts, [*starts[1:], len(keys)], strict=True)):
-        is_one_stretch = order[end - 1] - first == end - start - 1
-        rows = slice(first, first + end - start) if is_one_stretch else order[start:end]
-        yield run_names[run_codes[first]], tag_names[tag_codes[first]], points.take(rows)
+    for rows in split(run_codes * len(tag_names) + tag_codes):
+        yield run_names[run_codes[rows][0]], tag_names[tag_codes[rows][0]], points.take(rows)
 
 
 def _floats(array: Any) -> NDArray[np.float64]:
     numbers = to_numpy(array, np.float64)
-    if not array.null_count:
-        return numbers
-    return np.where(to_flags(array.is_null()), np.nan, numbers)
+    return np.where(to_flags(array.is_null()), np.nan, numbers) if array.null_count else numbers
 
 
 def _run(name: str, pieces: dict[str, list[Series]], info: footer.RunInfo | None) -> Run:

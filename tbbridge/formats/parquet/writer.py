@@ -41,11 +41,11 @@ class ParquetSink(FileSink):
         self._infos.append(footer.RunInfo.of(run))
         for tag, series in run.series.items():
             while len(series) >= self._room:
-                self._waiting.append(NamedSeries(run.name, tag, series.take(slice(self._room))))
+                self._waiting.append((run.name, tag, series.take(slice(self._room))))
                 series = series.take(slice(self._room, None))
                 self._write_row_group()
             if len(series):
-                self._waiting.append(NamedSeries(run.name, tag, series))
+                self._waiting.append((run.name, tag, series))
                 self._room -= len(series)
 
     def _write_row_group(self) -> None:

@@ -17,6 +17,7 @@ VERSION_KEY = "tbbridge_format_version"
 _ALWAYS_UNPACKED = 2 * 10**9
 _MOST_EXPANSION = 1000
 _LARGEST_UNASKED_DOWNLOAD = 50 * 10**6
+_NOT_PLAIN = "not a JSON object of plain values"
 
 
 def check_version(stored: object, supported: int, label: str) -> None:
@@ -49,15 +50,15 @@ def to_json(value: object) -> str:
 
 
 def from_json(text: str | bytes) -> Any:
-    """`json.loads`, with ValueError for every fault."""
+    """`json.loads` of stored settings, with ValueError for every fault."""
     try:
         return json.loads(text)
-    except (RecursionError, TypeError) as error:
-        raise ValueError(error) from error
+    except (ValueError, RecursionError, TypeError) as error:
+        raise ValueError(_NOT_PLAIN) from error
 
 
 def checked_hparams(stored: object) -> dict[str, HParam]:
     """`stored`, if it maps names to plain values. Raises ValueError."""
     if not isinstance(stored, dict) or not all(isinstance(value, str | int | float) for value in stored.values()):
-        raise ValueError("hparams are not a mapping of plain values")
+        raise ValueError(_NOT_PLAIN)
     return stored

@@ -37,6 +37,14 @@ class Column:
         dense[self.rows] = self.values
         return dense
 
+    def at(self, row: int) -> Any:
+        """The text or number in a row, or None."""
+        position = int(np.searchsorted(self.rows, row))
+        if position == len(self.rows) or self.rows[position] != row:
+            return None
+        value = self.values[position].item()
+        return value if self.labels is None else self.labels[value]
+
     def take(self, selection: NDArray[Any] | slice) -> Column:
         return Column(self.name, self.values[selection], self.rows[selection], self.labels, self.has_zone)
 
@@ -81,6 +89,11 @@ class Table:
         if self.lines is None:
             return numbered("row", np.asarray(rows) + 1)
         return numbered("line", self.lines[np.asarray(rows)])
+
+
+def joined(*parts: str) -> str:
+    """The parts of a name that are not empty, with `/` between them."""
+    return "/".join(filter(None, parts))
 
 
 def numbered(noun: str, numbers: Sequence[int] | NDArray[Any]) -> str:

@@ -25,26 +25,12 @@ if TYPE_CHECKING:
     #: The cells of one column, or of a stretch of it: their rows, and numbers or an Arrow array of text.
     Cells = tuple[NDArray[np.intp], Any]
 
+#: The stretches of each column, in any order, under its name and a number that tells apart columns of one name.
+Gathered = dict[tuple[str, int], list["Cells"]]
+
 _SAMPLE = 64
 _UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ][A-Za-z/]{0,7}\Z")
 _PREFIX = re.compile(r"[^\W\d_]{1,20}[ _-]?(?=\d)")
-
-
-class Gatherer:
-    """Collects the cells of each column, in any order."""
-
-    def __init__(self) -> None:
-        self._pieces: dict[tuple[str, int], list[Cells]] = {}
-
-    def add(self, name: str, rows: NDArray[np.intp], cells: Any, *, copy: int = 0) -> None:
-        """`copy` tells apart columns of one name."""
-        self._pieces.setdefault((name, copy), []).append((rows, cells))
-
-    def discard(self, is_unwanted: Callable[[str], object]) -> None:
-        self._pieces = {place: pieces for place, pieces in self._pieces.items() if not is_unwanted(place[0])}
-
-    def drain(self) -> list[tuple[str, Cells]]:
-        return [(name, _merged(self._pieces.pop((name, copy)))) for name, copy in list(self._pieces)]
 
 
 def _merged(pieces: list[Cells]) -> Cells:
@@ -70,9 +56,9 @@ class _NonNumbers(NamedTuple):
     example: str
 
 
-def fill(table: Table, gatherer: Gatherer, label: str, context: Context, *, exact: bool, decimal: str | None) -> None:
-    """Give `table` its columns. Names in cells are trimmed unless `exact`; `decimal` is the mark to presume."""
-    gathered = gatherer.drain()
+def fill(table: Table, pieces: Gathered, label: str, context: Context, *, exact: bool, decimal: str | None) -> None:
+    """Move `pieces` into `table`. Names in cells are trimmed unless `exact`; `decimal` is the mark to presume."""
+    gathered = [(name, _merged(pieces.pop((name, copy)))) for name, copy in list(pieces)]
     labels = headings.label_columns([name for name, _ in gathered])
     texts = [cells for name, (_, cells) in gathered if name not in labels and not isinstance(cells, np.ndarray)]
     marks = DecimalMarks(table, texts, decimal, label, context)

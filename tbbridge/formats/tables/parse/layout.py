@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import csv
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -52,7 +53,7 @@ class TextLayout(NamedTuple):
 
 
 def lines_of(text: str, most: int) -> list[str]:
-    return [found[0] for _, found in zip(range(most), _LINE.finditer(text), strict=False)]
+    return [found[0] for found in itertools.islice(_LINE.finditer(text), most)]
 
 
 def records(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[tuple[int, list[str] | None]]:

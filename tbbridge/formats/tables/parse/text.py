@@ -17,7 +17,7 @@ from tbbridge.errors import NoCurvesError, UsageError
 from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow, names
-from tbbridge.formats.tables.parse.cells import Gatherer, fill
+from tbbridge.formats.tables.parse.cells import Gathered, fill
 from tbbridge.formats.tables.parse.layout import (
     BLANKS,
     NUMBER,
@@ -71,10 +71,10 @@ def read_text_table(data: bytes, file: File, context: Context) -> list[Run]:
         message = "the last row has no line end, which tbbridge always writes; if the file was cut, so may its value be"
         context.reporter.notify(NoticeKind.CUT_TAIL, message, path=file.label)
     presumed = "," if layout.delimiter == ";" else None
-    fill(table, splitter.gatherer, file.label, context, exact=ours is not None, decimal=presumed)
-    named = headings.label_columns([column.name for column in table.columns])
+    fill(table, splitter.gathered, file.label, context, exact=ours is not None, decimal=presumed)
+    labels = headings.label_columns([column.name for column in table.columns])
     for column in table.columns:
-        if column.labels and column.name in named:
+        if column.labels and column.name in labels:
             column.labels = [names.unguarded(label) for label in column.labels]
     return runs_of(_side_by_side(_turned(table)), file, context)
 
@@ -117,11 +117,11 @@ def _start_time(preamble: list[str]) -> float | None:
 
 
 class _RowSplitter:
-    """Cuts the rows into the cells of `gatherer`. `remarks` says which lines did not match the header."""
+    """Cuts the rows into the cells of `gathered`. `remarks` says which lines did not match the header."""
 
     def __init__(self, layout: TextLayout) -> None:
         self._layout = layout
-        self.gatherer = Gatherer()
+        self.gathered: Gathered = collections.defaultdict(list)
         self.remarks: list[tuple[NoticeKind, str]] = []
 
     def split(self, data: bytes) -> NDArray[np.int64]:
@@ -133,7 +133,7 @@ class _RowSplitter:
         rows = np.arange(start, start + size)
         copies: collections.Counter[str] = collections.Counter()
         for name, cells in zip(header or itertools.repeat(""), columns, strict=False):
-            self.gatherer.add(names.unguarded(name), rows, cells, copy=copies[name])
+            self.gathered[names.unguarded(name), copies[name]].append((rows, cells))
             copies[name] += 1
 
     def _regular(self, data: bytes) -> NDArray[np.int64] | None:

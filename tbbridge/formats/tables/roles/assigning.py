@@ -15,7 +15,8 @@ from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.clocks import Clock, find_clock
 from tbbridge.formats.tables.roles.counters import RowSteps, as_steps, chosen_counter, find_counter
 from tbbridge.formats.tables.roles.groups import Grouping, find_grouping, group_numbers, split
-from tbbridge.formats.tables.table import Column, Table
+from tbbridge.formats.tables.table import Column, Table, joined
+from tbbridge.notices import NoticeKind
 from tbbridge.storage import File, filenames
 from tbbridge.wording import listed
 
@@ -40,7 +41,6 @@ class Roles(NamedTuple):
     grouping: Grouping
     curves: list[CurveColumn]
     settings: list[Column]
-    summary: str = ""  # what was inferred, for the user
 
 
 def find_roles(table: Table, file: File, context: Context) -> Roles:
@@ -70,35 +70,33 @@ def _our_roles(table: Table, file: File, context: Context) -> Roles | None:
 def _inferred_roles(table: Table, file: File, context: Context) -> Roles:
     free = [column for column in table.columns if len(column.values)]
     counter = chosen_counter(table, file.label, context)
-    clock = _unknown_times(table) or find_clock(table, _without(free, counter), file.label, context)
-    free = _without(free, clock)
+    free = _without(free, counter.columns if counter else [])
+    clock = _unknown_times(table) or find_clock(table, free, file.label, context)
+    free = _without(free, clock.columns)
     counter = counter or find_counter(table, free, next(iter(clock.columns), None))
-    # An epoch stays a curve, for --step-from; other counters only repeat the step.
-    free = [
-        column
-        for column in free
-        if column not in counter.columns[:1] and (column not in counter.columns or _is_epoch(column))
-    ]
+    free = _without(free, counter.columns[:1] + _spare_counters(counter))
     configuration, free = _leading_configuration(free, counter)
     grouping = find_grouping(table, free, counter.steps)
-    free = [column for column in free if column not in grouping.runs + grouping.tags]
+    free = _without(free, grouping.runs + grouping.tags)
     runs = group_numbers(table.size, grouping.runs)
     settings = [column for column in free if _is_setting(column, runs[column.rows])]
-    taken = set(settings)
-    values = [column for column in free if column.is_numeric and column not in taken]
+    free = _without(free, settings)
+    values = [column for column in free if column.is_numeric]
     curves = _chart_export(values) or _named_curves(table, values, grouping, file)
     roles = Roles(counter, clock, grouping, curves, configuration + settings)
-    unread = [column for column in free if not column.is_numeric and column not in taken]
-    return roles._replace(summary=_summary(table, roles, unread)) if curves else roles
+    if curves:
+        context.reporter.notify(NoticeKind.INFERRED, _summary(table, roles, _without(free, values)), path=file.label)
+    return roles
 
 
-def _without(columns: list[Column], axis: RowSteps | Clock | None) -> list[Column]:
-    return columns if axis is None else [column for column in columns if column not in axis.columns]
+def _without(columns: list[Column], taken: list[Column]) -> list[Column]:
+    unwanted = set(taken)
+    return [column for column in columns if column not in unwanted]
 
 
-def _is_epoch(column: Column) -> bool:
-    found = headings.counter_of(column.name)
-    return found is not None and found.role is Role.EPOCH
+def _spare_counters(counter: RowSteps) -> list[Column]:
+    """The counters that only repeat the step. An epoch stays a curve, for --step-from."""
+    return [column for column in counter.columns[1:] if headings.role_of(column.name) is not Role.EPOCH]
 
 
 def _unknown_times(table: Table) -> Clock | None:
@@ -139,7 +137,7 @@ def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: 
         elif is_plain and len(values) == 1:
             tag = table.name or _tag_in_name(file)
         else:
-            tag = "/".join(filter(None, (table.name, column.name or f"column{numbers[column]}")))
+            tag = joined(table.name, column.name or f"column{numbers[column]}")
         curves.append(CurveColumn(column, tag))
     return curves
 
@@ -183,7 +181,7 @@ def _summary(table: Table, roles: Roles, unread: list[Column]) -> str:
     counter, clock = roles.counter, roles.clock
     parts = [f"steps from {source(counter)}" if counter.steps else "steps are row numbers"]
     parts.append(f"times from {source(clock)}" if clock.columns else "no times")
-    spare = [column for column in counter.columns[1:] if not _is_epoch(column)] + clock.columns[1:]
+    spare = _spare_counters(counter) + clock.columns[1:]
     for role, columns in (
         ("runs from", roles.grouping.runs),
         ("tags from", roles.grouping.tags),

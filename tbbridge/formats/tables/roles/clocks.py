@@ -56,9 +56,7 @@ def find_clock(table: Table, candidates: list[Column], label: str, context: Cont
     ]
     for column in by_name + by_behaviour:
         if clock := reader.absolute(column):
-            others = [other for other in by_name if _looks_like_clock(other)] + [
-                watch.columns[0] for watch in stopwatches
-            ]
+            others = [*filter(_looks_like_clock, by_name), *(watch.columns[0] for watch in stopwatches)]
             return clock._replace(columns=clock.columns + [other for other in others if other not in clock.columns])
     return stopwatches[0] if stopwatches else Clock(np.full(table.size, np.nan), [])
 
@@ -125,14 +123,14 @@ class _ClockReader(NamedTuple):
 
     def elapsed(self, column: Column) -> Clock | None:
         """The column as seconds since the start, if it can be that."""
-        if column.labels is not None:
-            seconds = np.array([dates.duration(text) for text in column.labels])[column.values]
-        elif column.is_numeric:
+        if column.is_numeric:
             seconds = column.values.astype(np.float64)
+        elif column.labels is None:
+            return None
         else:
-            return None
-        if column.labels is not None and np.isnan(seconds).all():
-            return None
+            seconds = np.array([dates.duration(text) for text in column.labels])[column.values]
+            if np.isnan(seconds).all():
+                return None
         return self._clock(column, seconds + (self.table.start_time or 0), "in seconds since the start")
 
     def _dates(self, column: Column, labels: Sequence[str]) -> Clock | None:

@@ -77,7 +77,7 @@ def find_counter(table: Table, candidates: list[Column], clock: Column | None) -
         return _taken(_by_position(table, numeric, clock))
     by_word = [column for column in headings.counters(numeric) if _can_count(column)]
     by_name = [column for column in by_word if headings.is_counter(column.name)]
-    for step in list(filter(_has_step_word, by_name))[:1]:
+    for step in [column for column in by_name if headings.role_of(column.name) is Role.STEP][:1]:
         if (mended := _without_evaluation_lengths(table, step)) is not None:
             found = find_counter(table, [mended if column is step else column for column in candidates], clock)
             remark = ", ".join(filter(None, (found.remark, "an evaluation at the step before it")))
@@ -102,11 +102,6 @@ def find_counter(table: Table, candidates: list[Column], clock: Column | None) -
     return _taken(_well_filled(best)[:1] + rising + sure + row_numbers)
 
 
-def _has_step_word(column: Column) -> bool:
-    found = headings.counter_of(column.name)
-    return found is not None and found.role is Role.STEP
-
-
 def _well_filled(columns: list[Column]) -> list[Column]:
     """Those of the columns that have at least half as many cells as the fullest."""
     fullest = max((len(column.rows) for column in columns), default=0)
@@ -117,7 +112,7 @@ def _by_name(columns: list[Column]) -> RowSteps | None:
     """The step among the columns with a counter's name, which come in order of preference."""
     counts = {}
     for rank, column in enumerate(_well_filled([column for column in columns if _moves_forward(column)])):
-        cells, role = as_steps(column), Role.STEP if _has_step_word(column) else Role.EPOCH
+        cells, role = as_steps(column), Role.STEP if headings.role_of(column.name) is Role.STEP else Role.EPOCH
         counts[Count(column.name, role, cells.values, rank, headings.key(column.name) == "step", cells.rows)] = column
     outer, steps = find_counts(list(counts))
     if not steps:

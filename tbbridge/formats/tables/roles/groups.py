@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import stretches
 from tbbridge.formats.conventions.steps import is_constant, whole
 from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.headings import named
-from tbbridge.formats.tables.table import Column, Table
+from tbbridge.formats.tables.table import Column, Table, joined
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -94,30 +95,16 @@ def split(groups: NDArray[np.int64]) -> Iterator[NDArray[np.intp] | slice]:
     """The positions of each group's members, the groups in order of appearance."""
     if not len(groups):
         return
-    starts = np.flatnonzero(groups[1:] != groups[:-1]) + 1
-    if len(np.unique(groups[np.append(0, starts)])) == len(starts) + 1:
-        bounds = [0, *starts.tolist(), len(groups)]
-        yield from map(slice, bounds, bounds[1:])
+    starts, lengths = stretches(groups)
+    if len(np.unique(groups[starts])) == len(starts):
+        yield from map(slice, starts.tolist(), (starts + lengths).tolist())
         return
     order = np.argsort(groups, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
     yield from sorted(members, key=lambda positions: int(positions[0]))
 
 
-def cell(column: Column, row: int) -> Any:
-    """The text or number in a row, or None."""
-    position = int(np.searchsorted(column.rows, row))
-    if position == len(column.rows) or column.rows[position] != row:
-        return None
-    value = column.values[position].item()
-    return value if column.labels is None else column.labels[value]
-
-
 def path_at(columns: list[Column], row: int) -> str:
     """The labels of a row, joined by slashes. A number takes its column's name along, as in `seed3`."""
-    parts = []
-    for column in columns:
-        label = cell(column, row)
-        if label is not None and label != "":
-            parts.append(label if isinstance(label, str) else f"{column.name}{label:.17g}")
-    return "/".join(parts)
+    cells = [(column.name, cell) for column in columns if (cell := column.at(row)) is not None]
+    return joined(*(cell if isinstance(cell, str) else f"{name}{cell:.17g}" for name, cell in cells))

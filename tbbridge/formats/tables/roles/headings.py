@@ -104,6 +104,12 @@ def counter_of(name: str) -> CounterWord | None:
     return None
 
 
+def role_of(name: str) -> Role:
+    """Whether the heading is a word for a step, an epoch or a cycle, or any other."""
+    found = counter_of(name)
+    return found.role if found else Role.OTHER
+
+
 def is_counter(name: str) -> bool:
     """Whether the heading by itself says that a column counts the steps or epochs of a training."""
     found = counter_of(name)

@@ -12,9 +12,9 @@ from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables.roles import groups
 from tbbridge.formats.tables.roles.assigning import Roles, find_roles
 from tbbridge.formats.tables.roles.counters import RowSteps, as_steps
-from tbbridge.formats.tables.table import Column, Table
+from tbbridge.formats.tables.table import Column, Table, joined
 from tbbridge.model import Run, Series
-from tbbridge.notices import NoticeKind
+from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import listed
 
@@ -25,16 +25,18 @@ if TYPE_CHECKING:
 def runs_of(tables: list[Table], file: File, context: Context) -> list[Run]:
     """The curves in the tables of one file, long or wide. A run's name is empty if no column gives it."""
     runs: dict[str, Run] = {}
-    said = {""}
-    for table in tables:
-        if table.size:
-            with np.errstate(all="ignore"):  # any column may hold NaN and infinities
-                roles = find_roles(table, file, context)
-            if roles.summary not in said:
-                said.add(roles.summary)
-                context.reporter.notify(NoticeKind.INFERRED, roles.summary, path=file.label)
-            _add_curves(runs, table, roles, file, context)
-            _add_settings(runs, table, roles)
+    remarks = Reporter()
+    try:
+        for table in tables:
+            if table.size:
+                with np.errstate(all="ignore"):  # any column may hold NaN and infinities
+                    roles = find_roles(table, file, context._replace(reporter=remarks))
+                _add_curves(runs, table, roles, file.label, remarks)
+                _add_settings(runs, table, roles)
+    finally:
+        # A file with a table for each of 500 metrics must not say the same thing 500 times.
+        for notice in dict.fromkeys(remarks.notices):
+            context.reporter.add(notice)
     if not runs:
         header = [column.name for table in tables for column in table.columns if column.name]
         if not any(table.size for table in tables):
@@ -46,7 +48,7 @@ def runs_of(tables: list[Table], file: File, context: Context) -> list[Run]:
     return list(runs.values())
 
 
-def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, file: File, context: Context) -> None:
+def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, label: str, reporter: Reporter) -> None:
     grouping = roles.grouping
     curve_numbers = groups.group_numbers(table.size, grouping.runs + grouping.tags)
     lookup = _StepLookup(table, roles.counter)
@@ -55,19 +57,18 @@ def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, file: File, co
         for members in groups.split(_at(curve_numbers, curve.column.rows)):
             column = curve.column.take(members)
             row = int(column.rows[0])
-            tag = wanted = _joined(groups.path_at(grouping.tags, row), curve.tag)
+            tag = wanted = joined(groups.path_at(grouping.tags, row), curve.tag)
             # A row with neither a step nor a tag is a total, not a curve.
             column, steps = lookup.place(column, may_borrow=bool(tag))
             if not len(steps):
                 continue
-            name = _joined(groups.path_at(grouping.runs, row), curve.run)
+            name = joined(groups.path_at(grouping.runs, row), curve.run)
             series = runs.setdefault(name, Run(name)).series
             while tag in series:
                 copies[name, wanted] += 1
                 tag = f"{wanted} ({copies[name, wanted] + 1})"
             series[tag] = Series(steps, _at(roles.clock.times, column.rows), column.values)
-    for kind, message in lookup.remarks():
-        context.reporter.notify(kind, message, path=file.label)
+    lookup.report(label, reporter)
 
 
 def _add_settings(runs: dict[str, Run], table: Table, roles: Roles) -> None:
@@ -79,11 +80,7 @@ def _add_settings(runs: dict[str, Run], table: Table, roles: Roles) -> None:
             row = int(column.rows[members][0])
             name = groups.path_at(roles.grouping.runs, row)
             for run in [runs[name]] if name in runs else [] if name else runs.values():
-                run.hparams[column.name] = groups.cell(column, row)
-
-
-def _joined(first: str, second: str) -> str:
-    return f"{first}/{second}" if first and second else first or second
+                run.hparams[column.name] = column.at(row)
 
 
 def _at(per_row: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
@@ -122,12 +119,13 @@ class _StepLookup:
         self._borrowers.setdefault("the step of the row before", {})[column.name] = None
         return column, main.values[latest]
 
-    def remarks(self) -> list[tuple[NoticeKind, str]]:
-        found = [(NoticeKind.INFERRED, f"took {how} for {listed(names)}") for how, names in self._borrowers.items()]
+    def report(self, label: str, reporter: Reporter) -> None:
+        for how, names in self._borrowers.items():
+            reporter.notify(NoticeKind.INFERRED, f"took {how} for {listed(names)}", path=label)
         if self._stepless.any():
             places = self._table.places(np.flatnonzero(self._stepless))
-            found.append((NoticeKind.DAMAGED, f"{places}: skipped, for want of a whole number as the step"))
-        return found
+            message = f"{places}: skipped, for want of a whole number as the step"
+            reporter.notify(NoticeKind.DAMAGED, message, path=label)
 
 
 def _look_up(counter: Column, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,17 +19,14 @@ _NAME = pa.dictionary(pa.int32(), pa.string())
 LONG_SCHEMA = pa.schema(zip(LONG_HEADER, (_NAME, _NAME, pa.int64(), pa.float64(), pa.float64()), strict=True))
 
 
-class NamedSeries(NamedTuple):
-    run: str
-    tag: str
-    series: Series
+#: A run's name, a tag and its points.
+NamedSeries = tuple[str, str, Series]
 
 
 def to_arrow(runs: Sequence[Run], *, wide: bool) -> Any:
     if wide:
         return _wide_table(runs)
-    curves = (NamedSeries(run.name, tag, series) for run in runs for tag, series in run.series.items() if len(series))
-    return long_table(list(curves))
+    return long_table([(run.name, tag, series) for run in runs for tag, series in run.series.items() if len(series)])
 
 
 def to_pandas(runs: Sequence[Run], *, wide: bool) -> Any:
