@@ -57,3 +57,9 @@ def test_the_first_row_of_a_training_does_not_take_a_planned_length_for_its_step
 def test_a_fuller_step_column_is_kept_although_its_evaluation_rows_fall():
     curves = Read("step,iter,loss\n50,50,5\n100,100,4\n0,,3\n150,150,2\n200,200,1\n").curves
     assert curves == {"loss": [(50, 5), (100, 4), (0, 3), (150, 2), (200, 1)]}
+
+
+@pytest.mark.parametrize("training", ["trainval", "训练"])
+def test_an_evaluation_takes_the_step_of_the_training_row_before(training):
+    rows = f"100,{training},5\n200,{training},4\n7,test,3\n300,{training},2\n7,test,1\n"
+    assert Read("step,phase,loss\n" + rows).curves["test/loss"] == [(200, 3), (300, 1)]

@@ -147,7 +147,7 @@ def _moves_forward(column: Column) -> bool:
 def _without_evaluation_lengths(table: Table, step: Column) -> Column | None:
     """`step` with each evaluation row at the training's step, if all those rows hold their number of batches."""
     for phase in named(table.columns, headings.PHASES):
-        trains = np.array([phase_within(label) == "train" for label in phase.labels or ()], bool)
+        trains = np.array([_is_training(label) for label in phase.labels or ()], bool)
         if not trains.any():
             continue
         evaluates = Column("", ~trains[phase.values], phase.rows).spread(table.size, False)[step.rows]
@@ -160,6 +160,10 @@ def _without_evaluation_lengths(table: Table, step: Column) -> Column | None:
         values = step.values[np.maximum.accumulate(np.where(evaluates, 0, np.arange(len(evaluates))))]
         return None if np.array_equal(values, step.values, equal_nan=True) else Column(step.name, values, step.rows)
     return None
+
+
+def _is_training(label: str) -> bool:
+    return label.casefold().startswith("train") or phase_within(label) == "train"
 
 
 def _rising_among(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
