@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.native import _text_py, compiled
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 NUMBER = _text_py.NUMBER
 _scan_lines = (compiled("_text") or _text_py).scan_lines

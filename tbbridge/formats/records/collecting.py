@@ -9,8 +9,18 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, INVALID, SCALAR, Label, Scanner, scanned_blocks
+from tbbridge.formats.records.scanning import (
+    BOOKKEEPING,
+    HPARAMS,
+    INVALID,
+    SCALAR,
+    KindFilter,
+    Label,
+    Scanner,
+    scanned_blocks,
+)
 from tbbridge.model import Content, HParam, Run, Series
 from tbbridge.native.records import loops
 from tbbridge.notices import NoticeKind, Reporter
@@ -20,8 +30,6 @@ from tbbridge.wording import listed
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
-
-    from numpy.typing import NDArray
 
 # Rows are sorted in batches of at least this size. Thousands of tags, or large images, would make single blocks slow.
 _ROWS_PER_LABEL = 24
@@ -37,10 +45,13 @@ _NO_POINTS: list[NDArray[Any]] = [np.empty(0, np.int64), np.empty(0, np.float64)
 def read_run(files: Sequence[File], scanner: Scanner, reporter: Reporter) -> Run:
     """The one run that `files` hold together."""
     hparams: dict[str, HParam] = {}
+    special = KindFilter(scanner.labels, lambda kind: kind in (HPARAMS, INVALID))
     with contextlib.closing(_Collector(scanner.labels, sum(file.size for file in files))) as collector:
         for block, rows, damage in scanned_blocks(files, scanner, reporter):
-            for record, label in collector.add(rows):
-                settings = scanner.decoder.hparams(block.payload(record)) if label.kind == HPARAMS else None
+            collector.add(rows)
+            for record, label in dict(rows[["record", "label"]][special.positions(rows)].tolist()).items():
+                is_valid = scanner.labels[label].kind == HPARAMS
+                settings = scanner.decoder.hparams(block.payload(record)) if is_valid else None
                 if settings is None:
                     damage.add(*block.span(record))
                 else:
@@ -55,19 +66,18 @@ def read_run(files: Sequence[File], scanner: Scanner, reporter: Reporter) -> Run
 class _GrowingCurve:
     """Steps, times and values in arrays with spare room, so that each point is copied about once."""
 
-    __slots__ = ("columns", "is_wide", "length", "number")
+    __slots__ = ("columns", "length", "number")
 
     def __init__(self, number: int) -> None:
         self.number = number
         self.length = 0
-        self.is_wide = False
         self.columns: list[NDArray[Any]] = _NO_POINTS
 
     def widen(self) -> None:
         """Hold the values as float64 from now on."""
-        self.columns = [*self.columns[:2], self.columns[2][: self.length].astype(np.float64)]
-        self.is_wide = True
-        self._resize(self.length)
+        if self.columns[2].dtype != np.float64:
+            self.columns = [*self.columns[:2], self.columns[2][: self.length].astype(np.float64)]
+            self._resize(self.length)
 
     def extend(self, columns: Sequence[NDArray[Any]], start: int, end: int, growth: float) -> None:
         """Append rows `start` to `end` of `columns`. If they do not fit, reserve `growth` times the new length."""
@@ -102,10 +112,8 @@ class _Collector:
         self._rows_waiting = 0
         self._pool: Executor | None = None
         self._sorting: Future[None] | None = None
-        # By label: its curve's number (0 for none), whether `add` returns its records, its values and their bytes.
+        # By label: its curve's number (0 for none), how many values it has, and their bytes.
         self._curve_numbers = array("q")
-        self._is_special = np.zeros(0, np.bool_)
-        self._has_special = False
         self._counts = np.zeros(0, np.int64)
         self._sizes = np.zeros(0, np.int64)
 
@@ -114,19 +122,13 @@ class _Collector:
         if self._pool:
             self._pool.shutdown()
 
-    def add(self, rows: NDArray[np.void]) -> list[tuple[int, Label]]:
-        """Take the rows of a block. Returns the records that hold hparams or are invalid."""
+    def add(self, rows: NDArray[np.void]) -> None:
         if len(self._labels) > len(self._curve_numbers):
             self._add_labels(self._labels[len(self._curve_numbers) :])
         self._waiting.append(rows)
         self._rows_waiting += len(rows)
         if self._rows_waiting >= max(_ROWS_PER_LABEL * len(self._labels), _FEWEST_ROWS):
             self._sort_waiting()
-        if not self._has_special:
-            return []
-        special = rows[self._is_special.take(rows["label"])]
-        labels = dict(zip(special["record"].tolist(), special["label"].tolist(), strict=True))
-        return [(record, self._labels[label]) for record, label in labels.items()]
 
     def _add_labels(self, labels: list[Label]) -> None:
         self._wait_for_sorting()
@@ -135,11 +137,9 @@ class _Collector:
                 self._curve_numbers.append(0)
                 continue
             curve = self._curves.setdefault(tag, _GrowingCurve(len(self._curves) + 1))
-            if is_wide and not curve.is_wide:
+            if is_wide:
                 curve.widen()
             self._curve_numbers.append(curve.number)
-        self._is_special = np.append(self._is_special, [label.kind in (HPARAMS, INVALID) for label in labels])
-        self._has_special = bool(self._is_special.any())
 
     def _sort_waiting(self, *, is_last: bool = False) -> None:
         self._wait_for_sorting()

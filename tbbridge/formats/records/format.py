@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.model import HParam, Medium, Run, RunFiles
@@ -15,9 +18,6 @@ from tbbridge.storage import File, Output
 from tbbridge.wording import listed, utf8_safe
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from tbbridge.formats.records.scanning import Scanner
     from tbbridge.formats.sinks import Sink
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 import contextlib
 import io
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.formats.records.window import Window
 from tbbridge.native import wire
 from tbbridge.native.records import loops
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # A header and the start of its payload: enough to confirm a length.
 _HEADER_REACH = 14
@@ -29,13 +28,17 @@ _WORTH_A_THREAD = 1 << 22
 class Framing:
     """How a format frames its records. Each starts with the length of its payload, in 8 bytes."""
 
+    #: A checksum follows the length, and another the payload.
     checksummed: bool
     header_size: int
     trailer_size: int
 
     def frame(self, payload: bytes) -> bytes:
         """The record that holds `payload`."""
-        raise NotImplementedError
+        length = len(payload).to_bytes(8, "little")
+        if self.checksummed:
+            return b"".join((length, checksum(length), payload, checksum(payload)))
+        return length + payload
 
     def first_record(self, head: bytes) -> int | None:
         """Where the first record starts in the head of a file; None if there is none with the format's message."""
@@ -57,6 +60,10 @@ class Framing:
         """Blocks and gaps that cover every byte once, in order. `position` is the stream's offset in its file."""
         with contextlib.closing(Window(stream, position)) as window:
             yield from _RecordFinder(self, window).pieces()
+
+
+def checksum(data: bytes) -> bytes:
+    return loops.masked_crc(data).to_bytes(4, "little")
 
 
 def field_numbers(head: bytes, start: int, end: int, wire_types: Mapping[int, int]) -> set[int]:
@@ -215,14 +222,8 @@ class _RecordFinder:
     def _guess_end(self, start: int) -> int | None:
         """The end of a record with a broken header, going by its length or else by the fields of its payload."""
         framing = self._framing
-        guesses = [framing.stated_end(self._window, start)]
-        position = start + framing.header_size
-        for _ in range(_GUESS_FIELDS):
-            field = self._window.field(position) if position - start < _GUESS_REACH else None
-            if field is None:
-                break
-            position = field.end
-            guesses.append(position + framing.trailer_size)
+        fields = islice(self._window.fields(start + framing.header_size, start + _GUESS_REACH), _GUESS_FIELDS)
+        guesses = [framing.stated_end(self._window, start), *(field.end + framing.trailer_size for field in fields)]
         return next((end for end in sorted(guesses) if end - start < _GUESS_REACH and self._is_boundary(end)), None)
 
     def _resumption_within(self, start: int, end: int) -> int | None:

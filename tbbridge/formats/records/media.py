@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.formats.records.framing import Block
 from tbbridge.formats.records.scanning import (
@@ -16,7 +16,7 @@ from tbbridge.formats.records.scanning import (
     INVALID,
     SCALAR,
     DamageReport,
-    PayloadDecoder,
+    KindFilter,
     Scanner,
     scanned_blocks,
 )
@@ -51,37 +51,29 @@ def histogram_file(buckets: Iterable[tuple[float, float, float]]) -> Attachment:
 
 def read_media(files: Iterable[File], scanner: Scanner, reporter: Reporter) -> Iterator[Medium]:
     """Every value that is no scalar or hparam. Each is decoded only if its attachments are asked for."""
-    is_wanted: list[bool] = []
+    media = KindFilter(scanner.labels, lambda kind: kind not in (SCALAR, HPARAMS, BOOKKEEPING))
     for block, rows, damage in scanned_blocks(files, scanner, reporter):
-        is_wanted += (label.kind not in (SCALAR, HPARAMS, BOOKKEEPING) for label in scanner.labels[len(is_wanted) :])
-        chosen = np.flatnonzero(np.take(is_wanted, rows["label"]))
-        # The index of each chosen value within its record.
-        places = (chosen - np.searchsorted(rows["record"], rows["record"][chosen])).tolist()
-        decoder = _BlockDecoder(block, scanner.decoder, damage)
-        for (step, record, label), place in zip(
-            rows[["step", "record", "label"]][chosen].tolist(), places, strict=True
-        ):
-            tag, kind, _ = scanner.labels[label]
-            if kind == INVALID:
-                damage.add(*block.span(record))
-            else:
-                yield Medium(tag, kind, step, functools.partial(decoder.attachments, record, place, kind))
+        yield from _media_in(block, rows, media.positions(rows), scanner, damage)
 
 
-class _BlockDecoder:
-    """Decodes a record once, however many of its values are asked for."""
+def _media_in(
+    block: Block, rows: NDArray[np.void], chosen: NDArray[np.intp], scanner: Scanner, damage: DamageReport
+) -> Iterator[Medium]:
+    # A record is decoded once, however many of its values are asked for.
+    values_of = functools.lru_cache(1)(lambda record: scanner.decoder.values(block.payload(record)))
 
-    def __init__(self, block: Block, decoder: PayloadDecoder, damage: DamageReport) -> None:
-        self._block = block
-        self._decoder = decoder
-        self._damage = damage
-        self._record = -1
-        self._values: Sequence[Any] | None = None
-
-    def attachments(self, record: int, place: int, kind: str) -> list[Attachment]:
-        if record != self._record:
-            self._record, self._values = record, self._decoder.values(self._block.payload(record))
-        found = None if self._values is None else self._decoder.attachments(self._values[place], kind)
+    def attachments(record: int, place: int, kind: str) -> list[Attachment]:
+        values = values_of(record)
+        found = None if values is None else scanner.decoder.attachments(values[place], kind)
         if found is None:
-            self._damage.add(*self._block.span(record))
+            damage.add(*block.span(record))
         return found or []
+
+    # The index of each chosen value within its record.
+    places = (chosen - np.searchsorted(rows["record"], rows["record"][chosen])).tolist()
+    for (step, record, label), place in zip(rows[["step", "record", "label"]][chosen].tolist(), places, strict=True):
+        tag, kind, _ = scanner.labels[label]
+        if kind == INVALID:
+            damage.add(*block.span(record))
+        else:
+            yield Medium(tag, kind, step, functools.partial(attachments, record, place, kind))

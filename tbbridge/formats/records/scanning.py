@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.formats.records.framing import Block, Framing, Gap
 from tbbridge.model import Attachment, HParam
@@ -17,9 +18,6 @@ from tbbridge.native.rows import ROW
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 SCALAR = "scalar"
 HPARAMS = "hparams"
@@ -139,6 +137,21 @@ class Scanner:
         return rows.take(np.argsort(rows["record"], kind="stable"))
 
 
+class KindFilter:
+    """Finds the rows whose kind is wanted. `labels` is a scanner's list, which grows while blocks are scanned."""
+
+    def __init__(self, labels: list[Label], is_wanted: Callable[[str], bool]) -> None:
+        self._labels = labels
+        self._is_wanted = is_wanted
+        self._by_label = bytearray()
+
+    def positions(self, rows: NDArray[np.void]) -> NDArray[np.intp]:
+        self._by_label.extend(self._is_wanted(label.kind) for label in self._labels[len(self._by_label) :])
+        if True not in self._by_label:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(np.frombuffer(self._by_label, np.bool_).take(rows["label"]))
+
+
 class DamageReport:
     """Gathers the damaged byte ranges of one file, which must arrive in order, and reports them in one notice."""
 
@@ -149,13 +162,10 @@ class DamageReport:
         self._last_end = -1
         self._cut_tail: tuple[int, int] | None = None
 
-    def add_gap(self, gap: Gap) -> None:
-        if gap.is_cut_tail:
-            self._cut_tail = gap.span
-        else:
-            self.add(*gap.span)
-
-    def add(self, start: int, end: int) -> None:
+    def add(self, start: int, end: int, *, is_cut_tail: bool = False) -> None:
+        if is_cut_tail:
+            self._cut_tail = (start, end)
+            return
         if start < self._last_end:
             return
         if start != self._last_end:
@@ -184,16 +194,24 @@ def in_reading_order(files: Iterable[File]) -> list[File]:
     return sorted(files, key=lambda file: (file.name, file.location))
 
 
+def file_pieces(
+    file: File, framing: Framing, reporter: Reporter, position: int = 0
+) -> Iterator[tuple[Block | Gap, DamageReport]]:
+    """The blocks and gaps from byte `position` on, each with the file's damage report, to which the caller may add."""
+    damage = DamageReport(file.label)
+    with file.open(reporter, position) as stream:
+        for piece in framing.split(stream, position):
+            if isinstance(piece, Gap):
+                damage.add(*piece.span, is_cut_tail=piece.is_cut_tail)
+            yield piece, damage
+    damage.send(reporter)
+
+
 def scanned_blocks(
     files: Iterable[File], scanner: Scanner, reporter: Reporter
 ) -> Iterator[tuple[Block, NDArray[np.void], DamageReport]]:
-    """Each block of a run, its rows, and its file's damage report, to which the caller may add."""
+    """Each block of a run, its rows, and its file's damage report."""
     for file in in_reading_order(files):
-        damage = DamageReport(file.label)
-        with file.open(reporter) as stream:
-            for piece in scanner.framing.split(stream):
-                if isinstance(piece, Gap):
-                    damage.add_gap(piece)
-                else:
-                    yield piece, scanner.scan(piece), damage
-        damage.send(reporter)
+        for piece, damage in file_pieces(file, scanner.framing, reporter):
+            if isinstance(piece, Block):
+                yield piece, scanner.scan(piece), damage

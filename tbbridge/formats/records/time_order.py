@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.arrays import Integers
 from tbbridge.model import Series
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _STRETCH_POINTS = 1 << 19
 # A stretch slices every curve, so with many curves it must be longer to be worth that cost.

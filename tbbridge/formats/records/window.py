@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.native import wire
@@ -93,3 +94,9 @@ class Window:
         """The protobuf field at `position`. Its content is not read."""
         found = wire.read_field(self.copy(position, position + wire.LONGEST_FIELD_HEAD), 0, wire.LONGEST_FIELD_HEAD)
         return found and found._replace(start=position + found.start, end=position + found.end)
+
+    def fields(self, position: int, stop: int) -> Iterator[wire.FieldSpan]:
+        """The fields that follow one another from `position` on and start before `stop`, up to a malformed one."""
+        while position < stop and (field := self.field(position)):
+            yield field
+            position = field.end

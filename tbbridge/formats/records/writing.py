@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import Any, SupportsFloat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.formats.records.framing import Framing
 from tbbridge.formats.records.time_order import in_time_order
@@ -14,9 +15,6 @@ from tbbridge.native.records import loops
 from tbbridge.native.rows import POINT
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _CHUNK_SIZE = 1 << 20
 _MOST_BYTES_BESIDES_TAG = 64

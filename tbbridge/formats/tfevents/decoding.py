@@ -6,11 +6,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from google.protobuf.message import DecodeError
-
-from tbbridge.formats.records.framing import Framing, Gap
+from tbbridge.formats.records.framing import Block, Framing
 from tbbridge.formats.records.media import histogram_file, media_file
-from tbbridge.formats.records.scanning import DamageReport, Decoded
+from tbbridge.formats.records.scanning import Decoded, file_pieces
 from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
 from tbbridge.formats.tfevents.messages import SCHEMA, Event, Histogram, HParamsData
 from tbbridge.formats.tfevents.tensors import numbers_in, single_number
@@ -26,6 +24,7 @@ _OUTLINE = build_outline(
 )
 _Event, _Value = _OUTLINE["Event"], _OUTLINE["Value"]
 _EVENT_FIELDS, _VALUE_FIELDS = numbers_by_name(_Event), numbers_by_name(_Value)
+_whole_event = none_if_invalid(Event.FromString)
 
 
 @none_if_invalid
@@ -120,19 +119,12 @@ def _tensor_attachments(tensor: Any, kind: str) -> list[Attachment] | None:
 
 def read_events(framing: Framing, file: File, position: int, reporter: Reporter) -> Iterator[tuple[Any | None, int]]:
     """Each event from byte `position` on, with the position after it. None stands for damage that was skipped."""
-    damage = DamageReport(file.label)
-    with file.open(reporter, position) as stream:
-        for piece in framing.split(stream, position):
-            if isinstance(piece, Gap):
-                damage.add_gap(piece)
-                if not piece.is_cut_tail:
-                    yield None, piece.span[1]
-                continue
+    for piece, damage in file_pieces(file, framing, reporter, position):
+        if isinstance(piece, Block):
             for record, end in enumerate((piece.bounds[1:] + piece.offset).tolist()):
-                try:
-                    event = Event.FromString(piece.payload(record))
-                except DecodeError:
-                    event = None
+                event = _whole_event(piece.payload(record))
+                if event is None:
                     damage.add(*piece.span(record))
                 yield event, end
-    damage.send(reporter)
+        elif not piece.is_cut_tail:
+            yield None, piece.span[1]

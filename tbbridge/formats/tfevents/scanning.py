@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from functools import cached_property
 
-from tbbridge.formats.records.framing import Framing, field_numbers
+from tbbridge.formats.records.framing import Framing, checksum, field_numbers
 from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, SCALAR, Label, PayloadDecoder, Scanner, ValueKey
 from tbbridge.formats.records.window import Window
 from tbbridge.formats.tfevents.tensors import BFLOAT16, FLOAT16, FLOAT32, INT64, UINT64
@@ -28,8 +28,9 @@ _EVENTS = {
 }
 _KIND_OF_FIELD = {2: SCALAR, 3: "histogram", 4: "image", 5: "histogram", 6: "audio"}
 _KIND_OF_PLUGIN = {
-    "": "tensor",
-    "scalars": "tensor",
+    "audio": "audio",
+    "text": "text",
+    "mesh": "mesh",
     "images": "image",
     "histograms": "histogram",
     "hparams": HPARAMS,
@@ -40,11 +41,6 @@ _KIND_OF_PLUGIN = {
     "graph_run_metadata": "run_metadata",
     "graph_run_metadata_graph": "graph",
 }
-_PLUGINS_NAMED_AS_THEIR_KIND = {"audio", "text", "mesh", "tensor"}
-
-
-def _checksum(data: bytes) -> bytes:
-    return loops.masked_crc(data).to_bytes(4, "little")
 
 
 class _EventFraming(Framing):
@@ -53,10 +49,6 @@ class _EventFraming(Framing):
     checksummed = True
     header_size = 12
     trailer_size = 4
-
-    def frame(self, payload: bytes) -> bytes:
-        length = len(payload).to_bytes(8, "little")
-        return b"".join((length, _checksum(length), payload, _checksum(payload)))
 
     def first_record(self, head: bytes) -> int | None:
         start = loops.find_header(head, 0, min(len(head), _LONGEST_LOST_START), True)
@@ -68,7 +60,7 @@ class _EventFraming(Framing):
 
     def confirmed_end(self, window: Window, start: int) -> int | None:
         header = window.copy(start, start + self.header_size)
-        is_sound = header[8:] == _checksum(header[:8]) and int.from_bytes(header[:8], "little") <= wire.LONGEST_MESSAGE
+        is_sound = header[8:] == checksum(header[:8]) and int.from_bytes(header[:8], "little") <= wire.LONGEST_MESSAGE
         return self.stated_end(window, start) if is_sound else None
 
     def written_at(self, window: Window, start: int, end: int) -> float | None:
@@ -107,4 +99,4 @@ class EventScanner(Scanner):
             if dtype in (INT64, UINT64):
                 self.tags_of_long_integers[tag] = None
             return Label(tag, SCALAR, is_wide=dtype not in (FLOAT32, FLOAT16, BFLOAT16))
-        return Label(tag, plugin if plugin in _PLUGINS_NAMED_AS_THEIR_KIND else _KIND_OF_PLUGIN.get(plugin, "tensor"))
+        return Label(tag, _KIND_OF_PLUGIN.get(plugin, "tensor"))

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
+from numpy.typing import NDArray
 
 FLOAT32, FLOAT64, INT64, BFLOAT16, FLOAT16, UINT64 = 1, 2, 9, 14, 19, 23
 # The numbers of the fields that list a tensor's items, if it has no `tensor_content`.

@@ -7,6 +7,9 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.visualdl.timestamps import TimestampPrecision, has_early_fractions, to_timestamp, to_timestamps
 from tbbridge.model import HParam, Run
@@ -16,9 +19,6 @@ from tbbridge.storage import File
 from tbbridge.wording import listed, utf8_safe
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from tbbridge.formats.records.scanning import Scanner
     from tbbridge.formats.rewriting import Rewriter
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from tbbridge.formats.records.schema import build_messages
 
-_COUNTS = ["1 TP int64 repeated", "2 FP int64 repeated", "3 TN int64 repeated", "4 FN int64 repeated"]
-
 SCHEMA = {
     "Record": ["1 values Value repeated"],
     "Value": [
@@ -15,11 +13,11 @@ SCHEMA = {
         "4 value float oneof one_value",
         "5 image Image oneof one_value",
         "6 audio Audio oneof one_value",
-        "7 embeddings Embeddings oneof one_value",
+        "7 embeddings bytes oneof one_value",
         "8 histogram Histogram oneof one_value",
-        "9 pr_curve PRCurve oneof one_value",
-        "10 meta_data MetaData oneof one_value",
-        "11 roc_curve ROCCurve oneof one_value",
+        "9 pr_curve bytes oneof one_value",
+        "10 meta_data bytes oneof one_value",
+        "11 roc_curve bytes oneof one_value",
         "12 text Text oneof one_value",
         "13 hparam HParams oneof one_value",
         "14 tag_value TagValue oneof one_value",
@@ -32,12 +30,7 @@ SCHEMA = {
         "4 encoded_audio_string bytes",
         "5 content_type string",
     ],
-    "Embeddings": ["1 embeddings Embedding repeated", "2 label_meta string repeated"],
-    "Embedding": ["1 label string repeated", "2 vectors float repeated"],
     "Histogram": ["1 hist double repeated", "2 bin_edges double repeated"],
-    "PRCurve": [*_COUNTS, "5 precision double repeated", "6 recall double repeated"],
-    "ROCCurve": [*_COUNTS, "5 tpr double repeated", "6 fpr double repeated"],
-    "MetaData": ["1 display_name string"],
     "Text": ["1 encoded_text_string string"],
     "HParams": ["1 hparamInfos Setting repeated", "2 metricInfos Setting repeated", "3 name string"],
     "Setting": [

@@ -47,9 +47,6 @@ class _VisualDLFraming(Framing):
     header_size = 8
     trailer_size = 0
 
-    def frame(self, payload: bytes) -> bytes:
-        return len(payload).to_bytes(8, "little") + payload
-
     def first_record(self, head: bytes) -> int | None:
         stated = int.from_bytes(head[:8], "little")
         is_intact = len(loops.intact_records(head, 0, min(len(head), 8 + stated), False)) > 8
@@ -64,19 +61,16 @@ class _VisualDLFraming(Framing):
         has_possible_length = 0 < end - position <= wire.LONGEST_MESSAGE
         if not has_possible_length or window.copy(position, position + 1) not in (_VALUE_KEY, b""):
             return None
-        while position < end and (field := window.field(position)):
-            position = field.end
+        position = max((field.end for field in window.fields(position, end)), default=position)
         is_cut = position < end and not window.reach(min(position + len(wire.varint(end - start)) + 1, end))
         return end if position == end or is_cut else None
 
     def written_at(self, window: Window, start: int, end: int) -> float | None:
         value = window.field(start + self.header_size)
-        position = value.start if value else end
-        while position < end and (field := window.field(position)):
+        for field in window.fields(value.start, end) if value else ():
             if field.number == 3 and field.end <= end:
                 timestamp = wire.read_varint(window.copy(field.start, field.end), 0, field.end - field.start)
                 return timestamp and timestamp[0]
-            position = field.end
         return None
 
 

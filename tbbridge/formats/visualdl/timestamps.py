@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.formats.base import Precision
 from tbbridge.model import Series
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 #: Timestamps were seconds up to version 2.0.2 and are milliseconds since. One below this counts as seconds.
 FIRST_IN_MILLISECONDS = 2_000_000_000

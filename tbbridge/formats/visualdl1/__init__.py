@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+import sys
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,10 +13,18 @@ from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.model import Run
 from tbbridge.storage import File, Output
+from tbbridge.storage.locations import PRIVATE_PREFIX
 
 if TYPE_CHECKING:
     from tbbridge.formats.rewriting import Rewriter
     from tbbridge.formats.sinks import Sink
+
+# Mode and tag share the 255 bytes of one file name, with room for the suffixes that keep mapped names apart.
+_LONGEST_MODE = 90
+_LONGEST_TAG = 150
+_NOT_IN_FILE_NAMES = re.compile(
+    r"[\x00-\x1f\\\ud800-\udfff]" + (r'|[<>:"|?*]|[. ]\Z' if sys.platform == "win32" else "")
+)
 
 
 class VisualDL1(Format):
@@ -48,10 +59,13 @@ class VisualDL1(Format):
         return StorageSink(output, context)
 
     def legal_tag(self, tag: str) -> str:
-        return layout.legal_tag(tag)
+        return _legal(tag + "_" if tag in layout.RESERVED_TAGS or not tag else tag, _LONGEST_TAG)
 
     def legal_run(self, name: str) -> str:
-        return layout.legal_mode(name)
+        if name in ("", "."):
+            return "default"
+        mode = name.replace("/", "_")
+        return _legal("_" + mode if mode.startswith(PRIVATE_PREFIX) else mode, _LONGEST_MODE)
 
     def name_key(self, name: str) -> str:
         return layout.folded(name)
@@ -63,6 +77,16 @@ class VisualDL1(Format):
         from tbbridge.formats.visualdl1.editing import StorageLog
 
         return StorageLog
+
+
+def _legal(name: str, longest: int) -> str:
+    """`name` as part of a file name. One of more than `longest` bytes is cut, and ends in its checksum."""
+    name = _NOT_IN_FILE_NAMES.sub("_", name.replace(layout.SEPARATOR, "pct"))
+    encoded = name.encode()
+    if len(encoded) <= longest:
+        return name
+    ending = f"~{zlib.crc32(encoded):08x}"
+    return encoded[: longest - len(ending)].decode("utf-8", "ignore") + ending
 
 
 FORMAT = VisualDL1()

@@ -9,7 +9,6 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from tbbridge import storage
 from tbbridge.errors import OutputError
@@ -28,6 +27,7 @@ from tbbridge.formats.rewriting import (
     Survey,
     Tally,
     UnfitError,
+    Watcher,
     drop_all,
     open_log,
     plain_bytes,
@@ -50,16 +50,13 @@ from tbbridge.native import wire
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
-if TYPE_CHECKING:
-    from tbbridge.formats.rewriting import Watcher
-
 _MODES, _NAMES = 1, 2
 
 
 class StorageLog(Log):
     """If the user named single tablets, the index beside them is still kept in step."""
 
-    reserved_tags = frozenset({"embedding"})
+    reserved_tags = layout.RESERVED_TAGS
 
     def __init__(self, source: Input) -> None:
         self._source = source
@@ -84,9 +81,9 @@ class StorageLog(Log):
             surveys.append(survey)
             for tablet in tablets:
                 survey.counts[tablet.key] = tablet.values
-                for steps, times in tablet.axes(Reporter()) if watcher else ():
-                    assert watcher
-                    watcher(survey, tablet.key, steps, times)
+                if watcher:
+                    for steps, times in tablet.axes():
+                        watcher(survey, tablet.key, steps, times)
         return surveys
 
     def rewrite(self, edits: Sequence[Edit], tally: Tally, reporter: Reporter) -> Iterator[Step]:
@@ -125,7 +122,7 @@ class StorageLog(Log):
         """The tablets of a mode afterwards, by name. `uses` gets how often they will refer to each blob."""
         results: dict[str, list[TabletShare]] = {}
         for tablet in tablets:
-            dropped, blobs = tablet.losses(edit, Reporter())
+            dropped, blobs = tablet.losses(edit)
             uses.update(tablet.blobs)
             uses.subtract(blobs)
             kept = tablet.values - dropped
@@ -193,12 +190,13 @@ def _copied_files(
         yield new, _chunks(parts[0].tablet.file, tablet_pieces(new, parts, edit, Tally(), Reporter(), finish))
 
 
-def _moved(captions: tuple[bytes, bytes], blob_names: Mapping[bytes, bytes], item: Item) -> bytes:
-    if item.stored == captions[0]:
+def _moved(captions: tuple[bytes, bytes], blob_names: Mapping[bytes, bytes], item: Item, stored: bytes) -> bytes:
+    """An item's bytes in the copy, where the mode's caption and the blobs have new names."""
+    if stored == captions[0]:
         return captions[1]
     if item.record is None or not blob_names:
-        return item.stored
-    return splicing.changed(item.stored, (RECORD, ENTRY, BLOB_NAME), lambda name: blob_names.get(name, name))
+        return stored
+    return splicing.changed(stored, (RECORD, ENTRY, BLOB_NAME), lambda name: blob_names.get(name, name))
 
 
 def _chunks(source: File, pieces: Iterator[Piece]) -> Iterator[bytes | memoryview]:

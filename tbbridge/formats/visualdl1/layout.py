@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 import re
-import sys
 import unicodedata
-import zlib
 from collections.abc import Iterable
 
 from tbbridge.storage import File
-from tbbridge.storage.locations import PRIVATE_PREFIX
 
 INDEX = "storage.meta"
 BLOB_FOLDER = "binary_records"
 SEPARATOR = "%"
-DEFAULT_MODE = "default"
+RESERVED_TAGS = frozenset({"embedding"})
 
-# Mode and tag share the 255 bytes of one file name, with room for the suffixes that keep mapped names apart.
-_LONGEST_MODE = 90
-_LONGEST_TAG = 150
-_RESERVED_TAG = "embedding"
-_NOT_IN_FILE_NAMES = re.compile(
-    r"[\x00-\x1f\\\ud800-\udfff]" + (r'|[<>:"|?*]|[. ]\Z' if sys.platform == "win32" else "")
-)
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 # The component, then either the counts and a record that opens with an entry, or the tablet's name.
 _TABLET_START = re.compile(
@@ -77,24 +67,3 @@ def decode_name(name: str) -> tuple[str, str]:
 def folded(name: str) -> str:
     """A key that is equal for names which a case-insensitive disk takes for one file."""
     return unicodedata.normalize("NFD", name).casefold()
-
-
-def legal_mode(name: str) -> str:
-    if name in ("", "."):
-        return DEFAULT_MODE
-    mode = name.replace("/", "_")
-    return _legal("_" + mode if mode.startswith(PRIVATE_PREFIX) else mode, _LONGEST_MODE)
-
-
-def legal_tag(tag: str) -> str:
-    return _legal(tag + "_" if tag in ("", _RESERVED_TAG) else tag, _LONGEST_TAG)
-
-
-def _legal(name: str, longest: int) -> str:
-    """`name` as part of a file name. One of more than `longest` bytes is cut, and ends in its checksum."""
-    name = _NOT_IN_FILE_NAMES.sub("_", name.replace(SEPARATOR, "pct"))
-    encoded = name.encode()
-    if len(encoded) <= longest:
-        return name
-    ending = f"~{zlib.crc32(encoded):08x}"
-    return encoded[: longest - len(ending)].decode("utf-8", "ignore") + ending

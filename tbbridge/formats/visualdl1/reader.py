@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge import storage
 from tbbridge.formats.inputs import Input
@@ -17,9 +18,6 @@ from tbbridge.model import Content, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted, listed
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 def read_folder(source: Input, reporter: Reporter) -> Iterator[Run]:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.formats.visualdl1.messages import DataType, StoredRecords
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 #: The type in the row of a record that has no entry.
 NO_ENTRY = -1

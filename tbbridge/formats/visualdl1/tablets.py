@@ -5,11 +5,13 @@ from __future__ import annotations
 import collections
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tbbridge.arrays import Integers
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.rewriting import SCALAR, Condition, Edit, Key, Piece, Tally, UnfitError, open_log
@@ -19,11 +21,6 @@ from tbbridge.native import wire
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 from tbbridge.wording import listed
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from tbbridge.arrays import Integers
 
 # Field numbers of a tablet, of a record, and of an entry by its type.
 _DAMAGE, _TOTAL, RECORD, _NAME, CAPTION = 0, 2, 4, 6, 7
@@ -47,6 +44,10 @@ class Item(NamedTuple):
     record: Any = None
 
 
+#: Each item of a tablet, and its bytes after an edit, which are empty if the item is dropped.
+EditedItems = Iterator[tuple[Item, bytes]]
+
+
 def _batches(file: File, reporter: Reporter, condition: Condition | None = None) -> Iterator[tuple[Any, list[Item]]]:
     """Stretches of the file, each as a tablet of its own and as items."""
     with open_log(file, reporter, condition) as stream:
@@ -59,15 +60,13 @@ def _batches(file: File, reporter: Reporter, condition: Condition | None = None)
                 end = field.end
             message, intact = parse_intact(Tablet, data[:end])
             records = iter(message.records)
-            items = [
-                Item(
-                    field.number, data[start : field.end], next(records) if field[:2] == (RECORD, wire.SIZED) else None
-                )
-                for start, field in fields
-                if field.end <= intact
-            ]
+            items = []
+            for start, span in fields:
+                if span.end <= intact:
+                    record = next(records) if span[:2] == (RECORD, wire.SIZED) else None
+                    items.append(Item(span.number, data[start : span.end], record))
             yield message, items
-            data = data[sum(len(item.stored) for item in items) :]
+            data = data[intact:]
             if intact < end or (field is None and len(data) >= wire.LONGEST_FIELD_HEAD):
                 break
         while data:
@@ -120,43 +119,36 @@ class TabletFile:
             return item.record is not None
         return bool(item.record.data) and not (self._blanks_are_unfinished and _is_blank(item.record))
 
-    def axes(self, reporter: Reporter) -> Iterator[tuple[Integers, NDArray[np.float64]]]:
+    def axes(self) -> Iterator[tuple[Integers, NDArray[np.float64]]]:
         """The steps and times of its values, a stretch at a time."""
-        for _, items in _batches(self.file, reporter):
+        for _, items in _batches(self.file, Reporter()):
             if records := [item.record for item in items if self._is_value(item)]:
                 steps, times = np.array([(record.id, record.timestamp) for record in records], np.int64).T
                 yield steps, times.astype(np.float64)
 
-    def fates(self, edit: Edit, reporter: Reporter) -> Iterator[tuple[Item, bool]]:
-        """Each item, and whether it stays."""
+    def edited(self, edit: Edit, tally: Tally, reporter: Reporter) -> EditedItems:
         cut, seen = edit.cuts.get(self.key), 0
+        scaler = Scaler(self.key.tag, edit.factors[self.key.tag], tally) if edit.scales(self.key) else None
         for _, items in _batches(self.file, reporter):
             steps = np.array([item.record.id for item in items if self._is_value(item)], np.int64)
             dropped = iter(cut(np.arange(seen, seen + len(steps)), steps).tolist() if cut else ())
             seen += len(steps)
             for item in items:
-                if self._is_value(item):
-                    yield item, not next(dropped, False)
-                else:
-                    yield item, not (edit.repair and (item.number == _DAMAGE or item.record is not None))
+                is_repaired = edit.repair and (item.number == _DAMAGE or item.record is not None)
+                is_dropped = next(dropped, False) if self._is_value(item) else is_repaired
+                stored = b"" if is_dropped else item.stored
+                if scaler and item.record is not None:
+                    stored = splicing.changed(stored, (RECORD, ENTRY), lambda entry: _scaled(entry, scaler))
+                yield item, stored
 
-    def losses(self, edit: Edit, reporter: Reporter) -> tuple[int, collections.Counter[bytes]]:
+    def losses(self, edit: Edit) -> tuple[int, collections.Counter[bytes]]:
         """How many values the edit drops, and their uses of blobs."""
         count, blobs = 0, collections.Counter[bytes]()
-        for item, stays in self.fates(edit, reporter) if self.key in edit.cuts else ():
-            if not stays and self._is_value(item):
+        for item, stored in self.edited(Edit(cuts=edit.cuts), Tally(), Reporter()) if self.key in edit.cuts else ():
+            if not stored:
                 count += 1
                 blobs.update(entry.y for entry in item.record.data if entry.y in self.blobs)
         return count, blobs
-
-    def edited(self, edit: Edit, tally: Tally, reporter: Reporter) -> Iterator[tuple[Item, bool]]:
-        """What stands in place of each item, and whether that differs from it."""
-        scaler = Scaler(self.key.tag, edit.factors[self.key.tag], tally) if edit.scales(self.key) else None
-        for item, stays in self.fates(edit, reporter):
-            stored = item.stored if stays else b""
-            if scaler and item.record is not None:
-                stored = splicing.changed(stored, (RECORD, ENTRY), lambda entry: _scaled(entry, scaler))
-            yield item._replace(stored=stored), stored != item.stored
 
 
 def _scaled(entry: bytes, scaler: Scaler) -> bytes:
@@ -186,9 +178,9 @@ def tablet_pieces(
     edit: Edit,
     tally: Tally,
     reporter: Reporter,
-    finish: Callable[[Item], bytes] = lambda item: item.stored,
+    finish: Callable[[Item, bytes], bytes] = lambda _, stored: stored,
 ) -> Iterator[Piece]:
-    """The tablet called `name`, made of one or several. `finish` gives the final bytes of each item."""
+    """The tablet called `name`, made of one or several. `finish` may change the new bytes of each item."""
     parts = [part for part in parts if part.tablet.size] or parts[:1]
     first = parts[0].tablet
     streams = [part.tablet.edited(edit, tally, reporter) for part in parts]
@@ -197,25 +189,22 @@ def tablet_pieces(
     recount = total != first.records or (edit.repair and not first.condition.is_sound)
     old, new = (layout.to_bytes(text) for text in (first.name, name))
 
-    def relabelled(item: Item) -> Item:
+    def relabelled(item: Item, stored: bytes) -> bytes:
         if item.number == _TOTAL and recount:
-            return Item(_TOTAL, splicing.encoded(_TOTAL, wire.VARINT, wire.varint(total)))
-        if old != new and (item.number == _NAME or item.stored == wire.sized(CAPTION, old)):
-            return Item(item.number, wire.sized(item.number, new))
-        return item
+            return splicing.encoded(_TOTAL, wire.VARINT, wire.varint(total))
+        if old != new and (item.number == _NAME or stored == wire.sized(CAPTION, old)):
+            return wire.sized(item.number, new)
+        return stored
 
     while batch := list(itertools.islice(items, _ITEMS_PER_PIECE)):
-        stored = [finish(relabelled(item)) for item, _ in batch]
-        differs = any(changed or final != item.stored for final, (item, changed) in zip(stored, batch, strict=True))
-        yield Piece(b"".join(stored), differs)
+        data = b"".join(finish(item, relabelled(item, stored)) for item, stored in batch)
+        yield Piece(data, len(parts) > 1 or data != b"".join(item.stored for item, _ in batch))
     if edit.repair and first.size and not first.is_named:
         caption = new if first.key.kind in _KINDS_WITH_BLOBS else new.partition(layout.SEPARATOR.encode())[0]
         yield Piece(wire.sized(_NAME, new) + wire.sized(CAPTION, caption))
 
 
-def _merged(
-    parts: Sequence[TabletShare], streams: Sequence[Iterable[tuple[Item, bool]]]
-) -> Iterator[tuple[Item, bool]]:
+def _merged(parts: Sequence[TabletShare], streams: Sequence[EditedItems]) -> EditedItems:
     """The fields of the first tablet, around the records of all in the order of logging."""
     tablets = [part.tablet for part in parts]
     names = listed(tablet.name for tablet in tablets)
@@ -224,14 +213,13 @@ def _merged(
     if len({(tablet.key.kind, tablet.is_typed) for tablet in tablets if tablet.records}) > 1:
         raise UnfitError(f"{names} hold different types of value, which one tablet cannot")
 
-    def timed(stream: Iterable[tuple[Item, bool]], is_first: bool) -> Iterator[tuple[tuple[float, float], Item]]:
+    def timed(stream: EditedItems) -> Iterator[tuple[tuple[float, float], Item, bytes]]:
         latest = highest = -np.inf
-        for item, _ in stream:
+        for item, stored in stream:
             if item.record is not None:
                 latest, highest = max(latest, item.record.timestamp), max(highest, item.record.id)
-                yield (latest, highest), item
-            elif is_first:
-                yield (latest, highest) if item.number < RECORD else (np.inf, np.inf), item
+                yield (latest, highest), item, stored
+            elif stream is streams[0]:
+                yield (latest, highest) if item.number < RECORD else (np.inf, np.inf), item, stored
 
-    ordered = heapq.merge(*(timed(stream, stream is streams[0]) for stream in streams), key=lambda pair: pair[0])
-    return ((item, True) for _, item in ordered)
+    return ((item, stored) for _, item, stored in heapq.merge(*map(timed, streams), key=lambda each: each[0]))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge import storage
 from tbbridge.errors import OutputError
@@ -18,9 +19,6 @@ from tbbridge.formats.visualdl1.tablets import TabletFile
 from tbbridge.model import Run, RunFiles, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import Output, Staging
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _BATCH = 1 << 13
 _VARINT_SHIFTS = np.arange(0, 64, 7, dtype=np.uint64)

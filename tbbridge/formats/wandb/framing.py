@@ -32,9 +32,8 @@ def _fragment(block: bytes, start: int) -> tuple[int, bytes] | None:
     """The kind and data of the fragment at `start`; None if it is damaged."""
     checksum, length, kind = _HEADER.unpack_from(block, start)
     data = block[start + _HEADER.size : start + _HEADER.size + length]
-    return (
-        (kind, data) if kind in _SEEDS and len(data) == length and zlib.crc32(data, _SEEDS[kind]) == checksum else None
-    )
+    is_intact = kind in _SEEDS and len(data) == length and zlib.crc32(data, _SEEDS[kind]) == checksum
+    return (kind, data) if is_intact else None
 
 
 def _next_intact(block: bytes, start: int) -> int:
@@ -45,67 +44,56 @@ def _next_intact(block: bytes, start: int) -> int:
     return len(block)
 
 
-class IntactRecords:
-    """Iterates over the intact records, and reports the bytes that belong to none."""
+def intact_records(file: File, reporter: Reporter) -> Iterator[bytes]:
+    """The intact records of a file. The bytes that belong to none are reported."""
+    lost: list[tuple[int, int]] = []
+    pieces: list[bytes] = []
+    accounted = _FILE_HEADER_SIZE  # the end of the last whole record, and of the padding after it
+    record_start = offset = 0
+    is_cut = True  # the only fault since `accounted` is that the file ends too soon
+    with file.open(reporter) as stream:
+        while block := stream.read(_BLOCK_SIZE):
+            position = 0 if offset else _FILE_HEADER_SIZE
+            if not offset and not _has_sound_header(block, file.label):
+                lost.append((0, _FILE_HEADER_SIZE))
+            while position + _HEADER.size <= len(block):
+                fragment = _fragment(block, position)
+                if fragment is None:
+                    is_cut &= _runs_off_the_end(block, position)
+                    pieces, position = [], _next_intact(block, position + 1)
+                    continue
+                kind, data = fragment
+                if kind in (_WHOLE, _FIRST):
+                    pieces, record_start = [data], offset + position
+                elif pieces:
+                    pieces.append(data)
+                else:
+                    is_cut = False
+                position += _HEADER.size + len(data)
+                if pieces and kind in (_WHOLE, _LAST):
+                    if record_start > accounted:
+                        lost.append((accounted, record_start))
+                    is_padded = _BLOCK_SIZE - position < _HEADER.size
+                    accounted, is_cut = offset + (_BLOCK_SIZE if is_padded else position), True
+                    yield b"".join(pieces)
+                    pieces = []
+            offset += len(block)
+    if accounted < offset and is_cut:
+        message = "its last record is unfinished, as after a crash; the rest was read"
+        reporter.notify(NoticeKind.CUT_TAIL, message, path=file.label, span=(accounted, offset))
+    elif accounted < offset:
+        lost.append((accounted, offset))
+    if lost:
+        total = byte_size(sum(end - start for start, end in lost))
+        where = f"{counted(len(lost), 'place')}, first at byte {lost[0][0]:,}"
+        message = f"skipped {total} of damaged data in {where}; the rest was read"
+        reporter.notify(NoticeKind.DAMAGED, message, path=file.label, span=lost[0])
 
-    def __init__(self, file: File, reporter: Reporter) -> None:
-        self._file = file
-        self._reporter = reporter
-        self._lost: list[tuple[int, int]] = []
 
-    def __iter__(self) -> Iterator[bytes]:
-        pieces: list[bytes] = []
-        accounted = _FILE_HEADER_SIZE  # the end of the last whole record, and of the padding after it
-        record_start = offset = 0
-        is_cut = True  # the only fault since `accounted` is that the file ends too soon
-        with self._file.open(self._reporter) as stream:
-            while block := stream.read(_BLOCK_SIZE):
-                position = 0 if offset else self._check_header(block)
-                while position + _HEADER.size <= len(block):
-                    fragment = _fragment(block, position)
-                    if fragment is None:
-                        is_cut &= _runs_off_the_end(block, position)
-                        pieces, position = [], _next_intact(block, position + 1)
-                        continue
-                    kind, data = fragment
-                    if kind in (_WHOLE, _FIRST):
-                        pieces, record_start = [data], offset + position
-                    elif pieces:
-                        pieces.append(data)
-                    else:
-                        is_cut = False
-                    position += _HEADER.size + len(data)
-                    if pieces and kind in (_WHOLE, _LAST):
-                        if record_start > accounted:
-                            self._lost.append((accounted, record_start))
-                        is_padded = _BLOCK_SIZE - position < _HEADER.size
-                        accounted, is_cut = offset + (_BLOCK_SIZE if is_padded else position), True
-                        yield b"".join(pieces)
-                        pieces = []
-                offset += len(block)
-        self._report(accounted, offset, is_cut)
-
-    def _check_header(self, block: bytes) -> int:
-        if not block.startswith(MAGIC[: len(block)]):
-            self._lost.append((0, _FILE_HEADER_SIZE))
-        elif block[len(MAGIC) : _FILE_HEADER_SIZE] not in _VERSIONS:
-            raise SourceError(
-                f"{self._file.label}: is in version {block[len(MAGIC)]} of W&B's format, which is too new"
-            )
-        return _FILE_HEADER_SIZE
-
-    def _report(self, accounted: int, size: int, is_cut: bool) -> None:
-        label = self._file.label
-        if accounted < size and is_cut:
-            message = "its last record is unfinished, as after a crash; the rest was read"
-            self._reporter.notify(NoticeKind.CUT_TAIL, message, path=label, span=(accounted, size))
-        elif accounted < size:
-            self._lost.append((accounted, size))
-        if self._lost:
-            total = byte_size(sum(end - start for start, end in self._lost))
-            where = f"{counted(len(self._lost), 'place')}, first at byte {self._lost[0][0]:,}"
-            message = f"skipped {total} of damaged data in {where}; the rest was read"
-            self._reporter.notify(NoticeKind.DAMAGED, message, path=label, span=self._lost[0])
+def _has_sound_header(block: bytes, label: str) -> bool:
+    if block.startswith(MAGIC) and block[len(MAGIC) : _FILE_HEADER_SIZE] not in _VERSIONS:
+        raise SourceError(f"{label}: is in version {block[len(MAGIC)]} of W&B's format, which is too new")
+    return block.startswith(MAGIC[: len(block)])
 
 
 def _runs_off_the_end(block: bytes, start: int) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from tbbridge.formats.records.schema import build_messages
-from tbbridge.formats.wandb.framing import IntactRecords
+from tbbridge.formats.wandb.framing import intact_records
 from tbbridge.model import Content, HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
@@ -57,7 +57,7 @@ _UNREADABLE = (DecodeError, ValueError, OverflowError, RecursionError)
 def read_run(file: File, reporter: Reporter) -> Run:
     """The run, under its display name."""
     history, config, name, unreadable = _LoggedRows(), Config(), "", 0
-    for data in IntactRecords(file, reporter):
+    for data in intact_records(file, reporter):
         try:
             record = _Record.FromString(data)
             match record.WhichOneof("kind"):

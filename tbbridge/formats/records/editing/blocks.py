@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
+from tbbridge.arrays import Integers
 from tbbridge.formats.records.editing.scaling import scaled_floats
 from tbbridge.formats.records.editing.templates import NewTags, edit_alike
 from tbbridge.formats.records.editing.values import ValueEdit, ValueEditor
@@ -16,13 +18,8 @@ from tbbridge.formats.records.framing import Block
 from tbbridge.formats.records.scanning import Label
 from tbbridge.native.records import loops
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from tbbridge.arrays import Integers
-
-    #: The indices of the records that a template fitted, and their new bytes.
-    Attempted = tuple[Integers, list[bytes]]
+#: The indices of the records that a template fitted, and their new bytes.
+Attempted = tuple[Integers, list[bytes]]
 
 # A template is quicker from this many records on, and only for small records: copying dominates for large ones.
 _FEWEST_ALIKE = 6

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge import storage
+from tbbridge.arrays import Integers
 from tbbridge.formats.inputs import Input
 from tbbridge.formats.records.editing.blocks import groups
 from tbbridge.formats.records.editing.runs import RunEditor, numbered_series
 from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.records.framing import Block, Gap
-from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, in_reading_order
+from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, KindFilter, in_reading_order
 from tbbridge.formats.records.writing import start_time
 from tbbridge.formats.rewriting import (
     Condition,
@@ -29,17 +30,12 @@ from tbbridge.formats.rewriting import (
     Step,
     Survey,
     Tally,
+    Watcher,
     open_log,
 )
 from tbbridge.model import Run, RunFiles
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from tbbridge.arrays import Integers
-    from tbbridge.formats.rewriting import Watcher
 
 # Rows wait until the average series has this many, so that thousands of tags do not mean a call for each value.
 _ROWS_PER_WATCH = 32
@@ -65,6 +61,7 @@ class RecordLog(Log):
     def survey(self, reporter: Reporter, watcher: Watcher | None = None) -> list[Survey]:
         survey = Survey(self._label)
         labels = self._scanner.labels
+        invalid = KindFilter(labels, lambda kind: kind == INVALID)
         unwatched: list[NDArray[np.void]] = []
         for file in self.files:
             condition = self.conditions[file] = Condition()
@@ -74,8 +71,11 @@ class RecordLog(Log):
                     condition.add_damage(*piece.span, is_cut=piece.is_cut_tail)
                     continue
                 rows = self._scanner.scan(piece)
+                bad_rows = invalid.positions(rows)
+                for record in dict.fromkeys(rows["record"][bad_rows].tolist()):
+                    condition.add_damage(*piece.span(record))
+                condition.has_records |= len(bad_rows) < len(rows)
                 found = np.bincount(rows["label"], minlength=len(labels))
-                self._note_invalid(piece, rows, found, condition)
                 found[: len(counts)] += counts
                 counts = found
                 condition.last_time = float(rows["wall_time"][-1])
@@ -93,27 +93,27 @@ class RecordLog(Log):
 
     def rewrite(self, edits: Sequence[Edit], tally: Tally, reporter: Reporter) -> Iterator[Step]:
         (edit,) = edits
-        editor = RunEditor(edit, self._scanner.labels)
+        editor = RunEditor(edit, self._scanner.labels, tally)
         files = self._readable_files
         shown = self.shown_file() if edit.join else None
         if shown and shown in files and len(files) > 1:
-            yield Replace(shown, itertools.chain([Piece(b"")], self._joined(edit, editor, tally, reporter)))
+            yield Replace(shown, itertools.chain([Piece(b"")], self._rewritten(files, editor, reporter)))
             yield from (Remove(file) for file in files if file != shown)
         else:
             for file in self.files:
                 needs_repair = edit.repair and not self.conditions[file].is_sound
                 if not self.conditions[file].is_unreadable and (needs_repair or editor.touches(self._labels_in[file])):
-                    yield Replace(file, self._rewritten(file, edit, editor, tally, reporter))
+                    yield Replace(file, self._rewritten([file], editor, reporter))
                 else:
                     yield Keep(file)
-        editor.add_to(tally)
+        editor.add_to_tally()
 
     def copier(self, survey: int, edit: Edit, tally: Tally, reporter: Reporter) -> Callable[[Run], RunFiles]:
         def files(run: Run) -> RunFiles:
-            editor = RunEditor(edit, self._scanner.labels)
-            chunks = (piece.data for piece in self._joined(edit, editor, tally, reporter))
+            editor = RunEditor(edit, self._scanner.labels, tally)
+            chunks = (piece.data for piece in self._rewritten(self._readable_files, editor, reporter))
             yield self._format.file_name(start_time(run)), chunks
-            editor.add_to(tally)
+            editor.add_to_tally()
 
         return files
 
@@ -122,20 +122,9 @@ class RecordLog(Log):
         """A file without one intact record may be no log at all, so even a repair leaves it alone."""
         return [file for file in self.files if not self.conditions[file].is_unreadable]
 
-    def _joined(self, edit: Edit, editor: RunEditor, tally: Tally, reporter: Reporter) -> Iterator[Piece]:
-        for file in self._readable_files:
-            yield from self._rewritten(file, edit, editor, tally, reporter)
-
     def _pieces(self, file: File, reporter: Reporter, condition: Condition | None = None) -> Iterator[Block | Gap]:
         with open_log(file, reporter, condition) as stream:
             yield from self._scanner.framing.split(stream)
-
-    def _note_invalid(self, block: Block, rows: NDArray[np.void], found: Integers, condition: Condition) -> None:
-        labels = self._scanner.labels
-        invalid = [number for number in np.flatnonzero(found).tolist() if labels[number].kind == INVALID]
-        for record in np.unique(rows["record"][np.isin(rows["label"], invalid)]).tolist() if invalid else ():
-            condition.add_damage(*block.span(record))
-        condition.has_records |= bool(found[invalid].sum() < len(rows))
 
     def _show(self, unwatched: list[NDArray[np.void]], survey: Survey, watcher: Watcher) -> None:
         rows = np.concatenate(unwatched)
@@ -145,15 +134,16 @@ class RecordLog(Log):
             if keys[number].kind not in (BOOKKEEPING, INVALID):
                 watcher(survey, keys[number], rows["step"][positions], rows["wall_time"][positions])
 
-    def _rewritten(
-        self, file: File, edit: Edit, editor: RunEditor, tally: Tally, reporter: Reporter
-    ) -> Iterator[Piece]:
-        value_editor = self._value_editor(edit, tally, reporter, file.label)
-        editor.begin_file()
-        if edit.repair and not self.conditions[file].is_sound:
-            yield Piece(b"")
-        for piece in self._pieces(file, reporter):
-            if isinstance(piece, Block):
-                yield editor.edit(piece, self._scanner.scan(piece), value_editor)
-            elif not edit.repair:
-                yield Piece(piece.data, False)
+    def _rewritten(self, files: Sequence[File], editor: RunEditor, reporter: Reporter) -> Iterator[Piece]:
+        """The edited records of `files`, one file after another."""
+        edit = editor.edit
+        for file in files:
+            value_editor = self._value_editor(edit, editor.tally, reporter, file.label)
+            editor.begin_file()
+            if edit.repair and not self.conditions[file].is_sound:
+                yield Piece(b"")
+            for piece in self._pieces(file, reporter):
+                if isinstance(piece, Block):
+                    yield editor.edited(piece, self._scanner.scan(piece), value_editor)
+                elif not edit.repair:
+                    yield Piece(piece.data, False)

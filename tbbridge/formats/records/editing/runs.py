@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from numpy.typing import NDArray
 
+from tbbridge.arrays import Integers, Mask
 from tbbridge.formats.records.editing.blocks import BlockValues, groups
 from tbbridge.formats.records.editing.templates import NewTags
 from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.framing import Block
 from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, Label
 from tbbridge.formats.rewriting import SETTINGS, Edit, Key, Piece, Tally, UnfitError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from tbbridge.arrays import Integers, Mask
 
 
 def numbered_series(labels: list[Label]) -> tuple[list[Key], Integers]:
@@ -29,8 +24,9 @@ def numbered_series(labels: list[Label]) -> tuple[list[Key], Integers]:
 class RunEditor:
     """Applies an edit to the blocks of a run, which must come in order. `labels` are those that the survey found."""
 
-    def __init__(self, edit: Edit, labels: list[Label]) -> None:
-        self._edit = edit
+    def __init__(self, edit: Edit, labels: list[Label], tally: Tally) -> None:
+        self.edit = edit
+        self.tally = tally
         self._labels = labels
         self._tags = np.array([label.tag for label in labels], object)
         self._factors = np.array([edit.factors.get(label.tag, 1.0) for label in labels])
@@ -49,8 +45,8 @@ class RunEditor:
         self._dropped_metadata: dict[int, bytes] = {}
 
     def _holds_renamed_tag(self, key: Key) -> bool:
-        has_references = key.kind in SETTINGS and bool(self._edit.names)
-        return key.kind not in (BOOKKEEPING, INVALID) and (has_references or key.tag in self._edit.renames)
+        has_references = key.kind in SETTINGS and bool(self.edit.names)
+        return key.kind not in (BOOKKEEPING, INVALID) and (has_references or key.tag in self.edit.renames)
 
     def touches(self, labels: Integers) -> bool:
         return bool(self._is_touched[self._series[labels]].any())
@@ -58,12 +54,12 @@ class RunEditor:
     def begin_file(self) -> None:
         self._seen_in_file[:] = False
 
-    def add_to(self, tally: Tally) -> None:
+    def add_to_tally(self) -> None:
         for key, seen, dropped in zip(self._keys, self._seen.tolist(), self._dropped.tolist(), strict=True):
             if key.kind not in (BOOKKEEPING, INVALID):
-                tally.add(key, changed=seen - dropped if self._edit.changes(key) else 0, dropped=dropped)
+                self.tally.add(key, changed=seen - dropped if self.edit.changes(key) else 0, dropped=dropped)
 
-    def edit(self, block: Block, rows: NDArray[np.void], editor: ValueEditor) -> Piece:
+    def edited(self, block: Block, rows: NDArray[np.void], editor: ValueEditor) -> Piece:
         if rows["label"].max() >= len(self._series):
             raise UnfitError("it changed during the edit, so a job is still writing it")
         original = stored = block.stored(0, block.records)

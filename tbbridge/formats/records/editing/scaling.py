@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.arrays import Floats
 from tbbridge.formats.rewriting import Tally, UnfitError
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 
 class Scaler(NamedTuple):
-    """Multiplies single numbers of one tag by `factor`. Raises UnfitError if their type cannot hold the product."""
+    """Multiplies the numbers of one tag by `factor`. Raises UnfitError if their type cannot hold the product."""
 
     tag: str
     factor: float
     tally: Tally
 
-    def stored_float(self, stored: bytes, dtype: str = "<f4") -> bytes:
-        return scaled_floats(np.frombuffer(stored, dtype), np.array([self.factor]), [self.tag], self.tally).tobytes()
+    def stored_float(self, stored: bytes, dtype: str = "<f4", *, is_bfloat16: bool = False) -> bytes:
+        values = np.frombuffer(stored, dtype)
+        factors, tags = np.full(len(values), self.factor), [self.tag] * len(values)
+        return scaled_floats(values, factors, tags, self.tally, is_bfloat16=is_bfloat16).tobytes()
 
     def stored_bfloat16(self, stored: bytes) -> bytes:
-        values = (np.frombuffer(stored, "<u2").astype(np.uint32) << 16).view(np.float32)
-        with np.errstate(all="ignore"):
-            bits = (values.astype(np.float64) * self.factor).astype(np.float32).view(np.uint32)
-        nearest_even = (bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) >> 16 << 16
-        products = _checked(
-            values, nearest_even.view(np.float32), "bfloat16", np.array([self.factor]), [self.tag], self.tally
-        )
-        return (products.view(np.uint32) >> 16).astype("<u2").tobytes()
+        """One bfloat16, which is the upper half of a float32."""
+        return self.stored_float(bytes(2) + stored, is_bfloat16=True)[2:]
 
     def integer(self, value: int, dtype: str) -> int:
         from fractions import Fraction
@@ -49,18 +43,20 @@ class Scaler(NamedTuple):
         return int(product)
 
 
-def scaled_floats(values: Floats, factors: Floats, tags: Sequence[str] | NDArray[Any], tally: Tally) -> Floats:
-    """`values` times `factors`, rounded once to their own type. There is a factor and a tag for each value."""
+def scaled_floats(
+    values: Floats, factors: Floats, tags: Sequence[str] | NDArray[Any], tally: Tally, *, is_bfloat16: bool = False
+) -> Floats:
+    """`values` times `factors`, rounded to their own type. There is a factor and a tag for each value.
+
+    A NaN keeps its bits. Overflow raises UnfitError, and tags with a value that rounds to zero go into `tally`.
+    """
     with np.errstate(all="ignore"):
         products = (values.astype(np.float64) * factors).astype(values.dtype)
-    return _checked(values, products, values.dtype.name, factors, tags, tally)
-
-
-def _checked(
-    values: Floats, products: Floats, type_name: str, factors: Floats, tags: Sequence[str] | NDArray[Any], tally: Tally
-) -> Floats:
-    """`products`, with the bits of each NaN kept. Overflow raises, and tags that round to zero go into `tally`."""
+    if is_bfloat16:
+        bits = products.view(np.uint32)
+        products = ((bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) >> 16 << 16).view(np.float32)  # ties go to even
     for place in np.flatnonzero(np.isinf(products) & np.isfinite(values)).tolist():
+        type_name = "bfloat16" if is_bfloat16 else values.dtype.name
         raise UnfitError(
             f"{values[place]:g} times {factors[place]:g} overflows {type_name} in {tags[place]!r}; use a smaller factor"
         )

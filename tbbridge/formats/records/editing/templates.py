@@ -8,24 +8,20 @@ In a rename the tag is one more such part, so that thousands of tags with a few 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
+from tbbridge.arrays import Integers
 from tbbridge.formats.records.editing import splicing
-from tbbridge.formats.records.editing.scaling import scaled_floats
 from tbbridge.formats.records.editing.values import FieldPath, ValueEdit, ValueEditor
 from tbbridge.formats.records.framing import Framing
 from tbbridge.formats.records.scanning import Label
 from tbbridge.formats.rewriting import SETTINGS
 from tbbridge.native import wire
 from tbbridge.native.records import loops
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from tbbridge.arrays import Integers
 
 # The bit of a varint's byte that says another byte follows.
 _CONTINUES = 0x80
@@ -135,9 +131,8 @@ def edit_alike(
     alike = np.asarray(~((payloads ^ payloads[0]) & fixed_bits).any(axis=1))
     old = payloads[alike]
     for blank, (dtype, tag) in numbers.items():
-        values = np.ascontiguousarray(old[:, blank.columns]).view(dtype).ravel()
-        products = scaled_floats(values, np.full(len(old), editor.edit.factors[tag]), [tag] * len(old), editor.tally)
-        old[:, blank.columns] = products.view(np.uint8).reshape(len(old), -1)
+        products = editor.scaler(tag).stored_float(old[:, blank.columns].tobytes(), dtype)
+        old[:, blank.columns] = np.frombuffer(products, np.uint8).reshape(len(old), -1)
     framed = framing.frame(template)
     records = bytearray(framed) * len(old)
     new = np.frombuffer(records, np.uint8).reshape(len(old), -1)[:, framing.header_size :]

@@ -33,8 +33,8 @@ class ValueEditor:
     varying_paths: ClassVar[frozenset[FieldPath]]
     #: The field of a value that holds its tag.
     tag_field: ClassVar[int]
-    #: The field of a value that may be written only with the first value of its tag.
-    metadata_field: ClassVar[int | None] = None
+    #: The field of a value that may be written only with the first value of its tag; 0 if there is none.
+    metadata_field: ClassVar[int] = 0
 
     def __init__(self, edit: Edit, tally: Tally, reporter: Reporter, path: str) -> None:
         self.edit = edit
@@ -62,6 +62,9 @@ class ValueEditor:
         """An hparams or layout value, with the tags that it refers to renamed according to `names`."""
         raise NotImplementedError
 
+    def scaler(self, tag: str) -> Scaler:
+        return Scaler(tag, self.edit.factors[tag], self.tally)
+
     def values_of(self, payload: bytes) -> list[bytes]:
         found = [payload]
         for number in self.value_path:
@@ -70,8 +73,6 @@ class ValueEditor:
 
     def metadata_of(self, payload: bytes, place: int) -> bytes:
         """The metadata of the value with index `place` in a record; empty if it has none."""
-        if self.metadata_field is None:
-            return b""
         values = self.values_of(payload)[place : place + 1]
         return b"".join(part for value in values for part in splicing.contents(value, self.metadata_field))
 
@@ -85,10 +86,10 @@ class ValueEditor:
             label, is_dropped, is_to_scale, inherits = waiting.pop()
             if is_dropped:
                 return None
-            if inherits and self.metadata_field and not splicing.content(value, self.metadata_field):
+            if inherits and not splicing.content(value, self.metadata_field):
                 value = splicing.with_field(value, self.metadata_field, inherits)
             if is_to_scale:
-                value = self.scaled(value, Scaler(label.tag, self.edit.factors[label.tag], self.tally))
+                value = self.scaled(value, self.scaler(label.tag))
             if label.tag in self.edit.renames:
                 value = self.renamed(value, label, self.edit.renames[label.tag])
             if label.kind in SETTINGS and self.edit.names:
