@@ -60,7 +60,7 @@ class ArchiveBackend(RemoteBackend):
         raise OSError(errno.EROFS, f"{self._scheme} archives can only be read; zip:// can be written")
 
     def make_folder(self, folder: str) -> Sequence[str]:
-        return ()
+        return ()  # a folder is only the start of its members' names
 
     def rewrite_zip(self, stream: BinaryIO, added: Mapping[str, str], removed: Collection[str]) -> None:
         """Write a new version of the archive to `stream`. `added` maps each new member's URL to its staged file."""

@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from tbbridge.errors import OutputError
-from tbbridge.storage.locations import PRIVATE_PREFIX
+from tbbridge.storage.locations import NEVER_SEARCHED, PRIVATE_PREFIX
 
 # File systems allow 255 bytes; the rest is room for a suffix and for telling look-alikes apart.
 _LONGEST = 200
@@ -21,7 +21,7 @@ _CONTINUED = "%+"
 _UNSAFE = re.compile(
     r'[\x00-\x1f\x7f-\x9f<>"\\|?*\u2028-\u202e\u2066-\u2069\ud800-\udfff]|%(?=[0-9A-Fa-f]{2}|\+)|^%\Z|[. ]\Z'
     r"|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z))."
-    rf"|^(?={re.escape(PRIVATE_PREFIX)}|(?:\.git|__pycache__|site-packages|node_modules)\Z)."
+    rf"|^(?={re.escape(PRIVATE_PREFIX)}|(?:{'|'.join(map(re.escape, NEVER_SEARCHED))})\Z)."
     + ("|:" if sys.platform == "win32" else "")
 )
 _ESCAPES = re.compile(r"(?:%[0-9A-F]{2})+")

@@ -9,7 +9,7 @@ STANDARD_STREAM = "-"
 # Staging folders, backups, journals and markers all start so; discovery skips them.
 PRIVATE_PREFIX = ".tbbridge"
 # Git keeps copies of logs under other names; the rest hold installed code.
-_NEVER_SEARCHED = {".git", "__pycache__", "site-packages", "node_modules"}
+NEVER_SEARCHED = (".git", "__pycache__", "site-packages", "node_modules")
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
 _ARCHIVES = "zip|tar|libarchive"
@@ -31,7 +31,7 @@ def is_web(location: str) -> bool:
 
 def is_searched(folder_name: str) -> bool:
     """Whether a search for runs enters a folder of this name."""
-    return folder_name not in _NEVER_SEARCHED and not folder_name.startswith(PRIVATE_PREFIX)
+    return folder_name not in NEVER_SEARCHED and not folder_name.startswith(PRIVATE_PREFIX)
 
 
 def normalise(location: str) -> str:

@@ -23,6 +23,8 @@ BLOCK_SIZE = 16 << 20
 _EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 # These have no folders to make, and an upload appears whole or not at all.
 _OBJECT_STORES = {*_EXTRAS, "abfs", "abfss", "az", "oss", "memory"}
+# Fewer retries. By default s3fs and botocore each make five, which is half an hour on a server that hangs.
+_S3_CONFIG = {"retries": {"mode": "standard"}, "max_pool_connections": 16}
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created")
 # For this long after a client gave up on a server, requests fail at once and do not each wait for it.
 _SECONDS_DOWN = 30.0
@@ -47,7 +49,7 @@ def connect(root: str, scheme: str, **options: Any) -> Connection:
         raise UsageError(f"{redact(root)}: no file system is known for {scheme}://; check the spelling")
     is_s3 = root.startswith(("s3://", "s3a://"))
     if is_s3:
-        options |= _s3_options(fsspec.config.conf.get("s3", {}))
+        options["config_kwargs"] = _S3_CONFIG | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     try:
         fs = fsspec.url_to_fs(root, skip_instance_cache=True, use_listings_cache=False, **options)[0]
     except ImportError as error:
@@ -56,12 +58,6 @@ def connect(root: str, scheme: str, **options: Any) -> Connection:
         fs.retries = 1
     # Clients that are not asynchronous share one socket or one file position.
     return Connection(fs, is_thread_safe=fs.async_impl)
-
-
-def _s3_options(configured: Mapping[str, Any]) -> dict[str, Any]:
-    """Fewer retries. By default s3fs and botocore each make five, which is half an hour on a server that hangs."""
-    config = {"retries": {"mode": "standard"}, "max_pool_connections": 16}
-    return {"config_kwargs": config | configured.get("config_kwargs", {})}
 
 
 @functools.lru_cache(maxsize=32)
@@ -77,7 +73,7 @@ class RemoteBackend:
         if parts is None:
             raise UsageError(f"{redact(location)}: is not a URL that tbbridge understands")
         self._root, self._scheme, self._wrappers = parts[0], parts["scheme"], parts["wrappers"]
-        self.creates_whole = self._scheme in _OBJECT_STORES
+        self.creates_whole = self._is_object_store = self._scheme in _OBJECT_STORES
 
     @functools.cached_property
     def _connection(self) -> Connection:
@@ -124,7 +120,7 @@ class RemoteBackend:
         """The client's details of each file below `folder`, by relative path."""
         with self._calling(folder) as (fs, path):
             # By default, fsspec silently leaves out the folders that it cannot list.
-            options = {} if self._scheme in _OBJECT_STORES else {"on_error": "raise"}
+            options = {} if self._is_object_store else {"on_error": "raise"}
             found = {_below(path, name): info for name, info in fs.find(path, detail=True, **options).items()}
         return {name: info for name, info in found.items() if name and name[-1] != "/" and info["type"] != "directory"}
 
@@ -185,7 +181,7 @@ class RemoteBackend:
                 fs.put_file(upload, path)
 
     def make_folder(self, folder: str) -> Sequence[str]:
-        if self._scheme not in _OBJECT_STORES:
+        if not self._is_object_store:
             with self._calling(folder) as (fs, path):
                 fs.makedirs(path, exist_ok=True)
         return ()
@@ -195,7 +191,7 @@ class RemoteBackend:
 
     def move(self, source: str, target: str) -> None:
         with self._calling(source) as (fs, path):
-            if self._scheme in _OBJECT_STORES:
+            if self._is_object_store:
                 # Not `mv`, which takes brackets and stars in a name for a pattern.
                 fs.cp_file(path, self._path(target))
                 fs.rm_file(path)
@@ -211,7 +207,7 @@ class RemoteBackend:
         self.remove_if_empty(folder)
 
     def remove_if_empty(self, folder: str) -> None:
-        if self._scheme not in _OBJECT_STORES:
+        if not self._is_object_store:
             with contextlib.suppress(OSError), self._calling(folder) as (fs, path):
                 fs.rmdir(path)
 

@@ -19,7 +19,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.errors import MissingExtraError, SourceError, import_extra, reason
+from tbbridge.errors import MissingExtraError, SourceError, import_extra
 from tbbridge.formats.inputs import Input
 from tbbridge.formats.mlflow.store import (
     DIGEST_TAG,
@@ -29,12 +29,12 @@ from tbbridge.formats.mlflow.store import (
     Points,
     RunContent,
     StoredRun,
+    cause_of,
     is_database_uri,
 )
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import reading
-from tbbridge.storage.locations import without_secrets
 
 _TABLES = {"experiments", "runs", "metrics", "params", "tags"}
 _WRITE_AHEAD_FLAG = slice(18, 19)
@@ -180,7 +180,7 @@ def open_remote(uri: str) -> Iterator[Database]:
     except ImportError as error:
         raise MissingExtraError(f"{label}: install the driver for this database ({error})") from None
     except (sqlalchemy.exc.SQLAlchemyError, ValueError) as error:
-        cause = without_secrets(reason(getattr(error, "orig", None) or error), uri).strip().partition("\n")[0]
+        cause = cause_of(getattr(error, "orig", None) or error, uri)
         raise SourceError(f"{label}: cannot read the database: {cause}") from None
 
 

@@ -15,13 +15,12 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.errors import SourceError, TbbridgeError, import_extra, reason
-from tbbridge.formats.mlflow.store import NAME_TAG, POINT, Points, RunContent, StoredRun
-from tbbridge.storage.locations import is_web, without_secrets
+from tbbridge.errors import SourceError, TbbridgeError, import_extra
+from tbbridge.formats.mlflow.store import NAME_TAG, POINT, Points, RunContent, StoredRun, cause_of
+from tbbridge.storage.locations import is_web
 
 _QUESTION = "/api/2.0/mlflow/experiments/get-by-name?experiment_name=Default"
 _CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_AUTH")
-_LONGEST_REASON = 300
 _SECONDS_FOR_A_PROBE = 5
 _ONE_USER = threading.RLock()  # of the client, so that each thread puts back what it muted
 
@@ -59,7 +58,7 @@ def using_client(location: str, failure: type[TbbridgeError], doing: str) -> Ite
         except TbbridgeError:
             raise
         except Exception as error:
-            raise failure(f"{storage.redact(location)}: cannot {doing}: {_cause(error, location)}") from None
+            raise failure(f"{storage.redact(location)}: cannot {doing}: {cause_of(error, location)}") from None
         finally:
             logger.setLevel(level)
 
@@ -83,16 +82,6 @@ def _probe(url: str) -> None:
     with requests.Session() as session, contextlib.suppress(requests.ReadTimeout, requests.exceptions.SSLError):
         session.mount(f"{urlsplit(url).scheme}://", requests.adapters.HTTPAdapter(max_retries=retries))
         session.get(f"{url.rstrip('/')}/health", timeout=_SECONDS_FOR_A_PROBE, allow_redirects=False)
-
-
-def _cause(error: BaseException, location: str) -> str:
-    # A refused connection comes wrapped in four layers, of which only the innermost says anything.
-    inner: BaseException | None = error
-    while inner:
-        if isinstance(inner, (ConnectionError, TimeoutError)):
-            error = inner
-        inner = inner.__cause__ or inner.__context__
-    return without_secrets(reason(error), location).strip().partition("\n")[0][:_LONGEST_REASON]
 
 
 def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:

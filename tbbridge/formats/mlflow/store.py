@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.errors import reason
 from tbbridge.model import Series
+from tbbridge.storage.locations import without_secrets
 
 DEFAULT_EXPERIMENT = "Default"
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -23,6 +25,7 @@ Points = NDArray[np.void]
 NAME_TAG = "mlflow.runName"
 #: Marks the runs that tbbridge wrote. It holds a digest of the run once all of it has arrived.
 DIGEST_TAG = "tbbridge.digest"
+_LONGEST_REASON = 300
 
 
 class RunContent(NamedTuple):
@@ -43,6 +46,17 @@ class StoredRun(NamedTuple):
 
 def is_database_uri(location: str) -> bool:
     return re.match(r"(sqlite|postgresql|mysql|mssql)(\+\w+)?://", location) is not None
+
+
+def cause_of(error: BaseException, location: str) -> str:
+    """The error of a client or driver as one line, without the credentials of `location`."""
+    # A refused connection comes wrapped in four layers, of which only the innermost says anything.
+    inner: BaseException | None = error
+    while inner:
+        if isinstance(inner, (ConnectionError, TimeoutError)):
+            error = inner
+        inner = inner.__cause__ or inner.__context__
+    return without_secrets(reason(error), location).strip().partition("\n")[0][:_LONGEST_REASON]
 
 
 def describes_run(metadata: bytes) -> bool:

@@ -90,14 +90,14 @@ class Transaction:
 
     def create(self, name: str, chunks: Chunks, *, like: File) -> int:
         """Make a file beside `like`, with its permissions and owner. Returns the size."""
-        self._refuse_link(like)
+        _refuse_link(like)
         path = os.path.join(os.path.dirname(self._paths[like.location]), name)
         with _editing(shown(path)):
             _refuse_existing(path)
             return self._stage(path, like, chunks, is_new=True)
 
     def remove(self, file: File) -> None:
-        self._refuse_link(file)
+        _refuse_link(file)
         with _editing(file.label):
             path = self._claim(file)
             if not self._dry_run:
@@ -150,10 +150,6 @@ class Transaction:
         if not self._dry_run:
             for entry in leftovers:
                 entry.delete()
-
-    def _refuse_link(self, file: File) -> None:
-        if os.path.islink(file.location):
-            raise OutputError(f"{file.label}: is a link, and this edit adds or removes files; edit where it points")
 
     def _claim(self, file: File) -> str:
         """Check that `file` may be changed, and return its real path."""
@@ -270,6 +266,11 @@ class Transaction:
         for entry in entries:
             if entry.state is not State.SWAPPING:
                 entry.delete()
+
+
+def _refuse_link(file: File) -> None:
+    if os.path.islink(file.location):
+        raise OutputError(f"{file.label}: is a link, and this edit adds or removes files; edit where it points")
 
 
 def _refuse_existing(path: str) -> None:

@@ -98,10 +98,3 @@ def mark(entries: Sequence[JournalEntry], state: State) -> None:
     for entry in entries:
         entry.mark(state)
     flush_paths(entry.home for entry in entries)
-
-
-def discard(entries: Sequence[JournalEntry]) -> None:
-    """Delete the entries. All are marked first, so that a kill cannot leave half of an edit's backups in use."""
-    mark(entries, State.DISCARDED)
-    for entry in entries:
-        entry.delete()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tbbridge.errors import OutputError, SourceError, TbbridgeError, reason
@@ -183,17 +184,20 @@ class UndoHistory:
                 emptied.append(entry)
                 continue
             revised = entry.journal_path + ".new"
-            _remove_if_there(revised)
+            Path(revised).unlink(missing_ok=True)
             entry.write(past._replace(files=past.files - len(slots), changes=kept), revised)
             flush_paths([revised])
             os.replace(revised, entry.journal_path)
             restoring.mark([entry], State.DONE)
             for slot in slots:
-                _remove_if_there(entry.backup(slot))
+                Path(entry.backup(slot)).unlink(missing_ok=True)
         self._delete(emptied)
 
     def _delete(self, entries: list[JournalEntry]) -> None:
-        restoring.discard(entries)
+        # All are marked first, so that a kill cannot leave half of an edit's backups in use.
+        restoring.mark(entries, State.DISCARDED)
+        for entry in entries:
+            entry.delete()
         gone = set(map(id, entries))
         self._entries = [entry for entry in self._entries if id(entry) not in gone]
 
@@ -208,11 +212,6 @@ class UndoHistory:
 
 def _size(path: str) -> int | None:
     return os.lstat(path).st_size if os.path.lexists(path) else None
-
-
-def _remove_if_there(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.remove(path)
 
 
 def _scope(paths: Sequence[str], reporter: Reporter) -> dict[str, set[str] | None]:
