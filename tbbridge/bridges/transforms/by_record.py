@@ -16,8 +16,7 @@ import numpy as np
 
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext
-from tbbridge.formats.records.editing.scaling import scaled_floats
-from tbbridge.formats.rewriting import SCALAR, TIMELESS, Edit, Key, StepCut, Tally, UnfitError, drop_all
+from tbbridge.formats.rewriting import SCALAR, TIMELESS, Edit, Key, StepCut, UnfitError, drop_all
 from tbbridge.model import Run, Series, join_runs
 from tbbridge.patterns import Pattern, StepRange
 from tbbridge.wording import listed
@@ -55,7 +54,7 @@ def _edit_stage(decide: Callable[[list[Key], StageContext], Edit], run: Run, con
     try:
         return edit_curves(run, edit)
     except UnfitError as error:
-        raise context.error(f"{error} for --rescale") from None
+        raise context.error(str(error)) from None
 
 
 def _select_tags(
@@ -126,8 +125,15 @@ def edit_curves(run: Run, edit: Edit) -> Run:
 
 def _scaled(tag: str, curve: Series, factor: float) -> Series:
     """Values keep their type, as they do in a record."""
-    factors, tags = np.broadcast_to(factor, len(curve)), np.broadcast_to(np.array(tag, object), len(curve))
-    return Series(curve.steps, curve.wall_times, scaled_floats(curve.values, factors, tags, Tally()))
+    with np.errstate(all="ignore"):
+        values = (curve.values.astype(np.float64) * factor).astype(curve.values.dtype)
+    overflows = np.isinf(values) & np.isfinite(curve.values)
+    if overflows.any():
+        raise UnfitError(
+            f"{curve.values[overflows][0]:g} times {factor:g} overflows {values.dtype} in {tag!r}; "
+            "choose a smaller factor for --rescale"
+        )
+    return Series(curve.steps, curve.wall_times, values)
 
 
 def _interleave(curves: Sequence[Series]) -> Series:
