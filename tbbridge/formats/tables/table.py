@@ -39,7 +39,7 @@ class Column:
 
     def at(self, row: int) -> Any:
         """The text or number in a row, or None."""
-        position = int(np.searchsorted(self.rows, row))
+        position = int(self.rows.searchsorted(row))
         if position == len(self.rows) or self.rows[position] != row:
             return None
         value = self.values[position].item()

@@ -106,5 +106,8 @@ def split(groups: NDArray[np.int64]) -> Iterator[NDArray[np.intp] | slice]:
 
 def path_at(columns: list[Column], row: int) -> str:
     """The labels of a row, joined by slashes. A number takes its column's name along, as in `seed3`."""
-    cells = [(column.name, cell) for column in columns if (cell := column.at(row)) is not None]
-    return joined(*(cell if isinstance(cell, str) else f"{name}{cell:.17g}" for name, cell in cells))
+    parts = []
+    for column in columns:
+        if (cell := column.at(row)) is not None:
+            parts.append(cell if isinstance(cell, str) else f"{column.name}{cell:.17g}")
+    return joined(*parts)
