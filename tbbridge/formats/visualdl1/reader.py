@@ -13,7 +13,7 @@ from tbbridge import storage
 from tbbridge.formats.inputs import Input
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import KINDS, DataType, Storage, Tablet, parse_intact
-from tbbridge.formats.visualdl1.rows import NO_ENTRY, rows_of
+from tbbridge.formats.visualdl1.rows import has_types, is_unfinished, rows_of
 from tbbridge.model import Content, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
@@ -110,10 +110,7 @@ def _read_tablet(file: File, tag: str, run: Run, reporter: Reporter) -> None:
 
 def _scalars(rows: NDArray[Any], label: str, reporter: Reporter) -> Series:
     """The curve in the rows of a scalar tablet, without the records that hold no number."""
-    unfinished = rows["type"] == NO_ENTRY
-    # An entry that was saved before its value was set reads as an int32 of 0. That is a real 0 only in an int32 curve.
-    if len(rows) == 1 or (rows["type"] > DataType.INT32).any():
-        unfinished |= (rows["type"] == DataType.INT32) & (rows["whole"] == 0)
+    unfinished = is_unfinished(rows, zero_is_value=len(rows) > 1 and not has_types(rows))
     if unfinished.any():
         reporter.notify(
             NoticeKind.CUT_TAIL,

@@ -1,4 +1,4 @@
-"""The records of a scalar tablet as rows of numbers."""
+"""The records of a tablet as rows of numbers, for reading and for editing."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.arrays import Mask
 from tbbridge.formats.visualdl1.messages import DataType, StoredRecords
 
-#: The type in the row of a record that has no entry.
-NO_ENTRY = -1
+# The type in the row of a record that has no entry.
+_NO_ENTRY = -1
 
 _ROW = np.dtype([("step", "i8"), ("time", "f8"), ("type", "i4"), ("real", "f8"), ("whole", "i8")])
 _FEWEST_FOR_COLUMNS = 200  # below this, NumPy's fixed costs outweigh the gain
@@ -36,6 +37,21 @@ def rows_of(records: Sequence[Any], tablet: bytes) -> NDArray[Any]:
     return rows
 
 
+def has_types(rows: NDArray[Any]) -> bool:
+    """Whether any record states a type other than int32, which is also the type of an entry that is not filled in."""
+    return bool((rows["type"] > DataType.INT32).any())
+
+
+def is_unfinished(rows: NDArray[Any], *, zero_is_value: bool) -> Mask:
+    """Which records of a scalar tablet were saved before their value was set.
+
+    Such a record has no entry, or one that reads as an int32 of 0. That is a real 0 only in a curve of several int32.
+    """
+    is_zero = (rows["type"] == DataType.INT32) & (rows["whole"] == 0)
+    unfinished: Mask = (rows["type"] == _NO_ENTRY) | (is_zero & (not zero_is_value))
+    return unfinished
+
+
 def _one_by_one(records: Iterable[Any]) -> Iterator[tuple[int, int, int, float, int]]:
     single = int(DataType.FLOAT)
     for record in records:
@@ -48,10 +64,10 @@ def _one_by_one(records: Iterable[Any]) -> Iterator[tuple[int, int, int, float, 
             else:
                 yield record.id, record.timestamp, dtype, entry.d, entry.i32 or entry.i64
         else:
-            yield record.id, record.timestamp, NO_ENTRY, 0.0, 0
+            yield record.id, record.timestamp, _NO_ENTRY, 0.0, 0
 
 
-def _fill_in_floats(stored: Sequence[bytes], rows: NDArray[Any]) -> NDArray[np.bool_]:
+def _fill_in_floats(stored: Sequence[bytes], rows: NDArray[Any]) -> Mask:
     """Fill `rows` as if each record were a float laid out as VisualDL writes it. Returns which records really are."""
     data = np.frombuffer(b"".join([*stored, bytes(_LONGEST_USUAL_RECORD)]), np.uint8)
     ends = np.cumsum(np.fromiter(map(len, stored), np.int64, len(stored)))
@@ -67,11 +83,11 @@ def _fill_in_floats(stored: Sequence[bytes], rows: NDArray[Any]) -> NDArray[np.b
     at += np.where(has_value, _ENTRY_SIZE, len(_ZERO_ENTRY))
     rows["time"] = _take_numbers(data, at, (at < ends) & (data[at] == _TIME_KEY))
     rows["step"] = _take_numbers(data, at, (at < ends) & (data[at] == _STEP_KEY))
-    is_usual: NDArray[np.bool_] = (has_value | is_zero) & (at == ends)
+    is_usual: Mask = (has_value | is_zero) & (at == ends)
     return is_usual
 
 
-def _take_numbers(data: NDArray[np.uint8], at: NDArray[np.int64], present: NDArray[np.bool_]) -> NDArray[np.int64]:
+def _take_numbers(data: NDArray[np.uint8], at: NDArray[np.int64], present: Mask) -> NDArray[np.int64]:
     """The varint field at each position of `at`, or 0 where none is `present`. Moves `at` past the fields."""
     numbers = np.zeros(len(at), np.uint64)
     at += present

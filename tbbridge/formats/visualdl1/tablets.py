@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.arrays import Integers
+from tbbridge.arrays import Integers, Mask
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.rewriting import SCALAR, Condition, Edit, Key, Piece, Tally, UnfitError, open_log
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import KINDS, DataType, Tablet, parse_intact
+from tbbridge.formats.visualdl1.rows import has_types, is_unfinished, rows_of
 from tbbridge.native import wire
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -48,8 +49,10 @@ class Item(NamedTuple):
 EditedItems = Iterator[tuple[Item, bytes]]
 
 
-def _batches(file: File, reporter: Reporter, condition: Condition | None = None) -> Iterator[tuple[Any, list[Item]]]:
-    """Stretches of the file, each as a tablet of its own and as items."""
+def _batches(
+    file: File, reporter: Reporter, condition: Condition | None = None
+) -> Iterator[tuple[Any, list[Item], NDArray[Any]]]:
+    """Stretches of the file, each as a tablet of its own, as items, and as a row for each record."""
     with open_log(file, reporter, condition) as stream:
         data = b""
         while block := stream.read(max(_BLOCK_SIZE, len(data))):
@@ -65,18 +68,13 @@ def _batches(file: File, reporter: Reporter, condition: Condition | None = None)
                 if span.end <= intact:
                     record = next(records) if span[:2] == (RECORD, wire.SIZED) else None
                     items.append(Item(span.number, data[start : span.end], record))
-            yield message, items
+            yield message, items, rows_of(message.records, data[:intact])
             data = data[intact:]
             if intact < end or (field is None and len(data) >= wire.LONGEST_FIELD_HEAD):
                 break
         while data:
-            yield Tablet(), [Item(_DAMAGE, data)]
+            yield Tablet(), [Item(_DAMAGE, data)], rows_of([], b"")
             data = stream.read(_BLOCK_SIZE)
-
-
-def _is_blank(record: Any) -> bool:
-    """An entry not yet filled in, which looks like the integer 0."""
-    return bool(record.data) and not (record.data[0].dtype or record.data[0].i32 or record.data[0].i64)
 
 
 class TabletFile:
@@ -89,23 +87,26 @@ class TabletFile:
         self.blobs = collections.Counter[bytes]()
         self.records = self.size = 0
         self.is_typed = self.is_named = False
-        kind, blanks, empties = SCALAR, 0, 0
-        for message, items in _batches(file, reporter, self.condition):
+        kind = SCALAR
+        # Only the whole tablet shows whether a zero is a value, so the unfinished records are counted both ways.
+        unfinished = {True: 0, False: 0}
+        for message, items, rows in _batches(file, reporter, self.condition):
             kind = KINDS.get(message.component, "unknown") if message.component else kind
             self.is_named |= bool(message.tag)
             for item in items:
                 if item.number == _DAMAGE:
                     self.condition.add_damage(self.size, self.size + len(item.stored))
                 self.size += len(item.stored)
+            self.records += len(rows)
+            self.is_typed |= has_types(rows)
+            for zero_is_value in unfinished:
+                unfinished[zero_is_value] += int(is_unfinished(rows, zero_is_value=zero_is_value).sum())
             for record in message.records:
-                self.records += 1
                 self.condition.last_time = record.timestamp or self.condition.last_time
-                self.is_typed |= any(entry.dtype for entry in record.data)
-                blanks, empties = blanks + _is_blank(record), empties + (not record.data)
                 self.blobs.update(entry.y for entry in record.data if kind in _KINDS_WITH_BLOBS and entry.y)
         self.key = Key(tag, kind)
-        self._blanks_are_unfinished = self.is_typed or self.records == 1
-        self.unfinished = empties + blanks * self._blanks_are_unfinished if kind == SCALAR else 0
+        self._zero_is_value = self.records > 1 and not self.is_typed
+        self.unfinished = unfinished[self._zero_is_value] if kind == SCALAR else 0
         # The name follows the records, so a tablet without one has lost its end.
         if self.size and not self.is_named and self.condition.is_sound:
             self.condition.add_damage(self.size, self.size, is_cut=True)
@@ -114,28 +115,28 @@ class TabletFile:
     def values(self) -> int:
         return self.records - self.unfinished
 
-    def _is_value(self, item: Item) -> bool:
-        if item.record is None or not self.unfinished:
-            return item.record is not None
-        return bool(item.record.data) and not (self._blanks_are_unfinished and _is_blank(item.record))
+    def _is_value(self, rows: NDArray[Any]) -> Mask:
+        return ~is_unfinished(rows, zero_is_value=self._zero_is_value) | (self.key.kind != SCALAR)
 
     def axes(self) -> Iterator[tuple[Integers, NDArray[np.float64]]]:
         """The steps and times of its values, a stretch at a time."""
-        for _, items in _batches(self.file, Reporter()):
-            if records := [item.record for item in items if self._is_value(item)]:
-                steps, times = np.array([(record.id, record.timestamp) for record in records], np.int64).T
-                yield steps, times.astype(np.float64)
+        for _, _, rows in _batches(self.file, Reporter()):
+            if len(values := rows[self._is_value(rows)]):
+                yield values["step"], values["time"]
 
     def edited(self, edit: Edit, tally: Tally, reporter: Reporter) -> EditedItems:
         cut, seen = edit.cuts.get(self.key), 0
         scaler = Scaler(self.key.tag, edit.factors[self.key.tag], tally) if edit.scales(self.key) else None
-        for _, items in _batches(self.file, reporter):
-            steps = np.array([item.record.id for item in items if self._is_value(item)], np.int64)
-            dropped = iter(cut(np.arange(seen, seen + len(steps)), steps).tolist() if cut else ())
-            seen += len(steps)
+        for _, items, rows in _batches(self.file, reporter):
+            is_value = self._is_value(rows)
+            dropped = ~is_value & edit.repair
+            if cut:
+                steps = rows["step"][is_value]
+                dropped[is_value] = cut(np.arange(seen, seen + len(steps)), steps)
+                seen += len(steps)
+            fates = iter(dropped.tolist())
             for item in items:
-                is_repaired = edit.repair and (item.number == _DAMAGE or item.record is not None)
-                is_dropped = next(dropped, False) if self._is_value(item) else is_repaired
+                is_dropped = next(fates) if item.record is not None else (edit.repair and item.number == _DAMAGE)
                 stored = b"" if is_dropped else item.stored
                 if scaler and item.record is not None:
                     stored = splicing.changed(stored, (RECORD, ENTRY), lambda entry: _scaled(entry, scaler))
