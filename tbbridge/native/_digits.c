@@ -1,7 +1,7 @@
 /* Rows of numbers as text, in the shortest digits that read back the same. _digits.pyi documents the function.
 
    It handles the sizes that logs hold, in exact 128-bit arithmetic, and leaves the others to its twin, which is
-   formats/tables/printing.py. */
+   formats/tables/write/printing.py. */
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tbbridge.errors import UsageError
 from tbbridge.formats.conventions import dates, numbers, options
 from tbbridge.options import Option
+from tbbridge.patterns import compile_regex
 
 if TYPE_CHECKING:
     import datetime
@@ -43,12 +43,6 @@ class LogOptions(NamedTuple):
 
 
 def _expressions(option: Option, given: Mapping[str, Any]) -> tuple[re.Pattern[str], ...]:
-    texts = given.get(option.name, ())
-    compiled = []
-    for text in (texts,) if isinstance(texts, str) else texts:
-        try:
-            # Most languages spell a named group without Python's P.
-            compiled.append(re.compile(re.sub(r"(?<!\\)\(\?<(?=[^\W\d])", "(?P<", text)))
-        except (re.error, OverflowError, RecursionError) as error:
-            raise UsageError(f"{option.spelling} {text!r} is not a regular expression: {error}") from None
-    return tuple(compiled)
+    # Most languages spell a named group without Python's P.
+    texts = (re.sub(r"(?<!\\)\(\?<(?=[^\W\d])", "(?P<", text) for text in given.get(option.name, ()))
+    return tuple(compile_regex(text, option=option.spelling) for text in texts)
