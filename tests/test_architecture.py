@@ -45,7 +45,7 @@ def is_allowed(module, imported):
         return top not in {"", *NEVER_IMPORTED} and (module.startswith("tbbridge.cli") or not is_for_terminals)
     if package_of(imported) in FORMAT_PACKAGES:
         return package_of(imported) == package_of(module)
-    return LAYERS.get(rest[0], 0) <= LAYERS.get(module.split(".")[1], 0)
+    return bool(rest) and LAYERS.get(rest[0], 0) <= LAYERS.get(module.split(".")[1], 0)
 
 
 def test_imports_point_one_way():
@@ -60,6 +60,7 @@ def test_imports_point_one_way():
         ("tbbridge.bridges.convert.commands", "tbbridge.formats.tfevents"),
         ("tbbridge.storage.files", "tbbridge.formats.base"),
         ("tbbridge.bridges.convert.commands", "click"),
+        ("tbbridge.formats.log.reader", "tbbridge"),
     ],
 )
 def test_the_rule_refuses_what_it_should(module, imported):

@@ -1,7 +1,7 @@
 """A program written against a release keeps working.
 
 `fixtures/interface/<release>/facts.txt` has a line for each public name, parameter, attribute of a result, flag and
-entry point of that release, and is never changed once it is out. To write the file of the current one:
+entry point of that release, and never loses a line. To add the facts of the current one:
 
     python -m tests.test_interface
 """
@@ -184,7 +184,8 @@ def test_the_plug_in_of_a_release_s_manual_works(source):
 
 
 if __name__ == "__main__":
+    path = RELEASES / tbbridge.__version__ / "facts.txt"
+    path.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        lines = sorted(facts(Path(scratch)))
-    (RELEASES / tbbridge.__version__).mkdir(exist_ok=True)
-    (RELEASES / tbbridge.__version__ / "facts.txt").write_text("\n".join(lines) + "\n")
+        lines = facts(Path(scratch)).union(path.read_text().splitlines() if path.exists() else ())
+    path.write_text("\n".join(sorted(lines)) + "\n")

@@ -43,16 +43,16 @@ class _RewritingSink(Sink):
     def checkpoint(self) -> bool:
         runs, self._waiting = self._waiting, []
         # The format's notices would come again each time, so only the commit passes them on.
-        self._show(runs, self._context._replace(reporter=Reporter()), is_final=False)
+        self._write_runs(runs, self._context._replace(reporter=Reporter()), is_final=False)
         return True
 
     def commit(self) -> None:
-        self._show(self._waiting, self._context, is_final=True)
+        self._write_runs(self._waiting, self._context, is_final=True)
 
     def abort(self) -> None:
         """What the checkpoints wrote stays."""
 
-    def _show(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
+    def _write_runs(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
         with self._plain_sink(self._output, context) as sink:
             for run in runs:
                 sink.add(run)
@@ -70,7 +70,7 @@ class _RewritingSink(Sink):
 
 
 @dataclass
-class _ShownRun:
+class _WrittenRun:
     earlier: Run  # what was there before this command
     written: Run  # what is there now
     file: str | None  # None if it cannot be added to
@@ -83,9 +83,9 @@ class _AppendingSink(_RewritingSink):
         assert isinstance(target, Appendable)
         super().__init__(target, output, context)
         self._appender = target
-        self._runs: dict[str, _ShownRun] = {}
+        self._runs: dict[str, _WrittenRun] = {}
 
-    def _show(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
+    def _write_runs(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
         for run in runs:
             if run.name not in self._runs:
                 self._runs[run.name] = self._find(run.name)
@@ -103,19 +103,19 @@ class _AppendingSink(_RewritingSink):
                 append(stored.file, self._appender.encode_addition(addition, context.reporter))
                 stored.written = Run(run.name, stored.written.series | wanted.series, stored.written.hparams)
 
-    def _find(self, name: str) -> _ShownRun:
+    def _find(self, name: str) -> _WrittenRun:
         folder = self._output.location
         for part in filenames.run_folders(name):
             folder = storage.join(folder, part)
         files = tuple(filter(self._target.wrote, storage.list_files(folder)))
         if self._output.force or not files:
-            return _ShownRun(Run(name), Run(name), None)
+            return _WrittenRun(Run(name), Run(name), None)
         reporter = Reporter()
         earlier = join_runs(name, self._target.read(Input(folder, files, is_folder=True), Context(reporter, {})))
         is_whole = not any(notice.kind in (NoticeKind.CUT_TAIL, NoticeKind.DAMAGED) for notice in reporter.notices)
-        return _ShownRun(earlier, earlier, files[-1].location if is_whole else None)
+        return _WrittenRun(earlier, earlier, files[-1].location if is_whole else None)
 
-    def _write_anew(self, run: Run, stored: _ShownRun, context: Context) -> str:
+    def _write_anew(self, run: Run, stored: _WrittenRun, context: Context) -> str:
         with self._plain_sink(self._output._replace(force=True), context) as sink:
             assert sink.stager
             ((_, location),) = sink.stager(run, context).files
@@ -126,7 +126,7 @@ class _AppendingSink(_RewritingSink):
             (file,) = sink.place(staged)
         return file
 
-    def _new_name(self, stored: _ShownRun) -> str:
+    def _new_name(self, stored: _WrittenRun) -> str:
         """A running viewer would go on reading the file that it has open, unless a later name appears."""
         present = storage.base_name(stored.file or "")
         now = int(time.time())

@@ -1,6 +1,6 @@
 """What each release wrote stays readable.
 
-`fixtures/written/<release>/` is never changed once that release is out. To add the folder of the current one:
+`fixtures/written/<release>/` is never changed once that release is out. To add what the current one lacks:
 
     python -m tests.formats.test_written_fixtures
 """
@@ -82,4 +82,5 @@ def test_every_format_and_layout_has_a_fixture():
 if __name__ == "__main__":
     for name, to_format, options in outputs():
         location = WRITTEN / tbbridge.__version__ / name
-        tbbridge.write(RUNS, location, to_format=to_format, force=True, reporter=Reporter(), **options)
+        if not location.exists():
+            tbbridge.write(RUNS, location, to_format=to_format, reporter=Reporter(), **options)

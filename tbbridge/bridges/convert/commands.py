@@ -95,7 +95,7 @@ def _write_all(pipeline: Pipeline, writer: Writer) -> None:
 
 def _prepared_runs(pipeline: Pipeline, writer: Writer) -> Generator[Result, None, None]:
     plan, target, remote = pipeline.request.plan, writer.target, storage.is_url(writer.output.location)
-    if target.can_edit and target.name in formats_of(pipeline.jobs) and not plan.option_beyond(BY_RECORD):
+    if target.can_edit and target.name in formats_of(pipeline.jobs) and not plan.first_option_outside(BY_RECORD):
         from tbbridge.bridges.convert.copying import CopyTask
 
         return pipeline.results(CopyTask(plan, writer.prepare), remote_output=remote)

@@ -94,7 +94,7 @@ def _next_due(started: float) -> float:
 
 
 def _check(request: Request, output: Output) -> None:
-    if option := request.plan.option_beyond(INCREMENTAL):
+    if option := request.plan.first_option_outside(INCREMENTAL):
         raise UsageError(
             f"{option.spelling} needs the whole run, so it does not go with --follow; convert the output afterwards"
         )

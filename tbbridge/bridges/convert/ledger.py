@@ -16,7 +16,7 @@ _VERSION = 1
 
 @dataclass
 class JobRecord:
-    """What one job gave and lost, and the stamp of each output file that holds its runs."""
+    """One job's runs, its notices of lost data, and the stamp of each output file that holds its runs."""
 
     runs: list[RunReport] = field(default_factory=list)
     losses: list[Notice] = field(default_factory=list)

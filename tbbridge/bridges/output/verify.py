@@ -128,7 +128,7 @@ def warn_of_losses(request: Request, report: Report, reporter: Reporter) -> None
     reasons = dict.fromkeys(_LOSSES[notice.kind] for notice in reporter.notices if notice.kind in _LOSSES)
     if report.left_behind:
         reasons[_LOSSES[NoticeKind.LEFT_OUT]] = None
-    if request.plan.option_beyond(LOSSLESS):
+    if request.plan.first_option_outside(LOSSLESS):
         reasons["the options select or change points"] = None
     if reasons:
         reporter.notify(

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 # Below both of these, starting workers takes longer than they save.
-_BYTES_THAT_PAY = 16 << 20
-_JOBS_THAT_PAY = 200
+_BYTES_WORTH_WORKERS = 16 << 20
+_JOBS_WORTH_WORKERS = 200
 # Small jobs travel together, since each hand-over costs about as much as reading a small run.
 _BATCH_BYTES = 4 << 20
 _BATCH_JOBS = 32
@@ -63,7 +63,11 @@ def workers_for(request: Request, jobs: Sequence[Job], reporter: Reporter, *, re
         return
     # Waiting on a network needs no core, and its clients do not survive a fork.
     use_processes = request.executor == "processes" and not remote
-    pays = remote or sum(job.size for job in jobs) >= _BYTES_THAT_PAY or (use_processes and len(jobs) >= _JOBS_THAT_PAY)
+    pays = (
+        remote
+        or sum(job.size for job in jobs) >= _BYTES_WORTH_WORKERS
+        or (use_processes and len(jobs) >= _JOBS_WORTH_WORKERS)
+    )
     width = min(len(jobs), request.jobs or (1 if not pays else _REMOTE_THREADS if remote else _cores()))
     if width <= 1:
         yield None

@@ -38,9 +38,9 @@ class Plan:
         self._across = _load(SPANNING_STAGES, given)
         self._patterns = given.patterns
         self.spans_runs = bool(self._across)
-        self.changes_nothing = not self.option_beyond({"regex"})
+        self.changes_nothing = not self.first_option_outside({"regex"})
 
-    def option_beyond(self, allowed: Collection[str]) -> Option | None:
+    def first_option_outside(self, allowed: Collection[str]) -> Option | None:
         """The first option in use that is not among the `allowed`."""
         return next((option for option in self._in_use if option.name not in allowed), None)
 

@@ -65,7 +65,7 @@ def in_order(words: str) -> tuple[str, ...]:
     return tuple(words.split())
 
 
-# ---- Steps and epochs. Of several columns that count, a table takes the one whose word comes first. ----
+# ---- Steps and epochs. Of several counter columns, a table takes the one whose word comes first. ----
 
 STEP_WORDS = in_order(
     "step 步数 步 步骤 训练步数 schritt paso passo étape etape krok adım шаг шаге шага ステップ 스텝"

@@ -63,7 +63,7 @@ def without_plain_echoes(batches: dict[Kind, KindBatch], block_number: int) -> d
         if back is not None and np.mean(back[1:] > 0) >= _LEAST_ECHO_SHARE:
             keep, origins = _originals(family, back), family.kind_indexes(slice(None))
             for index, kind in enumerate(family.kinds):
-                # No kind is left with nothing.
+                # Never empty a kind of line that was first seen in this block.
                 if (own := keep[origins == index]).any() or kind.last_line >= 0:
                     thinned[kind] = batches[kind].take(own)
                     thinned[kind].extras["thinned"] = np.full(own.sum(), 1 + block_number % 255, np.uint8)
@@ -81,7 +81,7 @@ def _distances(family: Family) -> Distances | None:
         return None
     if counters and not family.kinds[0].reading.has_rank and changes(counters[-1].values).all():
         return None
-    said = [
+    compared = [
         c.values
         for c in family.full_columns()
         if c in counters or c.role not in (Role.UNNAMED, Role.BEST_SO_FAR, Role.ID)
@@ -93,10 +93,10 @@ def _distances(family: Family) -> Distances | None:
         start = max(0, part.start - reach)
         rows = np.arange(start, part.stop)
         if counters and is_ranked:
-            rows = rows[np.lexsort([values[start : part.stop] for values in said])]
+            rows = rows[np.lexsort([values[start : part.stop] for values in compared])]
         same = (rows[1:] >= part.start) & (np.diff(family.lines[rows]) <= reach)
         same &= ~(np.abs(np.diff(seconds[rows])) > (5 if is_ranked else 1))
-        for values in said:
+        for values in compared:
             ordered = values[rows]
             same &= ~changes(ordered) | (np.isnan(ordered[1:]) & np.isnan(ordered[:-1]))
         back[rows[1:][same]] = np.diff(rows)[same]

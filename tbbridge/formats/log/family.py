@@ -84,7 +84,7 @@ class Family:
     phase: str = ""  # found from its place in the log, since its lines do not say
     origins: NDArray[Any] | None = None  # for each line, its place in `kinds`, if there are several
     step: FieldColumn | None = field(default=None, init=False)
-    #: The epoch, or whatever else `step` starts again with.
+    #: The counter whose change resets `step`: usually the epoch.
     outer: FieldColumn | None = field(default=None, init=False)
 
     @classmethod

@@ -193,7 +193,7 @@ class Transaction:
             for chunk in chunks:
                 stream.write(chunk)
                 after = after.extended(chunk)
-        if lost := attributes.copy_attributes(original, staged, guards.note(self._command, after)):
+        if lost := attributes.copy_attributes(original, staged, guards.edit_note(self._command, after)):
             if not self._force and (lost == "owner" or attributes.favours_group(original)):
                 who = "its owner" if lost == "owner" else "a member of that group"
                 raise OutputError(f"{like.label}: its {lost} cannot be kept; edit as {who}, or --force")

@@ -104,7 +104,7 @@ def _inode(path: str) -> Inode | None:
     return status.st_dev, status.st_ino
 
 
-def note(command: str, result: Fingerprint) -> bytes:
+def edit_note(command: str, result: Fingerprint) -> bytes:
     """What a file remembers of its last edit: the new size and checksum, and a checksum of the command."""
     return b"%d %d %d" % (*result, zlib.crc32(command.encode(errors="backslashreplace")))
 
@@ -118,7 +118,7 @@ def last_notes(entries: Iterable[JournalEntry]) -> dict[str, bytes]:
                 past = entry.read()
                 for change in past.changes:
                     if change.after:
-                        notes[os.path.join(entry.folder, change.name)] = note(past.command, change.after)
+                        notes[os.path.join(entry.folder, change.name)] = edit_note(past.command, change.after)
     return notes
 
 
@@ -130,7 +130,7 @@ def is_repeat(path: str, command: str, from_journal: bytes) -> bool:
     """
     for given in {attributes.note_on(path), from_journal}:
         found = _NOTE.fullmatch(given)
-        same_command = given.split()[-1:] == note(command, Fingerprint()).split()[-1:]
-        if found and same_command and given == note(command, fingerprint(path, int(found[1]))):
+        same_command = given.split()[-1:] == edit_note(command, Fingerprint()).split()[-1:]
+        if found and same_command and given == edit_note(command, fingerprint(path, int(found[1]))):
             return True
     return False

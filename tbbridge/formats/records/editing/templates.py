@@ -48,7 +48,7 @@ class NewTags:
         return np.asarray(sliding_window_view(self._joined, length)[self._bounds[labels]])
 
 
-class _Blank(NamedTuple):
+class _VaryingField(NamedTuple):
     """A field in which similar records may differ. `value` is the index of the value that holds it, if one does."""
 
     field: wire.FieldSpan
@@ -63,12 +63,12 @@ class _Blank(NamedTuple):
         return self.field.number, self.field.wire_type, self.field.end - self.field.start
 
 
-def _blanks(payload: bytes, editor: ValueEditor, paths: frozenset[FieldPath]) -> list[_Blank]:
+def _blanks(payload: bytes, editor: ValueEditor, paths: frozenset[FieldPath]) -> list[_VaryingField]:
     """The fields of `payload` that `paths` lead to, in stored order."""
     leads_on = {path[:depth] for path in paths for depth in range(1, len(path))}
     place = -1
 
-    def walk(start: int, end: int, outer: FieldPath) -> Iterator[_Blank]:
+    def walk(start: int, end: int, outer: FieldPath) -> Iterator[_VaryingField]:
         nonlocal place
         for _, field in splicing.fields(payload, start, end):
             path = (*outer, field.number)
@@ -76,16 +76,16 @@ def _blanks(payload: bytes, editor: ValueEditor, paths: frozenset[FieldPath]) ->
                 place += path == editor.value_path
                 yield from walk(field.start, field.end, path)
             elif path in paths:
-                yield _Blank(field, place if len(path) > len(editor.value_path) else None)
+                yield _VaryingField(field, place if len(path) > len(editor.value_path) else None)
 
     return list(walk(0, len(payload), ()))
 
 
 def _floats_to_scale(
-    payload: bytes, blanks: Sequence[_Blank], edits: Sequence[ValueEdit], editor: ValueEditor
-) -> dict[_Blank, tuple[str, str]] | None:
+    payload: bytes, blanks: Sequence[_VaryingField], edits: Sequence[ValueEdit], editor: ValueEditor
+) -> dict[_VaryingField, tuple[str, str]] | None:
     """The type and tag of each number to rescale; None unless each is a single float in a single blank."""
-    candidates: dict[int | None, list[_Blank]] = {}
+    candidates: dict[int | None, list[_VaryingField]] = {}
     for blank in blanks:
         if blank.field.wire_type != wire.VARINT:
             candidates.setdefault(blank.value, []).append(blank)
