@@ -1,1 +1,1 @@
-"""What text logs and tables share: encodings, words, numbers, dates, step arithmetic and settings."""
+"""What text logs and tables share: encodings, words, numbers, dates, step arithmetic and options."""
