@@ -39,7 +39,8 @@ class UpdatingWriter(Writer):
         self._pipeline, self._force = pipeline, output.force
         output = output._replace(force=True, only_ours=not output.force)
         super().__init__(target, output, pipeline.context, report, verify=verify)
-        self._unsaved: dict[Job, JobRecord] = {}
+        # Each job since the last commit, with its origin. A job's runs arrive together.
+        self._unsaved: list[tuple[Job, str, JobRecord]] = []
         self._records_made: list[JobRecord] = []
         self._next_checkpoint = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
         stored = target.file_behind(output.location) if is_service(target, output.location) else output.location
@@ -143,9 +144,11 @@ class UpdatingWriter(Writer):
 
     def add(self, prepared: PreparedRun, job: Job | None = None) -> list[str]:
         assert job is not None
-        if job not in self._unsaved:
+        if not self._unsaved or self._unsaved[-1][0] is not job:  # hashing a job would visit all its files
             self._checkpoint_if_due()  # only between jobs, so that the ledger holds whole ones
-        record, account, origin = self._unsaved.setdefault(job, JobRecord()), prepared.account, self._origin(job)
+            self._unsaved.append((job, self._origin(job), JobRecord()))
+        _, origin, record = self._unsaved[-1]
+        account = prepared.account
         if isinstance(prepared.staged, StagedRun):
             self._compare_with_present(prepared.staged, account)
         if account.status == "written" and (earlier := self._ledger.origins.get(account.name, origin)) != origin:
@@ -214,8 +217,8 @@ class UpdatingWriter(Writer):
     def _save_ledger(self) -> None:
         """After a commit: record the jobs that it finished, in place of those that gave the same runs before."""
         failed = {failure.job for failure in self._pipeline.failures}
-        finished = {self._signature(job): record for job, record in self._unsaved.items() if job not in failed}
-        self._unsaved = {}
+        finished = {self._signature(job): record for job, _, record in self._unsaved if job not in failed}
+        self._unsaved = []
         if self._ledger_location is None or not finished:
             return
         stamps, ledger = self._stamps(), self._ledger
