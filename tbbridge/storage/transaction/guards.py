@@ -83,7 +83,8 @@ def writers_of(paths: Sequence[str]) -> dict[str, WritingProcess]:
 def files_being_written() -> Iterator[tuple[Inode, WritingProcess]]:
     import psutil
 
-    for process in psutil.process_iter(["name", "cmdline", "open_files"]):
+    wanted = ["name", "open_files"] if sys.platform == "linux" else ["name", "open_files", "cmdline"]
+    for process in psutil.process_iter(wanted):
         for file in process.info["open_files"] or ():
             if sys.platform == "linux":
                 # The descriptor leads to the file even after a swap has given its path to another.
