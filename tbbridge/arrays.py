@@ -17,9 +17,23 @@ Mask = NDArray[np.bool_]
 LOWEST_STEP, HIGHEST_STEP = -(2**63), 2**63 - 1
 
 
+def changes(values: NDArray[Any]) -> Mask:
+    """Which values differ from the one before. As in `rises` and `falls`, the first value has no item."""
+    differs: Mask = values[1:] != values[:-1]
+    return differs
+
+
+def rises(values: NDArray[Any]) -> Mask:
+    return values[1:] > values[:-1]
+
+
+def falls(values: NDArray[Any]) -> Mask:
+    return values[1:] < values[:-1]
+
+
 def stretches(keys: NDArray[Any]) -> tuple[Integers, Integers]:
     """Where each stretch of equal neighbours starts, and how long it is. `keys` is not empty."""
-    starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
+    starts = np.flatnonzero(np.concatenate(([True], changes(keys))))
     return starts, np.diff(starts, append=len(keys))
 
 

@@ -92,6 +92,9 @@ def _whole_numbers(steps: ArrayLike) -> NDArray[np.int64]:
     raise UsageError("steps must be whole numbers that fit in 64 bits")
 
 
+SCALAR = "scalar"
+
+
 class Content(NamedTuple):
     """What the source stores under one tag: `records` values of one `kind`, taking `size` bytes.
 
@@ -154,20 +157,26 @@ class Run:
         return sum(map(len, self.series.values()))
 
 
+def sum_contents(contents: Iterable[Content]) -> list[Content]:
+    """One entry for each tag and kind, in the order of first appearance."""
+    totals: dict[tuple[str, str], tuple[int, int]] = {}
+    for tag, kind, records, size in contents:
+        before = totals.get((tag, kind), (0, 0))
+        totals[tag, kind] = (before[0] + records, before[1] + size)
+    return [Content(*key, *amounts) for key, amounts in totals.items()]
+
+
 def join_runs(name: str, parts: Iterable[Run]) -> Run:
     """One run from several, each curve running on in the order given. Later settings win."""
     joined = Run(name)
     pieces: dict[str, list[Series]] = {}
-    stock: dict[tuple[str, str], tuple[int, int]] = {}
     for part in parts:
         for tag, series in part.series.items():
             pieces.setdefault(tag, []).append(series)
-        for tag, kind, records, size in part.contents:
-            before = stock.get((tag, kind), (0, 0))
-            stock[tag, kind] = (before[0] + records, before[1] + size)
+        joined.contents += part.contents
         joined.hparams.update(part.hparams)
         if joined.host is None and joined.start_time is None:
             joined.host, joined.start_time = part.host, part.start_time
     joined.series = {tag: Series.concatenate(series) for tag, series in pieces.items()}
-    joined.contents = [Content(*key, *amounts) for key, amounts in stock.items()]
+    joined.contents = sum_contents(joined.contents)
     return joined

@@ -24,10 +24,15 @@ def utf8_safe(text: str) -> str:
     return text.encode("utf-8", "backslashreplace").decode()
 
 
+def clipped(text: str, most: int) -> str:
+    """`text` cut to `most` characters, with `...` at the end if it was longer."""
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def listed(names: Iterable[str], most: int = 3) -> str:
     """`'a', 'b', 'c' and 4 more`."""
     everything = list(names)
-    shown = ", ".join(repr(name if len(name) <= 100 else name[:97] + "...") for name in everything[:most])
+    shown = ", ".join(repr(clipped(name, 100)) for name in everything[:most])
     return shown if len(everything) <= most else f"{shown} and {len(everything) - most:,} more"
 
 

@@ -14,8 +14,8 @@ import click
 from tbbridge.bridges.ls import Point, RunListing, TagListing, iter_listings
 from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.terminal import clipped, printable, styled, table
-from tbbridge.wording import byte_size, counted, text_width
+from tbbridge.cli.terminal import printable, styled, table
+from tbbridge.wording import byte_size, clipped, counted, text_width
 
 _BARS = "▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.-~=+*#"

@@ -23,11 +23,6 @@ def printable(text: str, keep: str = "") -> str:
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
-def clipped(text: str, most: int) -> str:
-    """`text` cut to `most` characters, with `...` at the end if it was longer."""
-    return text if len(text) <= most else text[: most - 3] + "..."
-
-
 def output_name(location: str) -> str:
     return "standard output" if location == STANDARD_STREAM else location
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from tbbridge.arrays import HIGHEST_STEP, Integers, Mask
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.inputs import Input
-from tbbridge.model import Run, RunFiles
+from tbbridge.model import SCALAR, Run, RunFiles
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import StepRange
 from tbbridge.storage import File
@@ -29,7 +29,6 @@ Cut = Callable[[Integers, Integers], Mask]
 #: Sees the steps and wall times of a series, a stretch at a time, in stored order.
 Watcher = Callable[["Survey", "Key", Integers, NDArray[np.float64]], None]
 
-SCALAR = "scalar"
 #: Kinds that configure a viewer's pages, and refer to other tags.
 SETTINGS = frozenset({"hparams", "layout"})
 #: Kinds that describe the run as a whole, so that their steps mean nothing.

@@ -17,8 +17,8 @@ from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.bridges.transforms.by_record import edit_curves
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.rewriting import SCALAR, Edit, Survey, Tally, UnfitError
-from tbbridge.model import Originals
+from tbbridge.formats.rewriting import Edit, Survey, Tally, UnfitError
+from tbbridge.model import SCALAR, Originals
 from tbbridge.notices import Reporter
 
 

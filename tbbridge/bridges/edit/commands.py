@@ -13,7 +13,8 @@ from tbbridge.bridges.edit.finding import local_paths
 from tbbridge.bridges.edit.report import EditReport, FileChange
 from tbbridge.bridges.sources.request import Names, PathLike, each_name
 from tbbridge.errors import UsageError
-from tbbridge.formats.rewriting import SCALAR, Edit
+from tbbridge.formats.rewriting import Edit
+from tbbridge.model import SCALAR
 from tbbridge.notices import Relay, Reporter
 from tbbridge.patterns import Pattern, StepRange
 from tbbridge.storage.transaction import UndoHistory

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.formats.base import Format
-from tbbridge.formats.rewriting import SCALAR, TIMELESS, Cut, Edit, Key, StepCut, Survey, drop_all
-from tbbridge.model import Content, Run
+from tbbridge.formats.rewriting import TIMELESS, Cut, Edit, Key, StepCut, Survey, drop_all
+from tbbridge.model import SCALAR, Content, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import NoMatchError, Pattern, StepRange, nothing_matches
 from tbbridge.wording import listed

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from tbbridge.arrays import Integers
 from tbbridge.bridges.edit.plans import SurveyedRun
 from tbbridge.bridges.transforms.restarts import Superseded, resumptions
-from tbbridge.formats.rewriting import SCALAR, TIMELESS, Cut, Edit, Key, Survey
-from tbbridge.model import Series
+from tbbridge.formats.rewriting import TIMELESS, Cut, Edit, Key, Survey
+from tbbridge.model import SCALAR, Series
 from tbbridge.notices import Reporter
 
 # The rule goes by the longest of the curves that go back most often, so an outline must be long if its curve is.

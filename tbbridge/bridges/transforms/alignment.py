@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tbbridge.arrays import Floats, Integers, distance
+from tbbridge.arrays import Floats, Integers, changes, distance, rises
 from tbbridge.bridges.transforms.reduction import reduce_steps
-from tbbridge.formats.conventions.steps import rises
 from tbbridge.model import Series
 
 # Tables are built in slices of this many numbers, since unaligned runs make a table far larger than their points.
@@ -24,7 +23,7 @@ class Alignment:
         self.steps: Integers = self.curves[0].steps
         if not share_steps(self.curves):
             steps = np.sort(np.concatenate([curve.steps for curve in self.curves]), kind="stable")
-            self.steps = steps[np.concatenate(([True], steps[1:] != steps[:-1]))]
+            self.steps = steps[np.concatenate(([True], changes(steps)))]
         firsts = np.searchsorted(self.steps, [curve.steps[0] for curve in self.curves])
         ends = np.searchsorted(self.steps, [curve.steps[-1] for curve in self.curves], side="right")
         self.interpolates = bool((ends - firsts > [len(curve) for curve in self.curves]).any())

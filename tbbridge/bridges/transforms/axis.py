@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, earliest_time
+from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, changes, earliest_time
 from tbbridge.bridges.transforms.lookup import Lookup
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext, points_lost, with_curves
@@ -49,7 +49,7 @@ def change_axis(
             steps = to_steps(positions, scale, shift)
         except OverflowError:
             raise context.error(f"the new steps of {tag!r} do not fit in 64 bits; try another --step-scale") from None
-        if ((steps[1:] == steps[:-1]) & (positions[1:] != positions[:-1])).any():
+        if ((steps[1:] == steps[:-1]) & changes(positions)).any():
             crowded.append(tag)
         curves[tag] = Series(steps, curve.wall_times, curve.values)
     moved = with_curves(run, curves)

@@ -16,8 +16,8 @@ import numpy as np
 
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext
-from tbbridge.formats.rewriting import SCALAR, TIMELESS, Edit, Key, StepCut, UnfitError, drop_all
-from tbbridge.model import Run, Series, join_runs
+from tbbridge.formats.rewriting import TIMELESS, Edit, Key, StepCut, UnfitError, drop_all
+from tbbridge.model import SCALAR, Run, Series, sum_contents
 from tbbridge.patterns import Pattern, StepRange
 from tbbridge.wording import listed
 
@@ -119,7 +119,7 @@ def edit_curves(run: Run, edit: Edit) -> Run:
         if Key(entry.tag, entry.kind) not in gone
     ]
     if edit.renames:
-        contents = join_runs(run.name, [Run(run.name, contents=contents)]).contents
+        contents = sum_contents(contents)
     return replace(run, series={tag: _interleave(curves) for tag, curves in parts.items()}, contents=contents)
 
 

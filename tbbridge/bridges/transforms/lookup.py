@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tbbridge.arrays import Floats, Integers, stretches
+from tbbridge.arrays import Floats, Integers, changes, stretches
 from tbbridge.bridges.transforms.stage import goes_back
 from tbbridge.model import Series
 
@@ -46,12 +46,12 @@ class Lookup:
     def _by_order(self, group: Integers, turn: Integers, turns: Integers) -> Integers:
         """The first point at a step gets the first value there, the second the next different value, and so on."""
         values = self._sorted.values
-        is_new = np.concatenate(([True], values[1:] != values[:-1]))
+        is_new = np.concatenate(([True], changes(values)))
         is_new[self._starts] = True
-        changes = np.flatnonzero(is_new)
-        first = np.searchsorted(changes, self._starts)
-        available = np.diff(first, append=len(changes))[group]
-        chosen: Integers = changes[first[group] + np.minimum(turn, turn * available // turns)]
+        new_values = np.flatnonzero(is_new)
+        first = np.searchsorted(new_values, self._starts)
+        available = np.diff(first, append=len(new_values))[group]
+        chosen: Integers = new_values[first[group] + np.minimum(turn, turn * available // turns)]
         return chosen
 
     def _by_time(self, points: Series, group: Integers) -> Integers:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tbbridge.arrays import HIGHEST_STEP, Integers, Mask, distance, stretches
+from tbbridge.arrays import HIGHEST_STEP, Integers, Mask, distance, falls, rises, stretches
 from tbbridge.bridges.transforms.stage import StageContext, goes_back, with_curves
 from tbbridge.model import Content, Run, Series
 from tbbridge.notices import NoticeKind
@@ -21,7 +21,7 @@ MOST_ATTEMPTS = 10_000
 
 def _falls(curve: Series) -> Mask:
     """The points whose step is below that of the point before."""
-    return np.concatenate(([False], curve.steps[1:] < curve.steps[:-1]))
+    return np.concatenate(([False], falls(curve.steps)))
 
 
 class _Restarts(NamedTuple):
@@ -178,8 +178,8 @@ def continue_counting(run: Run, context: StageContext) -> list[Run]:
 
 def _stride(curve: Series) -> int:
     """The usual distance from one step to the next."""
-    rises = distance(curve.steps[:-1], curve.steps[1:])[curve.steps[1:] > curve.steps[:-1]]
-    return int(np.sort(rises)[len(rises) // 2]) if len(rises) else 1
+    strides = distance(curve.steps[:-1], curve.steps[1:])[rises(curve.steps)]
+    return int(np.sort(strides)[len(strides) // 2]) if len(strides) else 1
 
 
 #: What each choice of --restarts makes of a run whose steps go back.

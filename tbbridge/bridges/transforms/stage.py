@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from tbbridge.arrays import falls
 from tbbridge.errors import TbbridgeError
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -108,4 +109,4 @@ def points_lost(before: Run, after: Run) -> str:
 
 
 def goes_back(curve: Series) -> bool:
-    return bool((curve.steps[1:] < curve.steps[:-1]).any())
+    return bool(falls(curve.steps).any())

@@ -8,31 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import Mask, changes, falls, rises
 from tbbridge.formats.conventions.words import Role, counts_whole_run
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tbbridge.arrays import Mask
-
 #: Above this, floats skip whole numbers.
 LARGEST_STEP = 2.0**53
 
 
-# ---- What a series of numbers does. Each mask has an item for every value but the first. ----
-
-
-def changes(values: NDArray[Any]) -> Mask:
-    differs: Mask = values[1:] != values[:-1]
-    return differs
-
-
-def rises(values: NDArray[Any]) -> Mask:
-    return values[1:] > values[:-1]
-
-
-def falls(values: NDArray[Any]) -> Mask:
-    return values[1:] < values[:-1]
+# ---- What a series of numbers does ----
 
 
 def is_constant(values: NDArray[Any]) -> bool:

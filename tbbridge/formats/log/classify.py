@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import changes, falls
+from tbbridge.arrays import changes, falls
 from tbbridge.formats.conventions.words import COUNTERS, Role, mentions_metric, phase_named
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
-from tbbridge.formats.log.pieces import PIECE, merged, pieces, preceding, stretches
+from tbbridge.formats.log.pieces import PIECE, count_stretches, merged, pieces, preceding
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints, Mask
@@ -118,7 +118,7 @@ class TrainingSpan:
 
     def spread(self, lines: Ints) -> int:
         """Between how many different steps of the training these lines stand."""
-        return stretches(preceding(self._ticks, lines))
+        return count_stretches(preceding(self._ticks, lines))
 
 
 def _count_near(marks: Ints, lines: Ints) -> Ints:

@@ -6,16 +6,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import (
-    LARGEST_STEP,
-    Count,
-    changes,
-    counts_progress,
-    falls,
-    find_counts,
-    rises,
-    seldom_falls,
-)
+from tbbridge.arrays import changes, falls, rises
+from tbbridge.formats.conventions.steps import LARGEST_STEP, Count, counts_progress, find_counts, seldom_falls
 from tbbridge.formats.conventions.words import COUNTERS, Role, counts_whole_run, mentions_metric, words_of
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.family import Family, FieldColumn

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tbbridge.arrays import changes
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.conventions.numbers import to_float
-from tbbridge.formats.conventions.steps import LARGEST_STEP, changes
+from tbbridge.formats.conventions.steps import LARGEST_STEP
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.classify import CURVE
 from tbbridge.formats.log.family import Family

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import changes
+from tbbridge.arrays import changes
 from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log import grouping
 from tbbridge.formats.log.counters import find_counters

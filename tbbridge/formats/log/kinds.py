@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import changes, rises
 from tbbridge.formats.conventions.numbers import may_have_thousands_commas, to_float
-from tbbridge.formats.conventions.steps import changes, rises
 from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log.field import Field
 from tbbridge.formats.log.packing import WORTH_PACKING, PackedColumn

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import changes
+from tbbridge.arrays import changes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -33,7 +33,7 @@ def is_uniform(values: NDArray[Any]) -> bool:
     return values.strides == (0,)
 
 
-def stretches(values: NDArray[Any]) -> int:
+def count_stretches(values: NDArray[Any]) -> int:
     """The number of stretches of equal neighbours."""
     return int(np.count_nonzero(changes(values))) + 1
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import changes
+from tbbridge.arrays import changes
 from tbbridge.formats.log.pieces import PIECE, pieces, preceding
 
 if TYPE_CHECKING:

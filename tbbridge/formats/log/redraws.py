@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import changes, falls, rises
+from tbbridge.arrays import changes, falls, rises
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.field import Field

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import changes, rises
+from tbbridge.arrays import changes, rises
 from tbbridge.formats.conventions.words import Role, phase_within
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.kinds import Kind

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tbbridge.formats.conventions.steps import LARGEST_STEP, EpochScale, falls, restarts_with, rises
+from tbbridge.arrays import falls, rises
+from tbbridge.formats.conventions.steps import LARGEST_STEP, EpochScale, restarts_with
 from tbbridge.formats.conventions.words import BATCHES, COUNTERS, Role, counts_whole_run, words_of
 from tbbridge.formats.log import phrases
 from tbbridge.formats.log.classify import CURVE
 from tbbridge.formats.log.counters import is_called
 from tbbridge.formats.log.family import Family, FieldColumn
 from tbbridge.formats.log.kinds import Kind
-from tbbridge.formats.log.pieces import index_type, pieces, preceding, stretches
+from tbbridge.formats.log.pieces import count_stretches, index_type, pieces, preceding
 from tbbridge.formats.log.progress import Progress
 
 if TYPE_CHECKING:
@@ -127,7 +128,7 @@ class Timeline:
             lead.outer
             and lead.outer.is_whole
             and not is_overruled
-            and stretches(lead.outer.values) >= self._least_moves(lead)
+            and count_stretches(lead.outer.values) >= self._least_moves(lead)
         ):
             self._counts_epochs = True
             return _axis(lead.outer.values, _name(lead.outer))
@@ -162,7 +163,7 @@ class Timeline:
                 if source.step
                 else _axis(counter.values, _name(counter))
             )
-            moves = stretches(self._taken(axis.steps, self._nearest(source, family), before_any=axis.steps[0]))
+            moves = count_stretches(self._taken(axis.steps, self._nearest(source, family), before_any=axis.steps[0]))
             is_total = counts_whole_run(counter.field.name)
             # Of several counters in a dump the finest is the step; of several in prose, the plainest.
             size = axis.steps[-1] if is_total or source.is_boxed else -axis.steps[-1]
@@ -204,7 +205,7 @@ class Timeline:
             return None
         source = max(
             sources[:_MOST_SOURCES],
-            key=lambda f: (stretches(preceding(f.lines, family.lines)), not f.value_keys(), -f.lines[0]),
+            key=lambda f: (count_stretches(preceding(f.lines, family.lines)), not f.value_keys(), -f.lines[0]),
         )
         assert source.epoch is not None
         self.sources.add(source)
@@ -269,7 +270,11 @@ class Timeline:
         ):
             return None
         for axis in offers:
-            is_pass = family.is_evaluation and stretches(axis.steps) > 2 * stretches(above) and step.totals is not None
+            is_pass = (
+                family.is_evaluation
+                and count_stretches(axis.steps) > 2 * count_stretches(above)
+                and step.totals is not None
+            )
             fitting = sum(self._count_fitting(axis.steps[part], above[part]) for part in pieces(len(family)))
             if fitting / len(family) >= 0.9 and not is_pass:
                 return axis
@@ -298,11 +303,11 @@ class Timeline:
         if step and self._keeps_own_steps(family, step):
             return self._own_axis(family, self._epochs_of(family))[0]
         if outer and outer.is_whole and not self._is_chosen(source):
-            is_told_apart = stretches(followed) >= 0.8 * stretches(outer.values)
+            is_told_apart = count_stretches(followed) >= 0.8 * count_stretches(outer.values)
             if self._counts_epochs or not is_told_apart or (self._counts_lines and not self.lead.outer):
                 return _axis(outer.values, _name(outer))
-        is_crowded = len(family) > 2 and stretches(followed) < self._least_moves(family)
-        if is_crowded and (not family.is_evaluation or (stretches(followed) == 1 and not step)):
+        is_crowded = len(family) > 2 and count_stretches(followed) < self._least_moves(family)
+        if is_crowded and (not family.is_evaluation or (count_stretches(followed) == 1 and not step)):
             return _axis(np.arange(len(family)), _NUMBERED)
         return Axis(followed, FOLLOWED)
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.arrays import changes
 from tbbridge.formats.conventions.dates import DAY, NumericDay, day_in_order, in_utc, likely_orders
-from tbbridge.formats.conventions.steps import changes
 from tbbridge.formats.log.family import Family
 from tbbridge.formats.log.pieces import PIECE, is_uniform, pieces
 

@@ -15,13 +15,12 @@ from tbbridge.formats.records.scanning import (
     BOOKKEEPING,
     HPARAMS,
     INVALID,
-    SCALAR,
     KindFilter,
     Label,
     Scanner,
     scanned_blocks,
 )
-from tbbridge.model import Content, HParam, Run, Series
+from tbbridge.model import SCALAR, Content, HParam, Run, Series, sum_contents
 from tbbridge.native.records import loops
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.parallel import pools_take_work
@@ -182,12 +181,12 @@ class _Collector:
         return {tag: curve.finish() for tag, curve in self._curves.items()}, self._contents()
 
     def _contents(self) -> list[Content]:
-        totals: dict[tuple[str, str], tuple[int, int]] = {}
-        for (tag, kind, _), count, size in zip(self._labels, self._counts.tolist(), self._sizes.tolist(), strict=True):
-            if kind not in (HPARAMS, BOOKKEEPING, INVALID):
-                before = totals.get((tag, kind), (0, 0))
-                totals[tag, kind] = (before[0] + count, before[1] + size)
-        return [Content(*key, *amounts) for key, amounts in totals.items()]
+        amounts = zip(self._labels, self._counts.tolist(), self._sizes.tolist(), strict=True)
+        return sum_contents(
+            Content(tag, kind, count, size)
+            for (tag, kind, _), count, size in amounts
+            if kind not in (HPARAMS, BOOKKEEPING, INVALID)
+        )
 
 
 def _joined(blocks: list[NDArray[np.void]]) -> bytearray:

@@ -14,13 +14,12 @@ from tbbridge.formats.records.scanning import (
     BOOKKEEPING,
     HPARAMS,
     INVALID,
-    SCALAR,
     DamageReport,
     KindFilter,
     Scanner,
     scanned_blocks,
 )
-from tbbridge.model import Attachment, Medium
+from tbbridge.model import SCALAR, Attachment, Medium
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 

@@ -19,7 +19,6 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted
 
-SCALAR = "scalar"
 HPARAMS = "hparams"
 #: Records about the file itself, such as its version.
 BOOKKEEPING = "bookkeeping"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.arrays import Integers
+from tbbridge.arrays import Integers, falls
 from tbbridge.model import Series
 
 _STRETCH_POINTS = 1 << 19
@@ -76,10 +76,10 @@ def _sort_keys(times: NDArray[Any], steps: Integers, lengths: Integers) -> tuple
 def _running_maxima(column: NDArray[Any], lengths: Integers) -> NDArray[Any]:
     """The running maximum within each curve. `column` holds curves of these `lengths`, one after another."""
     ends = lengths.cumsum()
-    falls = np.flatnonzero(column[1:] < column[:-1]) + 1
-    curves = np.searchsorted(ends, falls, side="right")
+    fallen = np.flatnonzero(falls(column)) + 1
+    curves = np.searchsorted(ends, fallen, side="right")
     starts = ends - lengths
-    falling = np.unique(curves[falls != starts[curves]])
+    falling = np.unique(curves[fallen != starts[curves]])
     raised = column.copy() if len(falling) else column
     for start, end in zip(starts[falling].tolist(), ends[falling].tolist(), strict=True):
         np.maximum.accumulate(column[start:end], out=raised[start:end])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tbbridge.arrays import rises
 from tbbridge.formats.base import Precision
 from tbbridge.formats.records.format import RecordFormat
 from tbbridge.model import HParam, Run, Series
@@ -114,7 +115,7 @@ class TfEvents(RecordFormat):
 def _count_hidden(series: Series) -> int:
     """The number of points that TensorBoard drops because one with the same or a lower step follows."""
     steps = series.steps
-    if (steps[1:] > steps[:-1]).all():
+    if rises(steps).all():
         return 0
     lowest_later = np.minimum.accumulate(steps[:0:-1])[::-1]
     return int(np.count_nonzero(steps[:-1] >= lowest_later))

@@ -6,9 +6,10 @@ import struct
 from functools import cached_property
 
 from tbbridge.formats.records.framing import Framing, checksum, field_numbers
-from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, SCALAR, Label, PayloadDecoder, Scanner, ValueKey
+from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, Label, PayloadDecoder, Scanner, ValueKey
 from tbbridge.formats.records.window import Window
 from tbbridge.formats.tfevents.tensors import BFLOAT16, FLOAT16, FLOAT32, INT64, UINT64
+from tbbridge.model import SCALAR
 from tbbridge.native import wire
 from tbbridge.native.records import loops
 

@@ -12,7 +12,8 @@ from tbbridge.formats.records.editing.log import RecordLog
 from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.records.editing.values import ValueEditor, renamed_reference
 from tbbridge.formats.records.format import RecordFormat
-from tbbridge.formats.records.scanning import SCALAR, Label
+from tbbridge.formats.records.scanning import Label
+from tbbridge.model import SCALAR
 from tbbridge.native import wire
 from tbbridge.storage import File
 

@@ -9,13 +9,13 @@ from tbbridge.formats.records.scanning import (
     BOOKKEEPING,
     HPARAMS,
     INVALID,
-    SCALAR,
     Label,
     PayloadDecoder,
     Scanner,
     ValueKey,
 )
 from tbbridge.formats.records.window import Window
+from tbbridge.model import SCALAR
 from tbbridge.native import wire
 from tbbridge.native.records import loops
 

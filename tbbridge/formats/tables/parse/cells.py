@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tbbridge.arrays import rises
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow
@@ -37,7 +38,7 @@ def _merged(pieces: list[Cells]) -> Cells:
     if len(pieces) == 1:
         return pieces[0]
     rows = np.concatenate([rows for rows, _ in pieces])
-    order = None if (rows[1:] > rows[:-1]).all() else np.argsort(rows, kind="stable")
+    order = None if rises(rows).all() else np.argsort(rows, kind="stable")
     parts = [cells for _, cells in pieces]
     if all(isinstance(part, np.ndarray) for part in parts):
         values = np.concatenate(parts)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import falls
 from tbbridge.errors import SourceError
 from tbbridge.formats.conventions import dates
 from tbbridge.formats.conventions.options import DATE_ORDER, TIME, TIMEZONE
@@ -94,7 +95,7 @@ def _accumulates(column: Column, clock: Clock, table: Table) -> bool:
     times = clock.times[column.rows]
     if headings.key(column.name) == "t" and whole(times).all():
         return False  # a step
-    downs = int((times[1:] < times[:-1]).sum())
+    downs = int(falls(times).sum())
     return len(times) > 2 and keeps_rising(times) and 10 * downs < len(times) and times.max() >= 2 * times.min() >= 0
 
 

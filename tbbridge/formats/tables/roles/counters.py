@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.arrays import falls, rises
 from tbbridge.errors import SourceError
 from tbbridge.formats.conventions.options import STEP
 from tbbridge.formats.conventions.steps import (
     LARGEST_STEP,
     Count,
     EpochScale,
-    falls,
     find_counts,
     is_constant,
     keeps_rising,
     restarts_with,
-    rises,
     whole,
 )
 from tbbridge.formats.conventions.words import Role, phase_within

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.arrays import changes
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.sinks import FileSink
 from tbbridge.model import Run
@@ -48,7 +49,7 @@ def pivot(run: Run) -> Pivot:
     is_new[0] = True
     for part in (attempts, steps, repeats):
         ordered = part[order]
-        is_new[1:] |= ordered[1:] != ordered[:-1]
+        is_new[1:] |= changes(ordered)
     rows = np.empty(len(order), np.intp)
     rows[order] = np.cumsum(is_new) - 1
     firsts = np.flatnonzero(is_new)
