@@ -9,11 +9,11 @@ from functools import cached_property
 
 from tbbridge.errors import OutputError, TbbridgeError, reason
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.storage import compression
+from tbbridge.storage import attributes, compression
 from tbbridge.storage.files import File
 from tbbridge.storage.local import LocalBackend, flush_paths
 from tbbridge.storage.staging import interrupts_held
-from tbbridge.storage.transaction import attributes, guards, journal, restoring
+from tbbridge.storage.transaction import guards, journal, restoring
 from tbbridge.storage.transaction.guards import shown
 from tbbridge.storage.transaction.journal import Change, Fingerprint, Journal, JournalEntry, State
 from tbbridge.wording import counted

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tbbridge.errors import OutputError, TbbridgeError
-from tbbridge.storage.transaction import attributes
+from tbbridge.storage import attributes
 from tbbridge.storage.transaction.journal import Fingerprint, JournalEntry, State, fingerprint
 
 _SPARE_DESCRIPTORS = 64

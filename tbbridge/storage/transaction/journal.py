@@ -24,8 +24,8 @@ from typing import Any, NamedTuple
 import google_crc32c
 
 from tbbridge.errors import OutputError
+from tbbridge.storage import attributes
 from tbbridge.storage.locations import PRIVATE_PREFIX
-from tbbridge.storage.transaction import attributes
 
 VERSION = 1
 UNDO_FOLDER = f"{PRIVATE_PREFIX}-undo"
