@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tbbridge.errors import DamageError
@@ -26,17 +27,32 @@ class NoticeKind(enum.Enum):
 
 
 _NOTES = {NoticeKind.CUT_TAIL, NoticeKind.PASSED_OVER, NoticeKind.OUTRANKED, NoticeKind.INFERRED, NoticeKind.ADVICE}
+#: The kinds which say that a source holds more than was read or written, each with its summary.
+LOSSES = {
+    NoticeKind.DAMAGED: "some input is damaged",
+    NoticeKind.UNREADABLE: "some input cannot be read",
+    NoticeKind.FAILED: "some input cannot be read",
+    NoticeKind.CUT_TAIL: "some input is unfinished",
+    NoticeKind.PASSED_OVER: "some input was passed over",
+    NoticeKind.OUTRANKED: "some input was passed over",
+    NoticeKind.LEFT_OUT: "some data was left behind",
+    NoticeKind.PRECISION: "some numbers changed",
+}
 
 
 @dataclass(frozen=True)
 class Notice:
-    """One remark. `message` does not repeat `path` or `run`; `span` is a byte range, end excluded."""
+    """One remark. `message` does not repeat `path` or `run`; `span` is a byte range, end excluded.
+
+    Where `message` counts files, runs or the like and gives only the first, `names` may hold them all.
+    """
 
     kind: NoticeKind
     message: str
     path: str | None = None
     run: str | None = None
     span: tuple[int, int] | None = None
+    names: tuple[str, ...] = ()
 
     @property
     def is_warning(self) -> bool:
@@ -45,6 +61,10 @@ class Notice:
     def __str__(self) -> str:
         subject = self.path or (self.run and f"run {self.run!r}")
         return f"{subject}: {self.message}" if subject else self.message
+
+
+def losses_in(notices: Iterable[Notice]) -> list[Notice]:
+    return [notice for notice in notices if notice.kind in LOSSES]
 
 
 class TbbridgeWarning(UserWarning):
@@ -66,8 +86,9 @@ class Reporter:
         path: str | None = None,
         run: str | None = None,
         span: tuple[int, int] | None = None,
+        names: Iterable[str] = (),
     ) -> None:
-        self.add(Notice(kind, message, path, run, span))
+        self.add(Notice(kind, message, path, run, span, tuple(names)))
 
     def add(self, notice: Notice) -> None:
         self.notices.append(notice)

@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
 from tbbridge.errors import TbbridgeError, UsageError
+from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
 
 _GLOB_TOKEN = re.compile(r"\\.|.", re.DOTALL)
@@ -65,6 +66,12 @@ class Pattern:
         is_list = self.is_explicit_list and self.text not in names
         return [name for name in self.spelled if name not in names] if is_list else []
 
+    def idle_items(self, names: Collection[str]) -> list[str]:
+        """The items between the `;` that mean none of `names`: `typo` of `val/*;typo`."""
+        if self._regex or self.text in names:
+            return [] if self.select(names) else [self.text]
+        return [text for text, glob in self._globs.items() if text not in names and not any(map(glob.match, names))]
+
     def matches(self, name: str) -> bool:
         """Whether `name` can be meant. Where all the names are known, `select` is more exact."""
         return bool(self.select((name,)))
@@ -94,6 +101,18 @@ class Pattern:
 
 def nothing_matches(pattern: str, known: Iterable[str], noun: str = "tag") -> NoMatchError:
     """The error for a pattern that matched nothing, offering the nearest of the `known` names."""
+    return NoMatchError(f"no {noun} matches {pattern!r}; {_hint(pattern, known)}")
+
+
+def warn_of_idle_items(
+    pattern: Pattern, items: Iterable[str], known: Collection[str], reporter: Reporter, noun: str = "tag"
+) -> None:
+    """Warn of the `items` that matched nothing, in a pattern whose other items did."""
+    for item in items:
+        reporter.notify(NoticeKind.CAUTION, f"no {noun} matches {item!r} in {pattern.text!r}; {_hint(item, known)}")
+
+
+def _hint(pattern: str, known: Iterable[str]) -> str:
     import difflib
 
     names = {name.lower(): name for name in known}
@@ -101,10 +120,8 @@ def nothing_matches(pattern: str, known: Iterable[str], noun: str = "tag") -> No
     nearest = [name for name in names if wanted and wanted in name][:3]
     nearest += [name for name in difflib.get_close_matches(wanted, names, cutoff=0.5) if name not in nearest]
     if nearest:
-        hint = f"nearest: {listed([names[name] for name in nearest[:3]])}"
-    else:
-        hint = f"there are {listed(names.values(), 5)}" if names else "there are none"
-    return NoMatchError(f"no {noun} matches {pattern!r}; {hint}")
+        return f"nearest: {listed([names[name] for name in nearest[:3]])}"
+    return f"there are {listed(names.values(), 5)}" if names else "there are none"
 
 
 class StepRange(NamedTuple):

@@ -21,7 +21,6 @@ from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.model import Run, Series
 from tbbridge.notices import Notice, Relay, Reporter
-from tbbridge.patterns import NoMatchError
 from tbbridge.wording import counted
 
 # Well above float64's error at today's dates, and well below any format's tick.
@@ -72,8 +71,7 @@ def diff(
         raise UsageError("diff takes no --as; pair differently named runs with --rename-run")
     comparison = Comparison(notices=relay.notices)
     with Pipeline(requests[0], relay, is_alone=False) as left, Pipeline(requests[1], relay, is_alone=False) as right:
-        unmatched: list[NoMatchError] = []
-        for one, other in _pairs(_sides(left, unmatched), _sides(right, unmatched)):
+        for one, other in _pairs(_sides(left), _sides(right)):
             if one and other:
                 _compare_runs(one, other, ignore_times, comparison)
             elif lone := one or other:
@@ -81,21 +79,18 @@ def diff(
         left.raise_failures()
         right.raise_failures()
         # A pattern that matches on one side is in use: the other side lacks those curves, or has their new names.
-        if len(unmatched) == 2:
-            raise unmatched[0]
+        left.matches.update(right.matches)
+        left.request.plan.check(left.matches, relay)
         if not comparison.points and comparison.same:
             raise left.no_curves()
     return comparison
 
 
-def _sides(pipeline: Pipeline, unmatched: list[NoMatchError]) -> Iterator[_Side]:
-    try:
-        for job, _, run in pipeline.finished():
-            if run.points:
-                names = formats_of([job] if job else pipeline.jobs)
-                yield _Side(with_curves(run, run.series), list(map(formats.get, names)))
-    except NoMatchError as error:
-        unmatched.append(error)
+def _sides(pipeline: Pipeline) -> Iterator[_Side]:
+    for job, _, run in pipeline.finished():
+        if run.points:
+            names = formats_of([job] if job else pipeline.jobs)
+            yield _Side(with_curves(run, run.series), list(map(formats.get, names)))
 
 
 def _pairs(left: Iterator[_Side], right: Iterator[_Side]) -> Iterator[tuple[_Side | None, _Side | None]]:

@@ -58,7 +58,7 @@ def extract(
     patterns = {"runs": each_name(runs), "tags": each_name(tags), "exclude": each_name(exclude)}
     options = {"steps": steps, "regex": regex, "from_format": from_format, "strict": strict}
     request = Request.build(sources, patterns | options, relay)
-    selection = _MediaSelection(request.plan, kinds)
+    selection = _MediaSelection(request.plan, kinds, relay)
     report = ExtractReport(location_of(output), notices=relay.notices)
     if report.output in ("", storage.STANDARD_STREAM):
         raise UsageError("extract writes a folder of files; give -o a folder")
@@ -104,8 +104,8 @@ def _save(
 class _MediaSelection:
     """Asks the plan of a conversion about each series as it comes."""
 
-    def __init__(self, plan: Plan, kinds: Names) -> None:
-        self._plan, self._matches = plan, Matches()
+    def __init__(self, plan: Plan, kinds: Names, reporter: Reporter) -> None:
+        self._plan, self._matches, self._reporter = plan, Matches(), reporter
         self._kinds = [kind.strip() for given in each_name(kinds) for kind in given.split(",")]
         if unknown := set(self._kinds) - set(KINDS):
             raise UsageError(f"--kind takes {', '.join(KINDS)}, not {listed(sorted(unknown))}")
@@ -113,7 +113,7 @@ class _MediaSelection:
 
     def choose_runs(self, parts: list[Part]) -> list[Part]:
         chosen = [part for part in parts if self._plan.wants_run(part.name, self._matches)]
-        self._plan.check(self._matches, only=("runs",))
+        self._plan.check(self._matches, self._reporter, only=("runs",))
         return chosen
 
     def wants(self, run: str, medium: Medium) -> bool:
@@ -127,7 +127,7 @@ class _MediaSelection:
 
     def check_tags(self) -> None:
         if self._cuts:
-            self._plan.check(self._matches, tag_noun="media tag")
+            self._plan.check(self._matches, self._reporter, tag_noun="media tag", only=("tags", "exclude"))
 
     def describe(self) -> str:
         *others, last = self._kinds or KINDS

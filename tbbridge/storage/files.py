@@ -17,7 +17,7 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
 from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream, overlapped, skip
 from tbbridge.storage.local import LocalBackend
-from tbbridge.storage.locations import STANDARD_STREAM, base_name, is_url, is_web, redact, split_archive
+from tbbridge.storage.locations import STANDARD_STREAM, base_name, is_searched, is_url, is_web, redact, split_archive
 
 _REMOTE_HEAD_SIZE = 1 << 16
 _REMOTE_HEADS_KEPT = 64 << 20
@@ -171,8 +171,11 @@ def prefetched(files: Iterable[File]) -> Iterator[File]:
 
 
 class Folder(NamedTuple):
+    """`skipped` holds the folders in it that a walk does not enter."""
+
     location: str
     files: list[File]
+    skipped: list[str]
 
 
 def _reported(stored: io.RawIOBase | io.BytesIO, label: str, reporter: Reporter, expected_size: int) -> Stream:
@@ -229,7 +232,8 @@ def walk(root: str, reporter: Reporter) -> Iterator[Folder]:
 
     with reading(redact(root)):
         for folder, entries in backend_for(root).walk(root, on_error):
-            yield Folder(folder, _files(entries))
+            below = (entry.location for entry in entries if entry.is_folder)
+            yield Folder(folder, _files(entries), [each for each in below if not is_searched(base_name(each))])
 
 
 @contextlib.contextmanager

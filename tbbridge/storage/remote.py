@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
+import itertools
 import os
 import re
 import tempfile
@@ -137,11 +138,14 @@ class RemoteBackend:
                 on_error(location, IsADirectoryError() if entry else FileNotFoundError())
             elif ".." in names:
                 on_error(location, OSError(errno.EINVAL, "its name leads outside the folder"))
-            elif all(map(is_searched, parents)):
-                below = tuple(filter(None, parents))
+            else:
+                below = tuple(name for name in itertools.takewhile(is_searched, parents) if name)
                 for depth in range(len(below) + 1):
                     folders.setdefault(below[:depth], [])
-                folders[below].append(entry)
+                if skipped := next(itertools.filterfalse(is_searched, parents), None):
+                    entry = PathInfo(join(top, *below, skipped), is_folder=True)
+                if entry not in folders[below][-1:]:  # a skipped folder's files come together
+                    folders[below].append(entry)
         for below in sorted(folders):
             yield join(top, *below), folders[below]
 

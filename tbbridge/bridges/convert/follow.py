@@ -164,7 +164,7 @@ class _StreamFeed:
         matches = transforms.Matches()
         runs = [result for result in self._plan.apply(run, reporter, matches) if result.points]
         if is_final:
-            self._plan.check(matches)
+            self._plan.check(matches, reporter)
         if not runs:
             raise NoCurvesError("no points are left after the options; `tbbridge explain` shows what a log holds")
         return runs

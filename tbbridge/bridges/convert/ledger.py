@@ -26,10 +26,7 @@ class JobRecord:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> JobRecord:
         runs = [RunReport(**run) for run in stored["runs"]]
-        losses = [
-            Notice(**loss | {"kind": NoticeKind(loss["kind"]), "span": loss["span"] and tuple(loss["span"])})
-            for loss in stored["losses"]
-        ]
+        losses = list(map(_notice_from_json, stored["losses"]))
         return cls(runs, losses, dict(stored["files"]), bool(stored["verified"]))
 
 
@@ -59,6 +56,12 @@ class Ledger:
     def save(self, location: str) -> None:
         text = json.dumps({"version": _VERSION, **vars(self)}, default=_as_json)
         storage.write_file(Output(location, force=True), text.encode())
+
+
+def _notice_from_json(stored: dict[str, Any]) -> Notice:
+    fields: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+    fields["kind"] = NoticeKind(stored["kind"])
+    return Notice(**fields)
 
 
 def _as_json(value: object) -> object:

@@ -19,7 +19,7 @@ from tbbridge.errors import OutputError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.sinks import StagedRun
-from tbbridge.notices import NoticeKind, Relay, Reporter
+from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage import File, Output
 from tbbridge.storage.locations import PRIVATE_PREFIX, identity, segments
 from tbbridge.wording import counted, listed
@@ -29,7 +29,6 @@ _FIRST_CHECKPOINT_SECONDS = 0.5
 _WORK_PER_CHECKPOINT = 20
 # Stands for the whole output, where runs have no files to themselves.
 _EVERYTHING = ""
-_REMEMBERED = (NoticeKind.DAMAGED, NoticeKind.LEFT_OUT, NoticeKind.PRECISION)
 
 
 class UpdatingWriter(Writer):
@@ -42,6 +41,7 @@ class UpdatingWriter(Writer):
         # Each job since the last commit, with its origin. A job's runs arrive together.
         self._unsaved: list[tuple[Job, str, JobRecord]] = []
         self._records_made: list[JobRecord] = []
+        self._losses_repeated: set[Notice] = set()
         self._next_checkpoint = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
         stored = target.file_behind(output.location) if is_service(target, output.location) else output.location
         self._location = stored or output.location
@@ -58,7 +58,6 @@ class UpdatingWriter(Writer):
         except BaseException:
             self._sink.abort()
             raise
-        self._notices_seen = len(pipeline.reporter.notices)
 
     def _ledger_place(self) -> str:
         name = f"{PRIVATE_PREFIX}-update-{self.target.name}"
@@ -139,7 +138,9 @@ class UpdatingWriter(Writer):
             if status == "unchanged":
                 self._run_names.claim(run.name)
         for loss in record.losses:
-            self._pipeline.reporter.add(loss)
+            if (loss.is_warning or self.prepare.verify) and loss not in self._losses_repeated:
+                self._losses_repeated.add(loss)
+                self._pipeline.reporter.add(loss)
         return True
 
     def add(self, prepared: PreparedRun, job: Job | None = None) -> list[str]:
@@ -159,9 +160,6 @@ class UpdatingWriter(Writer):
                 f"({earlier}); name this one with --as NAME PATH to keep both"
             )
         files = super().add(prepared, job)
-        notices = self.context.reporter.notices
-        record.losses += [notice for notice in notices[self._notices_seen :] if notice.kind in _REMEMBERED]
-        self._notices_seen = len(notices)
         record.runs.append(account)
         if prepared.staged:
             self._ledger.origins[account.name] = origin
@@ -203,6 +201,14 @@ class UpdatingWriter(Writer):
         if written or self.report.with_status("unchanged"):
             self._save_ledger()
 
+    def commit(self) -> None:
+        """A sink may tell only now what it could not keep, and not of which run."""
+        notices = self.context.reporter.notices
+        earlier = len(notices)
+        super().commit()
+        for _, _, record in self._unsaved:
+            record.losses += losses_in(notices[earlier:])
+
     def _carry_over(self, old: File, written: dict[str | None, RunReport]) -> None:
         """A one-file output keeps the runs that it had, unless they were converted again."""
         reading = Relay(Reporter(), strict=True)
@@ -217,6 +223,8 @@ class UpdatingWriter(Writer):
     def _save_ledger(self) -> None:
         """After a commit: record the jobs that it finished, in place of those that gave the same runs before."""
         failed = {failure.job for failure in self._pipeline.failures}
+        for job, _, record in self._unsaved:
+            record.losses += self._pipeline.losses.get(job, ())
         finished = {self._signature(job): record for job, _, record in self._unsaved if job not in failed}
         self._unsaved = []
         if self._ledger_location is None or not finished:

@@ -15,7 +15,7 @@ from tbbridge.formats.base import Format
 from tbbridge.formats.rewriting import TIMELESS, Cut, Edit, Key, StepCut, Survey, drop_all
 from tbbridge.model import SCALAR, Content, Run
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.patterns import NoMatchError, Pattern, StepRange, nothing_matches
+from tbbridge.patterns import NoMatchError, Pattern, StepRange, nothing_matches, warn_of_idle_items
 from tbbridge.wording import listed
 
 
@@ -54,12 +54,10 @@ class CommandMatches(Matches):
             tags = self._meant[pattern.text] = {
                 tag: None for tag in pattern.select(self._known) if tag not in passed_over
             }
+            offered = [tag for tag in self._known if tag not in self._reserved]
             if not tags:
-                raise nothing_matches(pattern.text, (tag for tag in self._known if tag not in self._reserved))
-            if absent := pattern.absent_from(self._known):
-                self._reporter.notify(
-                    NoticeKind.CAUTION, f"no tag matches {listed(absent)}; the rest of the list is edited"
-                )
+                raise nothing_matches(pattern.text, offered)
+            warn_of_idle_items(pattern, pattern.idle_items(tags), offered, self._reporter)
         return self._meant[pattern.text]
 
     def select(self, option: str, pattern: Pattern, names: Collection[str]) -> list[str]:

@@ -27,7 +27,7 @@ from tbbridge.errors import (
 )
 from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, Series
-from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
+from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage.locations import identity
 from tbbridge.wording import counted, listed
 
@@ -99,7 +99,7 @@ class Pipeline(contextlib.ExitStack):
     """One pass over a request's sources. Use it in a `with` block, and end with `raise_failures` or `completed`.
 
     A job that fails does not stop the others: it is reported and kept in `failures`. Unless the pipeline
-    `is_alone`, an option that it has no use for may be meant for another, and gets no note.
+    `is_alone`, an option or pattern that it has no use for may be meant for another, and is let be.
     """
 
     def __init__(self, request: Request, reporter: Reporter, *, is_alone: bool = True) -> None:
@@ -107,7 +107,9 @@ class Pipeline(contextlib.ExitStack):
         self.request = request
         self.reporter = reporter
         self.failures: list[Failure] = []
-        self._matches = Matches()
+        self.losses: dict[Job, list[Notice]] = {}  # said while each job was read, and its runs were written
+        self.matches = Matches()
+        self._is_alone = is_alone
         self._origins: dict[str, Job] = {}
         self._saw_everything = True
         try:
@@ -125,7 +127,7 @@ class Pipeline(contextlib.ExitStack):
         for job in self.all_jobs:
             if job.is_one_known_run:
                 if not self.request.plan.may_want(job.name):
-                    self._matches.saw_run(job.name)
+                    self.matches.saw_run(job.name)
                     continue
                 if job.files and known.setdefault(job.name, job) is not job:
                     raise _collision(job.name, known[job.name], job, renames_runs=False)
@@ -190,22 +192,32 @@ class Pipeline(contextlib.ExitStack):
                         yield Result(job, *yielded)
             finally:
                 self.reporter.end()
-        if self._saw_everything and not self.failures:
-            self.request.plan.check(self._matches)
+        if self._is_alone and self._saw_everything and not self.failures:
+            self.request.plan.check(self.matches, self.reporter)
 
     def _in_turn(self, runner: _JobRunner) -> Iterator[tuple[Job, _Yield]]:
-        return ((job, yielded) for job in self.jobs for yielded in runner.run(job, self.reporter, self._matches))
+        for job in self.jobs:
+            with self._noting_losses(job):
+                yield from ((job, yielded) for yielded in runner.run(job, self.reporter, self.matches))
 
     def _on(self, workers: Workers, runner: _JobRunner) -> Iterator[tuple[Job, _Yield]]:
         jobs = iter(self.jobs)
         with contextlib.closing(workers.map_batches(runner.run_batch, self.jobs)) as batches:
             for outcomes, matches in batches:
-                self._matches.update(matches)
+                self.matches.update(matches)
                 for (yields, notices), job in zip(outcomes, jobs, strict=False):
-                    for notice in notices:
-                        self.reporter.add(notice)
-                    self.reporter.advance(job.size)
-                    yield from ((job, yielded) for yielded in yields)
+                    with self._noting_losses(job):
+                        for notice in notices:
+                            self.reporter.add(notice)
+                        self.reporter.advance(job.size)
+                        yield from ((job, yielded) for yielded in yields)
+
+    @contextlib.contextmanager
+    def _noting_losses(self, job: Job) -> Iterator[None]:
+        earlier = len(self.reporter.notices)
+        yield
+        if losses := losses_in(self.reporter.notices[earlier:]):
+            self.losses[job] = losses
 
     def _fail(self, job: Job, error: TbbridgeError) -> None:
         if len(self.all_jobs) == 1:
@@ -246,7 +258,7 @@ def from_memory(runs: Run | Iterable[Run] | Mapping[str, Run], request: Request,
     plan, matches = request.plan, Matches()
     each = (result for run in named for result in plan.apply(run, reporter, matches))
     yield from plan.across(each, reporter)
-    plan.check(matches)
+    plan.check(matches, reporter)
 
 
 def _checked(run: Run, name: str | None) -> Run:

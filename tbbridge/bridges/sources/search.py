@@ -152,7 +152,7 @@ class _Search:
         folders: dict[str, list[File]] = {}
         copies: list[str] = []
         skipped: set[str] = set()
-        for folder, files in storage.walk(root, self._reporter):
+        for folder, files, _ in storage.walk(root, self._reporter):
             if folders and storage.parent(folder) in skipped:
                 skipped.add(folder)
             elif folders and any(file.name == OUTPUT_MARKER for file in files):

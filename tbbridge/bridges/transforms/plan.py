@@ -42,7 +42,10 @@ class Plan:
 
     def first_option_outside(self, allowed: Collection[str]) -> Option | None:
         """The first option in use that is not among the `allowed`."""
-        return next((option for option in self._in_use if option.name not in allowed), None)
+        return next(iter(self.options_outside(allowed)), None)
+
+    def options_outside(self, allowed: Collection[str]) -> list[Option]:
+        return [option for option in self._in_use if option.name not in allowed]
 
     def may_want(self, run_name: str) -> bool:
         """False only for a run that need not be read."""
@@ -74,11 +77,14 @@ class Plan:
             runs = stage(runs, reporter)
         return iter(runs)
 
-    def check(self, matches: Matches, tag_noun: str = "tag", only: Collection[str] = ()) -> None:
-        """After the last run, raise for the first pattern that matched nothing: of any option, or `only` of these."""
+    def check(self, matches: Matches, reporter: Reporter, tag_noun: str = "tag", only: Collection[str] = ()) -> None:
+        """After the last run, raise for the first pattern that matched nothing: of any option, or `only` of these.
+
+        An item that matched nothing, as in `loss;typo`, gets a warning.
+        """
         for option, pattern in self._patterns:
             if option in only or not only:
-                matches.require(option, pattern, "run" if option in ("runs", "rename_run") else tag_noun)
+                matches.require(option, pattern, "run" if option in ("runs", "rename_run") else tag_noun, reporter)
 
     def _through_stages(self, stored: StageContext) -> Iterator[Run]:
         for run in self._wanted_attempts(stored):

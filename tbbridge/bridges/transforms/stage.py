@@ -12,7 +12,7 @@ from tbbridge.arrays import falls
 from tbbridge.errors import TbbridgeError
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.patterns import Pattern, nothing_matches
+from tbbridge.patterns import Pattern, nothing_matches, warn_of_idle_items
 from tbbridge.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -31,14 +31,15 @@ class Matches:
 
     def __init__(self) -> None:
         self._matched: set[tuple[str, str]] = set()
+        self._idle_items: dict[tuple[str, str], list[str]] = {}  # of each pattern, those that have not matched
         self._names: dict[str, dict[str, None]] = {}
 
     def select(self, option: str, pattern: Pattern, names: Collection[str]) -> list[str]:
         """The `names` that `pattern` means, noting the outcome."""
-        chosen = pattern.select(names)
+        key, chosen = (option, pattern.text), pattern.select(names)
         if chosen:
-            self._matched.add((option, pattern.text))
-        elif (option, pattern.text) not in self._matched:
+            self._matched.add(key)
+        if self._idle_items.get(key) != [] and self._narrow(key, pattern.idle_items(names)):
             self._remember(option, names)
         return chosen
 
@@ -48,12 +49,22 @@ class Matches:
 
     def update(self, other: Matches) -> None:
         self._matched |= other._matched
+        for key, items in other._idle_items.items():
+            self._narrow(key, items)
         for option, names in other._names.items():
             self._remember(option, names)
 
-    def require(self, option: str, pattern: Pattern, noun: str) -> None:
-        if (option, pattern.text) not in self._matched:
-            raise nothing_matches(pattern.text, self._names.get(option, ()), noun)
+    def require(self, option: str, pattern: Pattern, noun: str, reporter: Reporter) -> None:
+        """Raise if `pattern` matched nothing, and warn of each of its items that did not."""
+        key, known = (option, pattern.text), self._names.get(option, ())
+        if key not in self._matched:
+            raise nothing_matches(pattern.text, known, noun)
+        warn_of_idle_items(pattern, self._idle_items[key], known, reporter, noun)
+
+    def _narrow(self, key: tuple[str, str], idle_here: list[str]) -> list[str]:
+        """Keep and return the items that were idle before and are idle here too."""
+        self._idle_items[key] = [item for item in self._idle_items.get(key, idle_here) if item in idle_here]
+        return self._idle_items[key]
 
     def _remember(self, option: str, names: Iterable[str]) -> None:
         known = self._names.setdefault(option, {})

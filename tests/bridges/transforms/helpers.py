@@ -12,7 +12,7 @@ def transform(*runs, **options):
     before = [(run.name, dict(run.series), list(run.contents)) for run in runs]
     plan, reporter, matches = Plan(options), Reporter(), Matches()
     results = [result for run in runs for result in plan.apply(run, reporter, matches)]
-    plan.check(matches)
+    plan.check(matches, reporter)
     results = {run.name: run for run in plan.across(results, reporter)}
     assert before == [(run.name, run.series, run.contents) for run in runs]
     return results, reporter.notices

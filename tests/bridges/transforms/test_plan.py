@@ -54,7 +54,7 @@ def test_plans_and_matches_pickle():
     merged = Matches()
     merged.update(pickle.loads(pickle.dumps(matches)))
     with pytest.raises(NoMatchError, match=r"no run matches 'a/\*'.*'other'"):
-        plan.check(merged)
+        plan.check(merged, Reporter())
 
 
 def test_no_options_change_nothing():
