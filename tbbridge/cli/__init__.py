@@ -31,6 +31,10 @@ class _Commands(click.Group):
             return None
         target = f"edit:{cmd_name}" if cmd_name in _EDITS else f"{cmd_name}:command"
         command: click.Command = pkgutil.resolve_name(f"{__name__}.{target}")
+        if sys.platform == "win32":
+            from tbbridge.cli.windows import expand_paths
+
+            expand_paths(command)
         return command
 
     def invoke(self, ctx: click.Context) -> object:
@@ -87,7 +91,7 @@ def _stop_quietly() -> NoReturn:
 def _run() -> int:
     """Run the command. Returns the exit status, with any failure shown as one message."""
     try:
-        status = commands.main(prog_name="tbbridge", standalone_mode=False)
+        status = commands.main(prog_name="tbbridge", standalone_mode=False, windows_expand_args=False)
         if not status:
             sys.stdout.flush()
     except click.UsageError as error:

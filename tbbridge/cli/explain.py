@@ -24,7 +24,12 @@ _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST, _WIDEST_CELL = 30, 10, 12, 2
 @click.command("explain", params=[click_option(option) for option in explaining_format(Reporter()).read_options])
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.option("--all", "shows_all", is_flag=True, help="List every kind of line and every setting, in full.")
-@click.option("--save", metavar="FILE", help="Write the reading as a file to correct and pass to --dialect.")
+@click.option(
+    "--save",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Write the reading as a file to correct and pass to --dialect.",
+)
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @with_reporter
 def command(file: str, shows_all: bool, reporter: TerminalReporter, **options: Any) -> None:

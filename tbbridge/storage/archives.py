@@ -77,10 +77,14 @@ class ArchiveBackend(RemoteBackend):
                 info = zipfile.ZipInfo(_member(location))
                 info.compress_type, info.external_attr = zipfile.ZIP_DEFLATED, 0o100644 << 16
                 _add(new, info, self._backend_for(staged).open(staged))
-        # Close the old version, which is about to be replaced.
         vars(self).pop("_connection", None)
-        _open_archive.cache_clear()
-        _listings.cache_clear()
+        close_archives()
+
+
+def close_archives() -> None:
+    """Close each archive once its last reader is done. Windows cannot replace or remove an open file."""
+    _open_archive.cache_clear()
+    _listings.cache_clear()
 
 
 @functools.lru_cache(maxsize=8)

@@ -40,6 +40,17 @@ def backend_for(location: str) -> Backend:
     return RemoteBackend(location)
 
 
+def release(location: str) -> None:
+    """Close the local archive that `location` is in, if any. The copy of an archive at a URL is kept."""
+    archive = split_archive(location)[1]
+    if is_url(archive):
+        release(archive)
+    elif archive:
+        from tbbridge.storage.archives import close_archives
+
+        close_archives()
+
+
 @contextlib.contextmanager
 def reading(label: str) -> Iterator[None]:
     """Turns an OSError into a SourceError that names `label`."""

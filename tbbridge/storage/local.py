@@ -100,6 +100,8 @@ class LocalBackend:
                     raise
             finally:
                 os.close(descriptor)
+        if locations:
+            _flush_drive(locations[0])
 
     def move(self, source: str, target: str) -> None:
         os.replace(source, target)
@@ -124,6 +126,17 @@ def flush_paths(paths: Iterable[str]) -> None:
         by_device.setdefault(os.stat(path).st_dev, []).append(path)
     for together in by_device.values():
         LocalBackend().flush(together)
+
+
+def _flush_drive(location: str) -> None:
+    """On macOS, `fsync` leaves data in the drive's cache. One F_FULLFSYNC empties it for all files."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        descriptor = os.open(location, os.O_RDONLY)
+        with contextlib.suppress(OSError):  # network file systems refuse
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        os.close(descriptor)
 
 
 def _flush_file_system(location: str) -> bool:

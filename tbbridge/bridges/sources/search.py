@@ -14,7 +14,7 @@ from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input, Match, Probe
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
-from tbbridge.storage.files import prefetched, spool
+from tbbridge.storage.files import prefetched, release, spool
 from tbbridge.storage.locations import PRIVATE_PREFIX, segments
 from tbbridge.wording import counted, listed
 
@@ -68,6 +68,7 @@ def is_pipe(location: str) -> bool:
 
 def open_source(location: str, cleanup: contextlib.ExitStack) -> File | None:
     """The file at `location`, or None for a folder. A pipe is copied to a file that lives until `cleanup` closes."""
+    cleanup.callback(release, location)
     entry = None if location == storage.STANDARD_STREAM else storage.stat(location)
     if entry is None and location != storage.STANDARD_STREAM:
         hint = "; patterns in URLs are not expanded, use --run" if storage.is_url(location) and "*" in location else ""

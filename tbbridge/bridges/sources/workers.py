@@ -27,6 +27,7 @@ _JOBS_WORTH_WORKERS = 200
 _BATCH_BYTES = 4 << 20
 _BATCH_JOBS = 32
 _REMOTE_THREADS = 8
+_MOST_PROCESSES_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
 
 
 class Workers(NamedTuple):
@@ -69,6 +70,8 @@ def workers_for(request: Request, jobs: Sequence[Job], reporter: Reporter, *, re
         or (use_processes and len(jobs) >= _JOBS_WORTH_WORKERS)
     )
     width = min(len(jobs), request.jobs or (1 if not pays else _REMOTE_THREADS if remote else _cores()))
+    if use_processes and sys.platform == "win32":
+        width = min(width, _MOST_PROCESSES_ON_WINDOWS)
     if width <= 1:
         yield None
         return
