@@ -56,7 +56,9 @@ _no_backup = click.option("--no-backup", is_flag=True, help="Keep no backup, so 
 
 
 def _edit_options(force_help: str = "") -> Callable[[Callable[..., None]], Callable[..., None]]:
-    force_help += "Go on past unreadable folders, and owners that cannot be kept."
+    force_help += (
+        "Go on past unreadable folders, owners that cannot be kept, and a running job that has closed its log."
+    )
     force = click.option("--force", is_flag=True, help=force_help)
     return lambda function: _dry_run(_no_backup(force(with_reporter(function))))
 
@@ -153,6 +155,8 @@ def repair(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -
 def undo(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -> None:
     """Take back the last edit, or one that was interrupted.
 
+    That includes a `convert --force` that replaced a trainer's log.
+
     \b
     Examples:
       tbbridge undo runs/
@@ -169,8 +173,10 @@ def _undo_summary(report: EditReport, paths: Sequence[str], *, forget: bool) -> 
     if forget:
         yield f"{'Would free' if report.dry_run else 'Freed'} {byte_size(report.freed_bytes)} of backups."
         return
-    restored = f": {counted(len(report.files), 'file')} as before" if report.files else ""
-    yield f"{'Would undo' if report.dry_run else 'Undid'} {report.command}{restored}."
+    added = sum(file.bytes_after is None for file in report.files)
+    counts = ((len(report.files) - added, "file", "restored"), (added, "new file", "removed"))
+    outcome = ", ".join(f"{counted(count, noun)} {verb}" for count, noun, verb in counts if count)
+    yield f"{'Would undo' if report.dry_run else 'Undid'} {report.command}{outcome and f': {outcome}'}."
     if report.held_bytes and not report.dry_run:
         yield f"Backups still hold {byte_size(report.held_bytes)}; to free that: {_undo_command(paths)} --forget"
     if report.files and not report.dry_run:

@@ -56,7 +56,13 @@ def apply(command: Command, locations: Sequence[str], options: EditOptions, repo
     logs = find_logs(locations, relay, force=options.force)
     files = [file for _, log in logs for file in log.files]
     transaction = Transaction(
-        files, command.text, relay, backup=not options.no_backup, force=options.force, dry_run=options.dry_run
+        files,
+        command.text,
+        relay,
+        backup=not options.no_backup,
+        force=options.force,
+        offers_force=True,
+        dry_run=options.dry_run,
     )
     with transaction:
         work = _EditInProgress(command, options, transaction, relay)

@@ -1,6 +1,6 @@
 """Changing files in place, all or none, in a way that can be undone. docs/editing.md describes the protocol."""
 
 from tbbridge.storage.transaction.editing import Transaction
-from tbbridge.storage.transaction.undoing import UndoHistory, UndoResult
+from tbbridge.storage.transaction.undoing import UndoHistory, UndoResult, take_back_interrupted
 
-__all__ = ["Transaction", "UndoHistory", "UndoResult"]
+__all__ = ["Transaction", "UndoHistory", "UndoResult", "take_back_interrupted"]

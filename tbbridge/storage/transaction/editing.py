@@ -13,7 +13,7 @@ from tbbridge.storage import attributes, compression
 from tbbridge.storage.files import File
 from tbbridge.storage.local import LocalBackend, flush_paths
 from tbbridge.storage.staging import interrupts_held
-from tbbridge.storage.transaction import guards, journal, restoring
+from tbbridge.storage.transaction import guards, journal, reopening, restoring
 from tbbridge.storage.transaction.guards import shown
 from tbbridge.storage.transaction.journal import Change, Fingerprint, Journal, JournalEntry, State
 from tbbridge.wording import counted
@@ -33,6 +33,7 @@ class Transaction:
     """Changes to some of `candidates`, asked for inside a `with` block and made by `commit`, in the order asked.
 
     A file must stay as it was when it was found. A dry run makes the same checks and writes nothing.
+    `offers_force` says that the user's --force arrives as `force`, so that refusals may advise it.
     """
 
     def __init__(
@@ -43,12 +44,14 @@ class Transaction:
         *,
         backup: bool = True,
         force: bool = False,
+        offers_force: bool = False,
         dry_run: bool = False,
     ) -> None:
         self._paths = {file.location: os.path.realpath(file.location) for file in candidates}
         self._command = command
         self._reporter = reporter
         self._backup, self._force, self._dry_run = backup, force, dry_run
+        self._offers_force = offers_force
         self._entries: dict[str, JournalEntry] = {}
         self._changes: dict[str, list[Change]] = {}
         self._originals: dict[str, File] = {}
@@ -133,6 +136,10 @@ class Transaction:
     def _writers(self) -> dict[str, guards.WritingProcess]:
         return guards.writers_of(list(self._paths.values()))
 
+    @cached_property
+    def _files_of_own_writers(self) -> set[str]:
+        return reopening.files_of_own_writers()
+
     def _refuse_interrupted(self) -> None:
         for entry in self._earlier:
             if entry.state is State.SWAPPING:
@@ -154,15 +161,29 @@ class Transaction:
     def _claim(self, file: File) -> str:
         """Check that `file` may be changed, and return its real path."""
         path = self._paths[file.location]
-        writer = self._writers.get(path)
-        if writer and self._dry_run:
-            self._reporter.notify(NoticeKind.CAUTION, writer.refusal, path=file.label)
-        elif writer:
-            raise OutputError(f"{file.label}: {writer.refusal}")
+        refusal = self._writer_refusal(path)
+        if refusal and self._dry_run:
+            self._reporter.notify(NoticeKind.CAUTION, refusal, path=file.label)
+        elif refusal:
+            raise OutputError(f"{file.label}: {refusal}")
         if os.stat(path).st_nlink > 1:
             self._caution(file, "has other hard links; those outside this edit keep the old content")
         self._originals[path] = file
         return path
+
+    def _writer_refusal(self, path: str) -> str | None:
+        """Why the file must be left to a job that is writing it, if it must."""
+        if writer := self._writers.get(path):
+            return writer.refusal
+        if path in self._files_of_own_writers:
+            return "a writer in this very process is still open on it; call that writer's close() first"
+        if not self._force and (creator := reopening.running_creator(path)):
+            way_on = "add --force" if self._offers_force else "move the file away"
+            return (
+                f"process {creator.pid} ({creator.program}) created it and is still running, so it may log more; "
+                f"try again when that job has ended, or {way_on} if the job has finished with this file"
+            )
+        return None
 
     def _caution(self, file: File, message: str) -> None:
         self._cautions.setdefault(message, []).append(file.label)
@@ -182,7 +203,7 @@ class Transaction:
     def _stage(self, path: str, like: File, chunks: Chunks, *, is_new: bool) -> int:
         folder, original = os.path.dirname(path), self._paths[like.location]
         if not os.access(folder, os.W_OK):
-            raise OutputError(f"{shown(folder)}: is read-only; `tbbridge convert` can write an edited copy elsewhere")
+            raise OutputError(f"{shown(folder)}: is read-only; `tbbridge convert -o` can write to another folder")
         method = compression.compression_of(LocalBackend().read_at(original, 0, compression.MAGIC_SIZE))
         if method and not is_new:
             chunks = compression.compressed(chunks, method)
@@ -196,7 +217,8 @@ class Transaction:
         if lost := attributes.copy_attributes(original, staged, guards.edit_note(self._command, after)):
             if not self._force and (lost == "owner" or attributes.favours_group(original)):
                 who = "its owner" if lost == "owner" else "a member of that group"
-                raise OutputError(f"{like.label}: its {lost} cannot be kept; edit as {who}, or --force")
+                or_force = ", or --force" if self._offers_force else ""
+                raise OutputError(f"{like.label}: its {lost} cannot be kept; edit as {who}{or_force}")
             self._caution(like, f"its {lost} could not be kept")
         self._record(path, None if is_new else journal.fingerprint(path), after)
         return after.size

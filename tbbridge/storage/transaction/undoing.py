@@ -55,9 +55,14 @@ class UndoHistory:
     def held_bytes(self) -> int:
         return journal.held_by(self._entries)
 
-    def undo(self) -> UndoResult:
-        """Take back the interrupted edits if there are any, and else the latest edit or series of edits."""
-        edits = {entry.edit for entry in self._entries if entry.is_interrupted}
+    def interrupted_edits(self, command: str) -> set[str]:
+        """The edits by `command` that were stopped while they swapped files."""
+        swapping = (entry for entry in self._entries if entry.state is State.SWAPPING)
+        return {entry.edit for entry in swapping if entry.read().command == command}
+
+    def undo(self, edits: set[str] | None = None) -> UndoResult:
+        """Take back `edits`, or else the interrupted edits, or else the latest edit or series of edits."""
+        edits = edits or {entry.edit for entry in self._entries if entry.is_interrupted}
         with self._working():
             edits = edits or self._latest_series()
             parts = [(entry, entry.read()) for entry in self._in_effect(edits)]
@@ -70,7 +75,7 @@ class UndoHistory:
                 restoring.mark([entry for entry, _ in parts], State.SWAPPING)
                 restoring.carry_out(steps)
                 self._strike_out(chosen)
-                self._delete([entry for entry in self._entries if entry.state is not State.DONE])
+                self._delete([entry for entry in self._entries if entry.state in (State.STAGING, State.DISCARDED)])
         if not edits:
             raise TbbridgeError(f"{self._label}: nothing to undo; no backup of an edit is kept there")
         if not parts:
@@ -208,6 +213,19 @@ class UndoHistory:
             self._reporter.notify(NoticeKind.ADVICE, message)
         if earlier := set(self._finished_edits()) - undone:
             self._reporter.notify(NoticeKind.ADVICE, f"{counted(len(earlier), 'earlier edit')} can be undone too")
+
+
+def take_back_interrupted(folder: str, command: str) -> bool:
+    """Undo what a killed `command` left half done in `folder`, and then in the folders below too.
+
+    Returns whether there was anything. Finished edits, and those of other commands, stay.
+    """
+    if not any(entry.state is State.SWAPPING for entry in journal.entries_in(folder)):
+        return False
+    with UndoHistory([folder], Reporter()) as history:
+        if edits := history.interrupted_edits(command):
+            history.undo(edits)
+    return bool(edits)
 
 
 def _size(path: str) -> int | None:

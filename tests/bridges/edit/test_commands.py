@@ -20,7 +20,7 @@ def test_the_argument_order_of_the_scripts_and_what_the_user_is_told():
     assert "Restart a running TensorBoard" in said
     assert "Renamed 'loss' to 'x' (10 points)." in cli("rename", path, "loss;acc", "x").stderr
     assert numbers("run", "x")[0] == pytest.approx(-0.01)
-    assert "Undid rename 'loss;acc' x: 1 file as before." in cli("undo", "run").stderr
+    assert "Undid rename 'loss;acc' x: 1 file restored." in cli("undo", "run").stderr
     assert f"Freed {len(before)} B" in cli("undo", "run", "--forget").stderr
 
 
