@@ -33,6 +33,12 @@ from tbbridge.storage.transaction import Transaction
 from tbbridge.wording import counted, listed
 
 _RECENT_SECONDS = 15 * 60
+_UNEDITED = "if a job is still writing it, what the job logs from now on is appended unedited, or"
+_LIVE_JOB = (
+    f"{_UNEDITED} goes to the backup if the job holds the file open; "
+    "`tbbridge undo` keeps those records either way, so undo and edit again when the job has ended"
+)
+_LIVE_JOB_WITHOUT_BACKUP = f"{_UNEDITED} is lost if the job holds the file open"
 
 
 class Command(NamedTuple):
@@ -144,12 +150,8 @@ class _EditInProgress:
             age, label = min(recent)
             ago = counted(int(age // 60), "minute") if age >= 60 else "less than a minute"
             others = f" (and {counted(len(recent) - 1, 'other file')} within minutes)" if recent[1:] else ""
-            self._reporter.notify(
-                NoticeKind.CAUTION,
-                f"its last record is {ago} old{others}; if a job on another machine is still writing it, "
-                "what that job logs from now on will not reach the edited file",
-                path=label,
-            )
+            outcome = _LIVE_JOB_WITHOUT_BACKUP if self._options.no_backup else _LIVE_JOB
+            self._reporter.notify(NoticeKind.CAUTION, f"its last record is {ago} old{others}; {outcome}", path=label)
         if self._tally.vanished:
             message = f"rescaling rounds small numbers to zero in {listed(sorted(self._tally.vanished))}"
             self._reporter.notify(NoticeKind.PRECISION, message)

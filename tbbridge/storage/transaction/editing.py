@@ -275,8 +275,8 @@ class Transaction:
             if self._swap_began:
                 for entry in entries:
                     entry.mark(State.SWAPPING)
-                changes = self._changes
-                restoring.carry_out([step for part in entries for step in restoring.plan(part, changes[part.folder])])
+                parts = [(entry, self._changes[entry.folder]) for entry in entries]
+                restoring.carry_out(parts, [step for part in parts for step in restoring.plan(*part)])
         except (OSError, TbbridgeError) as error:
             first = reason(cause.__cause__ or cause) if cause else "it was not committed"
             raise OutputError(

@@ -30,7 +30,7 @@ from tbbridge.storage.locations import PRIVATE_PREFIX
 VERSION = 1
 UNDO_FOLDER = f"{PRIVATE_PREFIX}-undo"
 _LARGEST_JOURNAL = 1 << 28
-_BLOCK_SIZE = 1 << 20
+BLOCK_SIZE = 1 << 20
 
 
 class State(enum.Enum):
@@ -57,9 +57,16 @@ def fingerprint(path: str, most: int = 1 << 63) -> Fingerprint:
     """The fingerprint of the file's first `most` bytes."""
     found = Fingerprint()
     with open(path, "rb", buffering=0) as stream:
-        while block := stream.read(min(_BLOCK_SIZE, most - found.size)):
+        while block := stream.read(min(BLOCK_SIZE, most - found.size)):
             found = found.extended(block)
     return found
+
+
+def content(path: str, most: int = 1 << 63) -> Fingerprint | None:
+    """As `fingerprint`, but None if nothing is there. No link, folder or device equals what a journal can claim."""
+    if not os.path.lexists(path):
+        return None
+    return fingerprint(path, most) if stat.S_ISREG(os.lstat(path).st_mode) else Fingerprint(-1, -1)
 
 
 class Change(NamedTuple):

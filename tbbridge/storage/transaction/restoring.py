@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tbbridge.errors import OutputError
 from tbbridge.storage.local import flush_paths
+from tbbridge.storage.transaction import appended
 from tbbridge.storage.transaction.guards import shown
-from tbbridge.storage.transaction.journal import Change, Fingerprint, JournalEntry, State, fingerprint
-
-# Stands for a link, a folder or a device, which no journal may claim as its work.
-_NOT_A_FILE = Fingerprint(-1, -1)
+from tbbridge.storage.transaction.journal import Change, JournalEntry, State, content
 
 
 class Restoration(NamedTuple):
@@ -22,6 +19,7 @@ class Restoration(NamedTuple):
     entry: JournalEntry
     change: Change
     stamp: tuple[int, int] | None
+    appended_bytes: int = 0
 
     @property
     def target(self) -> str:
@@ -40,20 +38,13 @@ def _stamp(path: str) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _content(path: str, most: int = 1 << 63) -> Fingerprint | None:
+def _changed_since(path: str, change: Change) -> OutputError:
+    what = "has changed since the edit, and undoing would lose that; name the other files to undo only them"
     if not os.path.lexists(path):
-        return None
-    return fingerprint(path, most) if stat.S_ISREG(os.lstat(path).st_mode) else _NOT_A_FILE
-
-
-def _changed_since(path: str) -> OutputError:
-    what = "has changed since the edit, and undoing would lose that;"
-    if not os.path.lexists(path):
-        what = "was moved or deleted, so it has changed since the edit; put it back,"
-    return OutputError(
-        f"{shown(path)}: {what} name the other files to undo only them, "
-        "or drop the backups with `tbbridge undo --forget`"
-    )
+        what = "was moved or deleted, so it has changed since the edit; put it back, name the other files to undo them"
+    elif not change.before or not change.after:
+        what = "has changed since the edit, and undoing would lose that; move it away and undo again"
+    return OutputError(f"{shown(path)}: {what}, or drop the backups with `tbbridge undo --forget`")
 
 
 def _is_swapped(entry: JournalEntry, change: Change) -> bool:
@@ -66,32 +57,39 @@ def plan(entry: JournalEntry, changes: Sequence[Change]) -> list[Restoration]:
     wanted = []
     for change in reversed(changes):
         target = entry.target(change)
-        stamp, present = _stamp(target), _content(target)
+        stamp, present = _stamp(target), content(target)
         if present == change.before:
             continue
         if present == change.after:
             wanted.append(Restoration(entry, change, stamp))
-        elif entry.state is State.DONE or _is_swapped(entry, change):
-            raise _changed_since(target)
+        elif (entry.state is State.DONE or _is_swapped(entry, change)) and not appended.follows_original(entry, change):
+            if present is None or not appended.follows_edited(entry, change):
+                raise _changed_since(target, change)
+            wanted.append(Restoration(entry, change, stamp, present.size - appended.edited_size(change)))
     return wanted
 
 
 def check_backup(step: Restoration) -> None:
     """Raise unless the backup starts with the original content. It may be longer, if a job went on writing to it."""
     before = step.change.before
-    if before is not None and _content(step.backup, before.size) != before:
+    if before is not None and content(step.backup, before.size) != before:
         raise OutputError(f"{shown(step.target)}: its backup {shown(step.backup)} is missing or damaged")
 
 
-def carry_out(steps: Sequence[Restoration]) -> None:
+def carry_out(parts: appended.Parts, steps: Sequence[Restoration]) -> None:
+    """Take the steps that were planned for `parts`, and finish what a killed undo of those had begun."""
+    appended.collect_late_records(parts)
     for step in steps:
-        if _stamp(step.target) != step.stamp:
-            raise _changed_since(step.target)
-        if step.change.before is None:
+        if step.appended_bytes or _stamp(step.target) != step.stamp:
+            if not appended.follows_edited(step.entry, step.change):
+                raise _changed_since(step.target, step.change)
+            appended.restore(step.entry, step.change)
+        elif step.change.before is None:
             os.replace(step.target, step.entry.staged(step.change.slot))
         else:
             os.replace(step.backup, step.target)
     flush_paths(step.entry.folder for step in steps)
+    appended.collect_late_records(parts)
 
 
 def mark(entries: Sequence[JournalEntry], state: State) -> None:

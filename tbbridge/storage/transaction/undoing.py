@@ -15,7 +15,7 @@ from tbbridge.storage.local import flush_paths
 from tbbridge.storage.transaction import guards, journal, restoring
 from tbbridge.storage.transaction.guards import shown
 from tbbridge.storage.transaction.journal import Change, JournalEntry, State
-from tbbridge.wording import counted
+from tbbridge.wording import byte_size, counted
 
 # The longest that one edit of a series may take, from its start to that of the next.
 _LONGEST_PAUSE_SECONDS = 3600
@@ -73,13 +73,14 @@ class UndoHistory:
                 raise OutputError(f"{shown(path)}: {writer.refusal}")
             if not self._dry_run:
                 restoring.mark([entry for entry, _ in parts], State.SWAPPING)
-                restoring.carry_out(steps)
+                restoring.carry_out(chosen, steps)
                 self._strike_out(chosen)
                 self._delete([entry for entry in self._entries if entry.state in (State.STAGING, State.DISCARDED)])
         if not edits:
             raise TbbridgeError(f"{self._label}: nothing to undo; no backup of an edit is kept there")
         if not parts:
             return UndoResult("an edit that was interrupted before it had changed any file", [])
+        self._tell_of_appended([step for step in steps if step.appended_bytes])
         in_all = sum({entry.edit: past.files for entry, past in parts}.values())
         self._tell_what_remains(in_all - sum(len(changes) for _, changes in chosen), edits)
         return UndoResult(parts[-1][1].command, sizes)
@@ -164,7 +165,8 @@ class UndoHistory:
         restoring.check_backup(step)
         if not os.access(step.entry.folder, os.W_OK):
             raise OutputError(f"{shown(step.entry.folder)}: is read-only, so the edit cannot be undone")
-        return shown(step.target), _size(step.target), step.change.before and _size(step.backup)
+        restored = os.path.getsize(step.backup) + step.appended_bytes if step.change.before else None
+        return shown(step.target), _size(step.target), restored
 
     def _check_dispensable(self, entry: JournalEntry) -> None:
         if entry.state is State.SWAPPING:
@@ -205,6 +207,15 @@ class UndoHistory:
             entry.delete()
         gone = set(map(id, entries))
         self._entries = [entry for entry in self._entries if id(entry) not in gone]
+
+    def _tell_of_appended(self, steps: list[restoring.Restoration]) -> None:
+        if steps:
+            amount = byte_size(sum(step.appended_bytes for step in steps))
+            others = f" and to {counted(len(steps) - 1, 'other file')}" if steps[1:] else ""
+            message = (
+                f"a job has appended {amount} to it{others} since the edit; those records follow the original ones"
+            )
+            self._reporter.notify(NoticeKind.ADVICE, message, path=shown(steps[0].target))
 
     def _tell_what_remains(self, files_elsewhere: int, undone: set[str]) -> None:
         if files_elsewhere > 0:

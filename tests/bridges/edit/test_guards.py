@@ -55,7 +55,7 @@ def test_beside_a_live_tensorboardx_writer_nothing_is_lost():
         job.stdin.write(b"\n\n")
     report = tbbridge.rescale("runs", "loss", 2)
     assert numbers("runs", "loss", "live") == [2 * (step + 1) for step in range(logged + 2)]
-    assert "another machine" in logs.messages(report)
+    assert "if a job is still writing it" in logs.messages(report)
 
 
 def test_a_reader_is_no_obstacle_but_a_writer_stops_an_undo_too():

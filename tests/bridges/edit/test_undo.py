@@ -114,7 +114,7 @@ def test_a_moved_tree_and_a_copy_are_undone_apart(before):
     assert files_in("moved") == before
 
 
-@pytest.mark.parametrize("change", ["append", "flip", "delete", "link", "cut backup", "flip backup", "lose backup"])
+@pytest.mark.parametrize("change", ["cut", "flip", "delete", "link", "cut backup", "flip backup", "lose backup"])
 def test_undo_refuses_to_lose_anything_and_then_restores_nothing(before, change):
     tbbridge.rescale("runs", "loss", 2)
     path = next(Path("runs/b").rglob("0.old")) if "backup" in change else Path("runs/b", EVENTS)
@@ -124,7 +124,7 @@ def test_undo_refuses_to_lose_anything_and_then_restores_nothing(before, change)
         Path("elsewhere").write_bytes(data)
         path.symlink_to("../../elsewhere")
     elif change not in ("delete", "lose backup"):
-        path.write_bytes({"append": data + b"x", "cut backup": data[:-1]}.get(change, b"x" + data[1:]))
+        path.write_bytes(data[:-1] if "cut" in change else b"x" + data[1:] + data)
     present = files_in("runs")
     with pytest.raises(TbbridgeError, match="missing or damaged" if "backup" in change else "changed since"):
         tbbridge.undo("runs")
