@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+MOST_LISTED = 3
+
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 run`, `2,000 runs`."""
@@ -29,7 +31,7 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def listed(names: Iterable[str], most: int = 3) -> str:
+def listed(names: Iterable[str], most: int = MOST_LISTED) -> str:
     """`'a', 'b', 'c' and 4 more`."""
     everything = list(names)
     shown = ", ".join(repr(clipped(name, 100)) for name in everything[:most])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from tbbridge import formats
 from tbbridge.arrays import unequal
 from tbbridge.bridges.output.names import LegalNames, map_tags
+from tbbridge.bridges.output.omissions import count_besides_curves, of_runs, omissions, records_omitted
 from tbbridge.bridges.output.verify import as_set, same_setting
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
@@ -20,7 +21,7 @@ from tbbridge.bridges.transforms.stage import with_curves
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.model import Run, Series
-from tbbridge.notices import Notice, Relay, Reporter
+from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.wording import counted
 
 # Well above float64's error at today's dates, and well below any format's tick.
@@ -40,7 +41,7 @@ class Difference(NamedTuple):
 
 @dataclass
 class Comparison:
-    """The first difference in each curve, and counts of what both sources have."""
+    """The first difference in each curve, counts of what both sources have, and all that `same` says nothing of."""
 
     differences: list[Difference] = field(default_factory=list)
     runs: int = 0
@@ -48,6 +49,7 @@ class Comparison:
     points: int = 0
     at_float32: bool = False
     notices: list[Notice] = field(default_factory=list)
+    not_compared: list[Notice] = field(default_factory=list)
 
     @property
     def same(self) -> bool:
@@ -61,6 +63,25 @@ class _Side(NamedTuple):
     formats: Sequence[Format]
 
 
+class _Gaps:
+    """What the runs hold and the comparison passes over."""
+
+    def __init__(self) -> None:
+        self.records: dict[str, dict[str, dict[str, int]]] = {"A": {}, "B": {}}  # by side, run and kind
+        self.details: dict[str, dict[str, None]] = {}  # for each detail of curves, the runs that differ in it
+
+    def add_records(self, side: str, run: Run, *, hparams: bool) -> None:
+        self.records[side][run.name] = count_besides_curves(run, hparams=hparams)
+
+    def add_detail(self, detail: str, run: str) -> None:
+        self.details.setdefault(detail, {})[run] = None
+
+    def entries(self) -> Iterator[Notice]:
+        for side, counts in self.records.items():
+            yield from (replace(entry, message=f"in {side}, {entry.message}") for entry in records_omitted(counts))
+        yield from (of_runs(detail, runs, NoticeKind.PRECISION) for detail, runs in self.details.items())
+
+
 def diff(
     first: Sources, second: Sources, *, ignore_times: bool = False, reporter: Reporter | None = None, **options: Any
 ) -> Comparison:
@@ -69,11 +90,13 @@ def diff(
     requests = [Request.build(source, options, relay) for source in (first, second)]
     if options.get("named") or options.get("as_"):
         raise UsageError("diff takes no --as; pair differently named runs with --rename-run")
-    comparison = Comparison(notices=relay.notices)
+    both = tuple(source.location for request in requests for source in request.sources)
+    requests = [replace(request, exhaustive=True, counterparts=both) for request in requests]
+    comparison, gaps = Comparison(notices=relay.notices), _Gaps()
     with Pipeline(requests[0], relay, is_alone=False) as left, Pipeline(requests[1], relay, is_alone=False) as right:
-        for one, other in _pairs(_sides(left), _sides(right)):
+        for one, other in _pairs(_sides(left, "A", gaps), _sides(right, "B", gaps)):
             if one and other:
-                _compare_runs(one, other, ignore_times, comparison)
+                _compare_runs(one, other, ignore_times, comparison, gaps)
             elif lone := one or other:
                 comparison.differences.append(Difference(lone.run.name, None, f"only in {'A' if one else 'B'}"))
         left.raise_failures()
@@ -83,11 +106,13 @@ def diff(
         left.request.plan.check(left.matches, relay)
         if not comparison.points and comparison.same:
             raise left.no_curves()
+    comparison.not_compared = omissions(gaps.entries(), relay.notices, left.request.plan)
     return comparison
 
 
-def _sides(pipeline: Pipeline) -> Iterator[_Side]:
+def _sides(pipeline: Pipeline, side: str, gaps: _Gaps) -> Iterator[_Side]:
     for job, _, run in pipeline.finished():
+        gaps.add_records(side, run, hparams=not run.points)
         if run.points:
             names = formats_of([job] if job else pipeline.jobs)
             yield _Side(with_curves(run, run.series), list(map(formats.get, names)))
@@ -133,7 +158,7 @@ def _paired_tags(left: _Side, right: _Side) -> dict[str, str]:
     return pairs
 
 
-def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Comparison) -> None:
+def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Comparison, gaps: _Gaps) -> None:
     name, both = left.run.name, [*left.formats, *right.formats]
     pairs = _paired_tags(left, right)
     comparison.runs += 1
@@ -146,12 +171,18 @@ def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Com
             comparison.points += min(len(series), len(other))
             if message := _first_difference(series, other, both, at_float32, ignore_times):
                 comparison.differences.append(Difference(name, tag, message))
+            else:
+                for detail in _overlooked(series, other, ignore_times):
+                    gaps.add_detail(detail, name)
         else:
             comparison.differences.append(Difference(name, tag, "only in A"))
     matched = set(pairs.values())
     comparison.differences += [Difference(name, tag, "only in B") for tag in right.run.series if tag not in matched]
     if all(each.holds_hparams or not each.can_write for each in both):
         comparison.differences += [Difference(name, None, text) for text in _settings(left, right)]
+    else:
+        gaps.add_records("A", left.run, hparams=True)
+        gaps.add_records("B", right.run, hparams=True)
 
 
 def _settings(left: _Side, right: _Side) -> Iterator[str]:
@@ -190,6 +221,20 @@ def _first_difference(
     where = f"point {first + 1:,}" if noun == "step" else f"step {one.steps[first]}"
     extent = lengths if len(left) != len(right) else f"{int(differs.sum()):,} of {counted(shared, 'point')} differ"
     return f"at {where} the {noun} is {ours[first]!s} in A, {theirs[first]!s} in B ({extent})"
+
+
+def _overlooked(left: Series, right: Series, ignore_times: bool) -> Iterator[str]:
+    """What may differ between two curves that count as the same."""
+    is_in_line = np.array_equal(left.steps, right.steps)
+    if not is_in_line:
+        yield "the order and repeats, which one side cannot hold, of the points"
+    if ignore_times:
+        if np.isfinite(left.wall_times).any() or np.isfinite(right.wall_times).any():
+            yield "the times"
+    elif is_in_line:
+        with np.errstate(invalid="ignore"):
+            if (np.abs(left.wall_times - right.wall_times) > _TIME_SLACK).any():
+                yield "the fractions of a second, which one side rounds, in the times"
 
 
 def _times_differ(one: Series, other: Series, both: Sequence[Format]) -> Any:

@@ -14,6 +14,7 @@ import click
 
 from tbbridge import formats
 from tbbridge.bridges.convert.commands import convert
+from tbbridge.bridges.output.omissions import counted_records
 from tbbridge.bridges.output.report import Report
 from tbbridge.cli.options import ReadingCommand, complete_format, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
@@ -34,7 +35,7 @@ from tbbridge.wording import byte_size, counted, listed
     help="Where to write; - is standard output. Default: ./SOURCE-FORMAT/ or ./SOURCE.SUFFIX.",
 )
 @click.option("--force", is_flag=True, help="Replace this format's files of the runs being written.")
-@click.option("--verify", is_flag=True, help="Read the output back and compare it with what was read.")
+@click.option("--verify", is_flag=True, help="Read the output back to check it, and name all that was not carried.")
 @click.option("--follow", is_flag=True, help="Keep converting as a log grows, until Ctrl-C or the pipe's end.")
 @click.option("--update", is_flag=True, help="Convert only runs that are new or have changed.")
 @click.option(
@@ -59,11 +60,18 @@ def command(sources: tuple[str, ...], output: str | None, reporter: TerminalRepo
         with _guarded_terminal(output, options["to_format"], reporter):
             return convert(sources, output, reporter=reporter, **options)
 
-    reporter.run_and_summarise(work, _summary)
+    def conclude(report: Report) -> Iterator[str]:
+        if report.not_carried:
+            reporter.show_omissions("not carried", report.not_carried)
+        return _summary(report)
+
+    if options["verify"]:
+        reporter.expect_omissions()
+    reporter.run_and_summarise(work, conclude)
 
 
 def _kinds(counts: Mapping[str, int]) -> str:
-    return ", ".join(counted(count, kind if kind == "hparam" else f"{kind} record") for kind, count in counts.items())
+    return ", ".join(counted_records(count, kind) for kind, count in counts.items())
 
 
 def _summary(report: Report) -> Iterator[str]:
@@ -88,12 +96,12 @@ def _summary(report: Report) -> Iterator[str]:
         yield f"Copied with them: {_kinds(report.copied)}."
     if unchanged:
         yield f"Already up to date in {place}: {counted(len(unchanged), 'run')}."
-    if report.left_behind:
+    if report.left_behind and not report.verified:
         yield f"Left behind: {_kinds(report.left_behind)}."
     if empty:
         yield f"Not written, having no curves: {counted(len(empty), 'run')} ({listed(run.name for run in empty)})."
     if report.verified:
-        yield f"Verified: the output reads back the same, to the precision of {report.to_format}."
+        yield _verdict(report)
     if (written or unchanged) and report.output != STANDARD_STREAM:
         location = f"./{report.output}" if report.output.startswith("-") else report.output
         target = formats.get(report.to_format)
@@ -101,6 +109,21 @@ def _summary(report: Report) -> Iterator[str]:
         is_remote_file = is_url(location) and not target.serves(location)
         words = ("tbbridge", "ls", location) if is_remote_file else target.view_command(location)
         yield f"View with: {shlex.join(words)}"
+
+
+def _verdict(report: Report) -> str:
+    """What "Verified" does and does not mean for this conversion."""
+    start = "Verified only what was written" if report.not_carried else "Verified"
+    sentences = [f"{start}: the curves and hparams read back the same, to the precision of {report.to_format}."]
+    if report.with_status("unchanged"):
+        sentences.append("Runs that --update skipped were verified earlier.")
+    if any(run.copied for run in report.runs):
+        sentences.append("The other records were copied, but not compared.")
+    if "log" in report.from_formats:
+        sentences.append("The rest of a log's text is never carried.")
+    if report.not_carried:
+        sentences.append("Keep the originals for what was not carried.")
+    return " ".join(sentences)
 
 
 class _EscapingStream(io.RawIOBase):

@@ -26,6 +26,7 @@ def command(a: str, b: str, reporter: TerminalReporter, **options: Any) -> int:
     """Say whether two sources hold the same curves.
 
     They may be in any two formats, and are compared to the precision that both can store.
+    What was not compared, such as images and files that are no logs, is listed.
     The exit status is 0 if they are the same, 1 if they differ, and 2 on trouble.
 
     \b
@@ -33,6 +34,7 @@ def command(a: str, b: str, reporter: TerminalReporter, **options: Any) -> int:
       tbbridge diff runs/ runs.parquet
       tbbridge diff before.log after.log --tag loss --ignore-times
     """
+    reporter.expect_omissions()
     try:
         result = diff(a, b, reporter=reporter, **options)
         with contextlib.suppress(BrokenPipeError):
@@ -46,12 +48,13 @@ def command(a: str, b: str, reporter: TerminalReporter, **options: Any) -> int:
 
 
 def _show(result: Comparison, reporter: TerminalReporter) -> None:
-    reporter.finish()
+    reporter.show_omissions("not compared", result.not_compared)
     shown = result.differences if reporter.verbose else result.differences[:_MOST_SHOWN]
     print_lines(map(str, shown))
     compared = f"{counted(result.runs, 'run')}, {counted(result.curves, 'curve')}, {counted(result.points, 'point')}"
     if result.same:
-        summary = f"The same{' to float32 precision' if result.at_float32 else ''}: {compared}."
+        extent = " in what was compared" if result.not_compared else ""
+        summary = f"The same{extent}{', to float32 precision' if result.at_float32 else ''}: {compared}."
     else:
         more = f" (the first {len(shown)} are shown; --verbose shows all)" if shown != result.differences else ""
         summary = f"{counted(len(result.differences), 'difference')}{more}. Compared {compared}."

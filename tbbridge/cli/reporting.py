@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tbbridge.cli.terminal import say
 from tbbridge.errors import RunsFailedError
-from tbbridge.notices import Notice, NoticeKind, Reporter
-from tbbridge.wording import counted
+from tbbridge.notices import LOSSES, Notice, NoticeKind, Reporter
+from tbbridge.wording import MOST_LISTED, counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -32,6 +32,7 @@ class TerminalReporter(Reporter):
         self.verbose = verbose
         self._shown = collections.Counter[NoticeKind]()
         self._held_back = collections.Counter[str]()
+        self._awaiting_list: list[Notice] | None = None
         self._bar: Progress | None = None
         self._activity = ""
         self._total = self._done = 0
@@ -40,10 +41,33 @@ class TerminalReporter(Reporter):
     def finish(self) -> None:
         """Clear the progress bar, and say how many notices were held back."""
         self.end()
+        never_listed, self._awaiting_list = self._awaiting_list, None
+        for notice in never_listed or ():
+            self.show(notice)
         if self._held_back:
             more = " and ".join(counted(count, f"more {label}") for label, count in self._held_back.items())
             say(f"{more} like those; --verbose shows all", "note", "cyan")
             self._held_back.clear()
+
+    def expect_omissions(self) -> None:
+        """Keep back the notes that `show_omissions` will repeat. If the command fails first, `finish` shows them."""
+        self._awaiting_list = []
+
+    def show_omissions(self, label: str, entries: Iterable[Notice]) -> None:
+        """Finish, and show what a command did not carry or compare, under --quiet too."""
+        self._awaiting_list = None
+        self.finish()
+        met = collections.Counter[NoticeKind]()
+        for entry in entries:
+            met[entry.kind] += 1
+            if self.verbose or met[entry.kind] <= _MOST_WARNINGS:
+                say(self._text(entry), label, "yellow")
+        if not self.verbose and (more := sum(max(0, count - _MOST_WARNINGS) for count in met.values())):
+            say(f"{more:,} more like those; --verbose shows all", label, "yellow")
+
+    def _text(self, notice: Notice) -> str:
+        shows_names = self.verbose and len(notice.names) > MOST_LISTED
+        return "\n".join([str(notice), *(notice.names if shows_names else ())])
 
     def summarise(self, lines: Iterable[str]) -> None:
         """Finish, and show the closing lines of a command unless --quiet was given."""
@@ -65,6 +89,9 @@ class TerminalReporter(Reporter):
     def show(self, notice: Notice) -> None:
         if self.quiet and not notice.is_warning:
             return
+        if self._awaiting_list is not None and notice.kind in LOSSES and not notice.is_warning:
+            self._awaiting_list.append(notice)
+            return
         label, colour = ("warning", "yellow") if notice.is_warning else ("note", "cyan")
         most = _MOST_WARNINGS if notice.is_warning else _MOST_NOTES
         if notice.kind is NoticeKind.FAILED:
@@ -74,7 +101,7 @@ class TerminalReporter(Reporter):
             return
         self._shown[notice.kind] += 1
         self.hide_bar()
-        say(str(notice), label, colour)
+        say(self._text(notice), label, colour)
 
     def begin(self, activity: str, total_bytes: int) -> None:
         self.end()

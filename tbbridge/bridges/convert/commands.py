@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Generator, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from tbbridge import storage
@@ -45,8 +46,10 @@ def convert(
     request = Request.build(source, options, relay, target)
     request.require_sources()
     location = given or destination.default_output(request.sources, target)
+    report_location = None if report is None else location_of(report)
     if verify:
         check_verifiable(location, target, request)
+        request = replace(request, exhaustive=True, counterparts=tuple(filter(None, (location, report_location))))
     if follow and (verify or update or report is not None):
         raise UsageError("--follow does not go with --verify, --update or --report")
     if update and location == storage.STANDARD_STREAM:
@@ -63,7 +66,7 @@ def convert(
             follow_sources(request, Output(location, force), target, done, relay)
             return done
         with (
-            saved_as(done, None if report is None else location_of(report), location),
+            saved_as(done, report_location, location),
             Pipeline(request, relay) as pipeline,
         ):
             destined = Output(location, force, pipeline.source_identities)

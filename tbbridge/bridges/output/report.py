@@ -48,6 +48,7 @@ class Report:
     notices: list[Notice] = field(default_factory=list)
     verified: bool = False
     error: str | None = None  # what stopped the whole conversion
+    not_carried: list[Notice] | None = None  # once verified: all that the sources hold and the output does not
 
     def with_status(self, status: str) -> list[RunReport]:
         return [run for run in self.runs if run.status == status]
@@ -75,13 +76,18 @@ class Report:
 
         fields = {
             _SIGNATURE: 1,
-            **dataclasses.asdict(dataclasses.replace(self, notices=[])),
+            **dataclasses.asdict(dataclasses.replace(self, notices=[], not_carried=None)),
             "curves": self.curves,
             "points": self.points,
             "left_behind": self.left_behind,
-            "notices": [dataclasses.asdict(notice) | {"kind": notice.kind.value} for notice in self.notices],
+            "notices": _as_dicts(self.notices),
+            "not_carried": None if self.not_carried is None else _as_dicts(self.not_carried),
         }
         return json.dumps(fields, indent=2) + "\n"
+
+
+def _as_dicts(notices: Iterable[Notice]) -> list[dict[str, object]]:
+    return [vars(notice) | {"kind": notice.kind.value} for notice in notices]
 
 
 def count_sources(report: Report, jobs: Sequence[Job]) -> None:

@@ -11,26 +11,17 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.arrays import canonical, unequal
+from tbbridge.bridges.output.omissions import omissions, records_omitted
 from tbbridge.bridges.output.report import Report
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.transforms import Plan
-from tbbridge.bridges.transforms.options import LOSSLESS
 from tbbridge.errors import OutputError, SourceError, UsageError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context
 from tbbridge.model import HParam, Run, Series
-from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
+from tbbridge.notices import LOSSES, Notice, NoticeKind, Relay, Reporter
 from tbbridge.wording import counted
-
-_LOSSES = {
-    NoticeKind.DAMAGED: "some input is damaged",
-    NoticeKind.UNREADABLE: "some input cannot be read",
-    NoticeKind.FAILED: "some input cannot be read",
-    NoticeKind.OUTRANKED: "some files were passed over",
-    NoticeKind.LEFT_OUT: "some records were left behind",
-    NoticeKind.PRECISION: "some numbers changed",
-}
 
 
 class CurveFingerprint(NamedTuple):
@@ -123,18 +114,13 @@ def check_verifiable(location: str, target: Format, request: Request) -> None:
     target.read_back_options(request.format_options)
 
 
-def warn_of_losses(request: Request, report: Report, reporter: Reporter) -> None:
-    """Say so if the originals may hold more than the verified output."""
-    reasons = dict.fromkeys(_LOSSES[notice.kind] for notice in reporter.notices if notice.kind in _LOSSES)
-    if report.left_behind:
-        reasons[_LOSSES[NoticeKind.LEFT_OUT]] = None
-    if request.plan.first_option_outside(LOSSLESS):
-        reasons["the options select or change points"] = None
-    if reasons:
-        reporter.notify(
-            NoticeKind.CAUTION,
-            f"what was written is verified, but the originals may hold more ({'; '.join(reasons)}): keep them",
-        )
+def list_not_carried(request: Request, report: Report, reporter: Reporter) -> None:
+    """Fill in `report.not_carried`, and warn unless it is empty."""
+    records = records_omitted({run.name: run.left_behind for run in report.runs})
+    report.not_carried = omissions(records, reporter.notices, request.plan)
+    if reasons := "; ".join(dict.fromkeys(LOSSES[entry.kind] for entry in report.not_carried)):
+        message = f"what was written is verified, but the originals may hold more ({reasons}): keep them"
+        reporter.notify(NoticeKind.CAUTION, message)
 
 
 def read_back(
@@ -147,6 +133,7 @@ def read_back(
         from_formats=(target.name,),
         reading_options=(),
         flatten=False,
+        exhaustive=False,
         plan=Plan({}),
         format_options=target.read_back_options(request.format_options),
     )

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.output.names import LegalNames, map_tags
-from tbbridge.bridges.output.report import Report, RunReport, count_by_kind
-from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, read_back, warn_of_losses
+from tbbridge.bridges.output.omissions import count_besides_curves
+from tbbridge.bridges.output.report import Report, RunReport
+from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, list_not_carried, read_back
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
 from tbbridge.formats.base import Format
@@ -42,11 +43,7 @@ class Preparer:
         doubts = {tag: doubt for tag, doubt in run.doubts.items() if tag in run.series}
         account = RunReport(run.name, curves=len(run.series), points=run.points, doubts=doubts)
         if not run.originals:
-            account.left_behind = count_by_kind(
-                (each.kind, each.records) for each in run.contents if each.kind != "scalar"
-            )
-            if run.hparams and not target.holds_hparams:
-                account.left_behind["hparam"] = len(run.hparams)
+            account.left_behind = count_besides_curves(run, hparams=not target.holds_hparams)
             if not run.points and not (run.hparams and target.holds_hparams):
                 return PreparedRun(replace(account, status="empty"))
             account.renamed = map_tags(run.series, target)
@@ -141,7 +138,7 @@ class Writer:
         if self._fingerprints:
             read_back(self._fingerprints, self.output.location, self.target, request, self.context.reporter)
         self.report.verified = True
-        warn_of_losses(request, self.report, self.context.reporter)
+        list_not_carried(request, self.report, self.context.reporter)
 
     def _place(self, prepared: PreparedRun, name: str) -> list[str]:
         account, staged, fingerprint = prepared

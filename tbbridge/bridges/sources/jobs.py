@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, Found, discover
+from tbbridge.bridges.sources.unread import SearchScope
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.inputs import Context, Input
@@ -121,8 +122,10 @@ def plan_jobs(request: Request, reporter: Reporter, cleanup: contextlib.ExitStac
     """Find and name everything in the request's sources."""
     request.require_sources()
     sources = list(dict.fromkeys(request.sources))
+    places = frozenset(segments(source.location) for source in sources)
+    scope = SearchScope(request.exhaustive, places, frozenset(map(segments, request.counterparts)))
     discoveries = [
-        discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats)
+        discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats, scope)
         for source in sources
     ]
     # A pipe's copy lies in a temporary folder, which says nothing about names.

@@ -48,7 +48,7 @@ def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) ->
 def stand_in(probe: Probe) -> Notice | None:
     """What to say of a file that has the name of a log but is none: empty, or a pointer to the real file."""
     if not probe.head:
-        return Notice(NoticeKind.PASSED_OVER, "is an empty file", probe.file.label)
+        return Notice(NoticeKind.ADVICE, "is an empty file", probe.file.label)  # no loss, as it holds nothing
     if probe.head.startswith(b"version https://git-lfs.github.com/spec/"):
         message = "is a Git LFS pointer, not the log itself; fetch the log with `git lfs pull`"
         return Notice(NoticeKind.DAMAGED, message, probe.file.label)

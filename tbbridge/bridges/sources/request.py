@@ -64,6 +64,8 @@ class Request:
     executor: Executor | Literal["threads", "processes"]
     plan: transforms.Plan
     format_options: Mapping[str, Any]
+    exhaustive: bool = False  # these two as in `SearchScope`
+    counterparts: tuple[str, ...] = ()
 
     @classmethod
     def build(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections import UserDict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import archive_scheme, recognise, stand_in, worth_opening
+from tbbridge.bridges.sources.unread import SearchScope, Unread
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input, Match, Probe
@@ -16,7 +17,6 @@ from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import prefetched, release, spool
 from tbbridge.storage.locations import PRIVATE_PREFIX, segments
-from tbbridge.wording import counted, listed
 
 #: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
 OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
@@ -41,6 +41,7 @@ def discover(
     reporter: Reporter,
     cleanup: contextlib.ExitStack,
     implied: Sequence[str] = (),
+    scope: SearchScope | None = None,
 ) -> Discovery:
     """Find the inputs in one source.
 
@@ -54,7 +55,7 @@ def discover(
                 return Discovery(location, [Found(candidate.name, service)])
     file = open_source(location, cleanup)
     if file is None:
-        return Discovery(location, search.in_folder(location))
+        return Discovery(location, search.in_folder(location, Unread(location, scope or SearchScope(), reporter)))
     return Discovery(storage.parent(file.location), search.in_file(file))
 
 
@@ -114,12 +115,13 @@ class _Search:
         inputs = chosen.group([file], _LazyListings({storage.parent(file.location): ()}))
         return [Found(chosen.name, each._replace(files=tuple(each.files), named=True)) for each in inputs]
 
-    def in_folder(self, root: str) -> list[Found]:
-        folders = self._walk(root)
+    def in_folder(self, root: str, unread: Unread) -> list[Found]:
+        folders, skipped = self._walk(root, unread)
         recognised: dict[str, list[File]] = {}
         stand_ins: dict[str, Notice] = {}
         ours: set[str] = set()
-        listed_files = (file for files in folders.values() for file in files)
+        accounted_for: set[str] = set()
+        listed_files = [file for files in folders.values() for file in files]
         for file in prefetched(file for file in listed_files if worth_opening(file.name)):
             probe = Probe(file)
             try:
@@ -130,6 +132,7 @@ class _Search:
                 if storage.is_url(root):
                     raise
                 self._reporter.notify(NoticeKind.UNREADABLE, str(error))
+                accounted_for.add(file.location)
                 continue
             if chosen:
                 recognised.setdefault(chosen.name, []).append(file)
@@ -138,8 +141,12 @@ class _Search:
             if match is Match.OURS:
                 ours.add(file.location)
         found = self._group(recognised, folders)
+        accounted_for.update(_locations(found) - stand_ins.keys())
         if not self._from_formats:
-            found = self._choose(root, found, ours, stand_ins)
+            found = _choose(found, ours, stand_ins, unread)
+        accounted_for.update(_locations(found))
+        rest = [file for file in listed_files if file.location not in accounted_for and _may_hold_data(file)]
+        unread.say_rest(rest, skipped, self._from_formats)
         real = []
         for name, source in found:
             for notice in filter(None, (stand_ins.get(file.location) for file in source.files)):
@@ -149,22 +156,24 @@ class _Search:
                 real.append(Found(name, source._replace(files=files)))
         return real
 
-    def _walk(self, root: str) -> dict[str, list[File]]:
+    def _walk(self, root: str, unread: Unread) -> tuple[dict[str, list[File]], list[str]]:
+        """The files of each folder to search, and the folders that were skipped for their names."""
         folders: dict[str, list[File]] = {}
+        skipped: list[str] = []
         copies: list[str] = []
-        skipped: set[str] = set()
-        for folder, files, _ in storage.walk(root, self._reporter):
-            if folders and storage.parent(folder) in skipped:
-                skipped.add(folder)
+        in_copies: set[str] = set()
+        for folder, files, skipped_here in storage.walk(root, self._reporter):
+            if folders and storage.parent(folder) in in_copies:
+                in_copies.add(folder)
             elif folders and any(file.name == OUTPUT_MARKER for file in files):
-                skipped.add(folder)
-                copies.append(storage.redact(folder))
+                in_copies.add(folder)
+                copies.append(folder)
             else:
                 # Keyed as `storage.parent` spells it, which drops a trailing slash.
                 folders[storage.parent(files[0].location) if files else folder] = files
-        if copies:
-            self._pass_over(root, f"tbbridge's own output {listed(copies)}; give it as a source to read it")
-        return folders
+                skipped += skipped_here
+        unread.say("folder", copies, "tbbridge's own output; give it as a source to read it")
+        return folders, skipped
 
     def _group(self, recognised: Mapping[str, list[File]], folders: Mapping[str, list[File]]) -> list[Found]:
         found: list[Found] = []
@@ -176,35 +185,39 @@ class _Search:
             found += [Found(name, each) for each in inputs]
         return sorted(found, key=lambda each: segments(each.input.location))
 
-    def _choose(self, root: str, found: list[Found], ours: set[str], stand_ins: Container[str]) -> list[Found]:
-        """Event logs win over text and tables, and those over tables that tbbridge made."""
 
-        def is_real(each: Found) -> bool:
-            return any(file.location not in stand_ins for file in each.input.files)
+def _choose(found: list[Found], ours: set[str], stand_ins: Container[str], unread: Unread) -> list[Found]:
+    """Event logs win over text and tables, and those over tables that tbbridge made."""
 
-        def is_event_log(each: Found) -> bool:
-            return formats.get(each.format).is_event_log and is_original(each)
+    def is_real(each: Found) -> bool:
+        return any(file.location not in stand_ins for file in each.input.files)
 
-        def is_original(each: Found) -> bool:
-            return each.input.location not in ours
+    def is_event_log(each: Found) -> bool:
+        return formats.get(each.format).is_event_log and is_original(each)
 
-        for wins, kind, why in (
-            (is_event_log, NoticeKind.OUTRANKED, "event logs win"),
-            (is_original, NoticeKind.PASSED_OVER, "they look like tbbridge's own output"),
-        ):
-            if not any(wins(each) and is_real(each) for each in found):
-                continue
-            losers = [each for each in found if not wins(each) and is_real(each)]
-            found = [each for each in found if wins(each)]
-            if losers:
-                labels = [file.label for each in losers for file in each.input.files]
-                names = ",".join(dict.fromkeys(each.format for each in (*found, *losers)))
-                what = f"{counted(len(labels), 'file')} ({listed(labels)}): {why}; to read all, add --from {names}"
-                self._pass_over(root, what, kind)
-        return found
+    def is_original(each: Found) -> bool:
+        return each.input.location not in ours
 
-    def _pass_over(self, root: str, what: str, kind: NoticeKind = NoticeKind.PASSED_OVER) -> None:
-        self._reporter.notify(kind, f"passed over {what}", path=storage.redact(root))
+    for wins, kind, why in (
+        (is_event_log, NoticeKind.OUTRANKED, "event logs win"),
+        (is_original, NoticeKind.PASSED_OVER, "they look like tbbridge's own output"),
+    ):
+        if not any(wins(each) and is_real(each) for each in found):
+            continue
+        losers = [each for each in found if not wins(each) and is_real(each)]
+        found = [each for each in found if wins(each)]
+        names = ",".join(dict.fromkeys(each.format for each in (*found, *losers)))
+        locations = [file.location for each in losers for file in each.input.files]
+        unread.say("file", locations, f"{why}; to read all, add --from {names}", kind)
+    return found
+
+
+def _locations(found: Iterable[Found]) -> set[str]:
+    return {file.location for each in found for file in each.input.files}
+
+
+def _may_hold_data(file: File) -> bool:
+    return file.size > 0 and not file.name.startswith(PRIVATE_PREFIX)
 
 
 def _rank(name: str) -> int:

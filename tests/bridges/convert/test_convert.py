@@ -210,14 +210,6 @@ def test_wrong_keywords(options, message):
         convert(text_log("a.log"), to_format="tfevents", **options)
 
 
-def test_verify_warns_whenever_the_originals_hold_more():
-    event_log("runs/a")
-    assert messages(convert("runs", "all.csv", verify=True, rename=("loss", "cost"))) == ""
-    assert "options select" in messages(convert("runs", "some.csv", verify=True, steps="1:"))
-    text_log("runs/train.log")
-    assert "passed over): keep them" in messages(convert("runs", "most.csv", verify=True))
-
-
 def test_a_file_name_that_misleads():
     text_log("a.log")
     assert "named like parquet" in messages(convert("a.log", "a.parquet", to_format="csv"))

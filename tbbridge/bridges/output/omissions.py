@@ -1,0 +1,59 @@
+"""The list of what sources hold beyond their curves as read: `--verify` did not carry it, `diff` did not compare it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from tbbridge.bridges.transforms import Plan
+from tbbridge.bridges.transforms.options import LOSSLESS
+from tbbridge.model import SCALAR, Run
+from tbbridge.notices import Notice, NoticeKind, losses_in
+from tbbridge.wording import counted, listed
+
+HPARAM = "hparam"
+
+
+def count_besides_curves(run: Run, *, hparams: bool) -> dict[str, int]:
+    """The run's records that are no scalars by kind, and its `hparams` if asked."""
+    counts: dict[str, int] = {}
+    for content in run.contents:
+        if content.kind != SCALAR:
+            counts[content.kind] = counts.get(content.kind, 0) + content.records
+    return counts | ({HPARAM: len(run.hparams)} if hparams and run.hparams else {})
+
+
+def counted_records(count: int, kind: str) -> str:
+    """`3 image records`, `2 hparams`."""
+    return counted(count, kind if kind == HPARAM else f"{kind} record")
+
+
+def of_runs(what: str, runs: Iterable[str], kind: NoticeKind = NoticeKind.LEFT_OUT) -> Notice:
+    names = tuple(runs)
+    return Notice(kind, f"{what} of {counted(len(names), 'run')} ({listed(names)})", names=names)
+
+
+def records_omitted(counts_by_run: Mapping[str, Mapping[str, int]]) -> Iterator[Notice]:
+    """An entry for each kind of record."""
+    for kind in dict.fromkeys(kind for counts in counts_by_run.values() for kind in counts):
+        amounts = {run: counts[kind] for run, counts in counts_by_run.items() if kind in counts}
+        yield of_runs(counted_records(sum(amounts.values()), kind), amounts)
+
+
+def omissions(records: Iterable[Notice], notices: Iterable[Notice], plan: Plan) -> list[Notice]:
+    """The whole list: the options that change points, the `records`, and the losses among the `notices`."""
+    entries = []
+    if options := ", ".join(option.spelling for option in plan.options_outside(LOSSLESS)):
+        entries.append(Notice(NoticeKind.LEFT_OUT, f"whatever the options select away or change ({options})"))
+    alike: dict[tuple[NoticeKind, str, bool], list[Notice]] = {}
+    for loss in dict.fromkeys(losses_in(notices)):
+        alike.setdefault((loss.kind, loss.message, loss.path is None), []).append(loss)
+    return [*entries, *records, *map(_as_one, alike.values())]
+
+
+def _as_one(alike: list[Notice]) -> Notice:
+    """One entry for the same words said of many files or runs."""
+    first = alike[0]
+    subjects = tuple(dict.fromkeys(filter(None, (notice.path or notice.run for notice in alike))))
+    if len(subjects) < 2:
+        return first
+    return Notice(first.kind, f"{'' if first.path else 'runs '}{listed(subjects)}: {first.message}", names=subjects)
