@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tbbridge
@@ -96,6 +97,11 @@ def test_records_hparams_and_options_are_named():
     assert {"1 image record of 1 run ('.')", "2 hparams of 1 run ('trial')"} <= set(entries)
 
 
+def test_a_column_of_text_is_named():
+    put("a.csv", b"step,loss,remark\n1,0.5,slow\n2,0.4,node died\n3,0.3,back up\n")
+    assert not_carried("a.csv") == ["a.csv: passed over 1 column of text ('remark')"]
+
+
 def test_files_of_other_formats_than_from_are_named():
     event_log("runs/a"), text_log("runs/train.log")
     (entry,) = not_carried(from_format="log")
@@ -114,8 +120,8 @@ def test_a_loss_is_remembered_only_with_its_own_input(jobs):
 def test_a_loss_that_the_sink_tells_last_is_remembered():
     tbbridge.write(Run("r", {"x": curve([1], times=[10.0]), "y": curve([2], times=[20.0])}), "in.parquet")
     for _ in range(2):
-        (entry,) = not_carried("in.parquet", "out.csv", wide=True, update=True)
-        assert "one wall time" in entry
+        report = tbbridge.convert("in.parquet", "out.csv", wide=True, update=True, reporter=Reporter())
+        assert messages(report).count("one wall time") == 1
 
 
 def test_without_verify_a_search_notes_only_archives_and_dangling_links():
@@ -173,7 +179,9 @@ def test_diff_names_the_hparams_of_a_run_without_curves():
     ],
 )
 def test_diff_names_what_it_overlooks_in_curves(to_format, options, expected):
-    tbbridge.write(Run("r", {"x": curve([1, 2], steps=[5, 4], times=[1.7e9 + 0.25, 1.7e9 + 1])}), "a.parquet")
+    tbbridge.write(
+        Run("r", {"x": curve([1, 2, 2], steps=[4, 5, 5], times=1.7e9 + np.array([0.25, 1, 1]))}), "a.parquet"
+    )
     verified("a.parquet", "copy", to_format=to_format)
     entries = not_compared("a.parquet", "copy", **options)
     assert [entry[: len(start)] for entry, start in zip(entries, expected, strict=True)] == expected

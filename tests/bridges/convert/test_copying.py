@@ -38,6 +38,7 @@ def test_without_options_the_records_are_the_same_bytes(name):
         {"steps": "0:1", "rename_run": ("*", "x{run}")},
     ],
 )
+@pytest.mark.filterwarnings("ignore:no tag matches")  # no sample has the tags of every item
 def test_the_copy_holds_what_reading_with_those_options_gives(name, options):
     report = tbbridge.convert(SAMPLES / name, "out", to_format=FORMATS[name], verify=True, **options)
     expected = tbbridge.read(SAMPLES / name, **options)

@@ -18,7 +18,7 @@ from tbbridge.formats.tables.roles.groups import Grouping, find_grouping, group_
 from tbbridge.formats.tables.table import Column, Table, joined
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File, filenames
-from tbbridge.wording import listed
+from tbbridge.wording import counted, listed
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -85,7 +85,10 @@ def _inferred_roles(table: Table, file: File, context: Context) -> Roles:
     curves = _chart_export(values) or _named_curves(table, values, grouping, file)
     roles = Roles(counter, clock, grouping, curves, configuration + settings)
     if curves:
-        context.reporter.notify(NoticeKind.INFERRED, _summary(table, roles, _without(free, values)), path=file.label)
+        context.reporter.notify(NoticeKind.INFERRED, _summary(table, roles), path=file.label)
+        if unread := [column.name or f"column {table.columns.index(column) + 1}" for column in _without(free, values)]:
+            message = f"passed over {counted(len(unread), 'column')} of text ({listed(unread)})"
+            context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label, names=unread)
     return roles
 
 
@@ -167,7 +170,7 @@ def _chart_export(values: list[Column]) -> list[CurveColumn]:
     return curves
 
 
-def _summary(table: Table, roles: Roles, unread: list[Column]) -> str:
+def _summary(table: Table, roles: Roles) -> str:
     """Which columns were taken for what, in one line."""
 
     def called(columns: list[Column]) -> str:
@@ -186,7 +189,7 @@ def _summary(table: Table, roles: Roles, unread: list[Column]) -> str:
         ("runs from", roles.grouping.runs),
         ("tags from", roles.grouping.tags),
         ("settings:", roles.settings),
-        ("not curves:", spare + unread),
+        ("not curves:", spare),
     ):
         if columns:
             parts.append(f"{role} {called(columns)}")
