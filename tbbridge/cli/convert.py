@@ -106,7 +106,7 @@ def _summary(report: Report) -> Iterator[str]:
         location = f"./{report.output}" if report.output.startswith("-") else report.output
         target = formats.get(report.to_format)
         # Viewers open few kinds of URL, so for one of those suggest `tbbridge ls`.
-        is_remote_file = is_url(location) and not target.serves(location)
+        is_remote_file = is_url(location) and not target.accepts(location)
         words = ("tbbridge", "ls", location) if is_remote_file else target.view_command(location)
         yield f"View with: {shlex.join(words)}"
 

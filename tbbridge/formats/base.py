@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tbbridge import storage
 from tbbridge.errors import UsageError
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.model import HParam, Medium, Run, Series
@@ -53,6 +54,8 @@ class Format:
     reads_folders: bool = False
     #: Suffixes of a format that writes one file, the usual one first. Empty for one that writes a folder.
     suffixes: tuple[str, ...] = ()
+    #: Names of an output folder that stand for this format, as its suffixes do for a file.
+    folder_names: tuple[str, ...] = ()
     #: The output is not text, so it is kept off a terminal.
     is_binary: bool = False
     holds_hparams: bool = False
@@ -69,6 +72,14 @@ class Format:
     def serves(self, uri: str) -> bool:
         """Whether `uri` is the address of a service or database that this format talks to, and not of a file."""
         return False
+
+    def accepts(self, location: str) -> bool:
+        """As `serves`, where the user named this format. A store in a local folder counts too."""
+        return storage.is_url(location) and self.serves(location)
+
+    def output_location(self, given: str) -> str:
+        """The standard spelling of an output that the user gave for this format."""
+        return storage.normalise(given)
 
     def file_behind(self, uri: str) -> str | None:
         """The local file that holds a database which this format `serves`, if there is one."""

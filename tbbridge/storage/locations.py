@@ -35,15 +35,15 @@ def is_searched(folder_name: str) -> bool:
 
 
 def normalise(location: str) -> str:
-    """The standard spelling of a location: `S3://a` is `s3://a`, `zip::a` is `zip://::a`, `file:///a` is `/a`."""
+    """The standard spelling of a location: `S3://a` is `s3://a`, `zip::a` is `zip://::a`, `file:./a` is `./a`."""
+    if local := re.match(r"(?i)file:(?!:)(//((localhost|127\.0\.0\.1)(?=/))?)?", location):
+        from urllib.request import url2pathname
+
+        return url2pathname(location[local.end() :])
     if not is_url(location):
         return location
     location = re.sub(r"\A[A-Z]+(?=://)", lambda scheme: scheme[0].lower(), location)
-    if not location.startswith("file://"):
-        return re.sub(rf"\A({_ARCHIVES})::", r"\1://::", location)
-    from urllib.request import url2pathname
-
-    return url2pathname(re.sub(r"\Afile://(localhost(?=/))?", "", location))
+    return re.sub(rf"\A({_ARCHIVES})::", r"\1://::", location)
 
 
 def redact(text: str) -> str:

@@ -10,6 +10,7 @@ import errno
 import functools
 import html
 import re
+import ssl
 import urllib.error
 import urllib.request
 from collections.abc import Mapping, Sequence
@@ -38,12 +39,12 @@ class _Redirects(urllib.request.HTTPRedirectHandler):
         return onward
 
 
-@functools.cache
-def _opener() -> urllib.request.OpenerDirector:
-    return urllib.request.build_opener(_Redirects)
+@functools.lru_cache(2)
+def _opener(tls: ssl.SSLContext | None) -> urllib.request.OpenerDirector:
+    return urllib.request.build_opener(_Redirects, urllib.request.HTTPSHandler(context=tls))
 
 
-def request(url: str, headers: Mapping[str, str] | None = None) -> Any:
+def request(url: str, headers: Mapping[str, str] | None = None, *, tls: ssl.SSLContext | None = None) -> Any:
     """The server's response to a GET, whatever its status. A user and password in the URL are sent as basic auth."""
     with as_os_errors(url):
         parts = urlsplit(url)
@@ -53,7 +54,7 @@ def request(url: str, headers: Mapping[str, str] | None = None) -> Any:
         if user:
             asked.add_unredirected_header("Authorization", "Basic " + base64.b64encode(unquote(user).encode()).decode())
         try:
-            return _opener().open(asked, timeout=_TIMEOUT)
+            return _opener(tls).open(asked, timeout=_TIMEOUT)
         except urllib.error.HTTPError as refusal:
             return refusal
         except urllib.error.URLError as error:

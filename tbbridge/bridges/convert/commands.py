@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -45,8 +46,10 @@ def convert(
     target = destination.target_format(to_format or options.pop("to", None), given, relay)
     request = Request.build(source, options, relay, target)
     request.require_sources()
-    location = given or destination.default_output(request.sources, target)
     report_location = None if report is None else location_of(report)
+    location = (
+        target.output_location(os.fspath(output)) if output else destination.default_output(request.sources, target)
+    )
     if verify:
         check_verifiable(location, target, request)
         request = replace(request, exhaustive=True, counterparts=tuple(filter(None, (location, report_location))))
@@ -117,8 +120,8 @@ def write(
 ) -> Report:
     """Write runs from memory, taking them one at a time. The keys of a mapping become the runs' names."""
     relay = Relay(reporter)
-    location = location_of(output)
-    target = destination.target_format(to_format or options.pop("to", None), location, relay)
+    target = destination.target_format(to_format or options.pop("to", None), location_of(output), relay)
+    location = target.output_location(os.fspath(output))
     request = Request.build((), options, relay, target)
     if verify:
         check_verifiable(location, target, request)

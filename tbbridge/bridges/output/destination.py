@@ -29,9 +29,15 @@ def target_format(name: str | None, output: str | None, reporter: Reporter) -> F
             _check_file_name(output, chosen, reporter)
         return chosen
     for candidate in formats.each(reporter) if output else ():
-        if output and candidate.can_write and (file_name.endswith(candidate.suffixes) or is_service(candidate, output)):
+        if output and candidate.can_write and _stands_for(output, candidate):
             return candidate
     raise UsageError(f"say what to write with --to: {_writable(reporter)}")
+
+
+def _stands_for(output: str, candidate: Format) -> bool:
+    if storage.base_name(output).lower().endswith(candidate.suffixes):
+        return True
+    return os.path.basename(os.path.normpath(output)) in candidate.folder_names or candidate.serves(output)
 
 
 def _check_file_name(output: str, chosen: Format, reporter: Reporter) -> None:
@@ -46,7 +52,7 @@ def _check_file_name(output: str, chosen: Format, reporter: Reporter) -> None:
 
 
 def is_service(target: Format, location: str) -> bool:
-    return storage.is_url(location) and target.serves(location)
+    return target.accepts(location)
 
 
 def _writable(reporter: Reporter) -> str:

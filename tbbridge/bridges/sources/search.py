@@ -48,9 +48,11 @@ def discover(
     The `implied` formats get any file that they can read and that no other format is certain of.
     """
     search = _Search(from_formats, implied, reporter)
-    if storage.is_url(location):
+    is_url = storage.is_url(location)
+    if is_url or not (location == storage.STANDARD_STREAM or storage.stat(location)):
         for candidate in search.candidates():
-            if candidate.serves(location):
+            is_named = is_url and list(from_formats or implied) == [candidate.name]
+            if candidate.accepts(location) if is_named else candidate.serves(location):
                 service = Input(location, (), is_folder=True, named=True)
                 return Discovery(location, [Found(candidate.name, service)])
     file = open_source(location, cleanup)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tbbridge import storage
 from tbbridge.formats.base import Format, Precision
 from tbbridge.formats.inputs import Context, Input, Match, Probe
+from tbbridge.formats.mlflow import addresses
 from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, RUN_FILE, SQLITE_MAGIC, describes_run, is_database_uri
 from tbbridge.model import HParam, Run
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
-from tbbridge.storage.locations import is_web
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
@@ -28,7 +28,8 @@ class MlflowFormat(Format):
     name = "mlflow"
     description = "MLflow tracking stores: mlflow.db, a tracking URI, or an mlruns folder"
     is_event_log = True
-    suffixes = (".db",)
+    suffixes = (addresses.DATABASE_SUFFIX,)
+    folder_names = (addresses.FOLDER_NAME,)
     is_binary = True
     holds_hparams = True
     keeps_order = False
@@ -46,11 +47,13 @@ class MlflowFormat(Format):
         return Match.NO
 
     def serves(self, uri: str) -> bool:
-        if is_web(uri):
-            from tbbridge.formats.mlflow.server import is_tracking_server
+        return addresses.is_service(uri, named=False)
 
-            return is_tracking_server(uri)
-        return is_database_uri(uri) or uri.startswith("databricks://")
+    def accepts(self, location: str) -> bool:
+        return addresses.is_folder_store(location) or addresses.is_service(location, named=True)
+
+    def output_location(self, given: str) -> str:
+        return addresses.output_location(given)
 
     def file_behind(self, uri: str) -> str | None:
         from tbbridge.formats.mlflow.database import sqlite_path
@@ -94,10 +97,10 @@ class MlflowFormat(Format):
         return dict(as_params(hparams))
 
     def view_command(self, location: str) -> Sequence[str]:
-        if is_database_uri(location):
+        if is_database_uri(location) or addresses.is_folder_store(location):
             return ("mlflow", "ui", "--backend-store-uri", location)
-        if storage.is_url(location) or not location.endswith(self.suffixes):
-            return super().view_command(location)
+        if ":" in location and not os.path.isfile(location):
+            return (*super().view_command(location), "--from", self.name)
         return ("mlflow", "ui", "--backend-store-uri", f"sqlite:///{location}")
 
 

@@ -95,7 +95,7 @@ class Database(NamedTuple):
 
 def sqlite_path(uri: str) -> str | None:
     """The file that a URI names, if it names one."""
-    if not uri.startswith("sqlite"):
+    if not (uri.startswith("sqlite") and is_database_uri(uri)):
         return None
     path = uri.partition(":///")[2].partition("?")[0]
     return path if os.path.exists(path) else unquote(path)

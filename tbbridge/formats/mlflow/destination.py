@@ -6,9 +6,11 @@ import contextlib
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 from tbbridge import storage
 from tbbridge.errors import OutputError, SourceError, UsageError, import_extra
+from tbbridge.formats.mlflow import addresses
 from tbbridge.formats.mlflow.database import Database, open_remote, open_sqlite, sqlite_path
 from tbbridge.formats.mlflow.server import using_client
 from tbbridge.formats.mlflow.store import is_database_uri
@@ -24,9 +26,13 @@ class StoreDestination:
         self._location = location = output.location
         self._label = storage.redact(location)
         self._cleanup = contextlib.ExitStack()
-        is_service = is_database_uri(location) or location.startswith(("http://", "https://", "databricks://"))
+        is_service = addresses.is_service(location, named=True)
         self._is_object = storage.is_url(location) and not is_service
-        self._path = sqlite_path(location) if storage.is_url(location) else _database_file(location)
+        self.is_folder = not is_service and addresses.is_folder_store(location)
+        if self.is_folder:
+            _check_folders_allowed(location)
+        is_file = not (is_service or self._is_object or self.is_folder)
+        self._path = location if is_file else sqlite_path(location) if is_service else None
         if self._path in ("", ":memory:", storage.STANDARD_STREAM):
             raise UsageError("give -o a tracking URI or a database file, such as sqlite:///mlflow.db")
         if identity(self._path or location) in output.sources:
@@ -47,7 +53,7 @@ class StoreDestination:
             return _sqlite_uri(self._path)
         if is_database_uri(self._location):
             self._check(open_remote(self._location))
-        return self._location
+        return Path(self._location).resolve().as_uri() if self.is_folder else self._location
 
     def _temporary_path(self) -> str:
         return os.path.join(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tbbridge-")), "mlflow.db")
@@ -84,16 +90,12 @@ class StoreDestination:
         self._cleanup.close()
 
 
-def _database_file(path: str) -> str | None:
-    """`path`, unless it stands for a folder store."""
-    if not os.path.isdir(path) and not path.endswith(("/", "mlruns")):
-        return path
+def _check_folders_allowed(path: str) -> None:
     if os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):
         raise OutputError(
             f"{path}: MLflow no longer writes to folders; name a database such as mlflow.db, "
             "or set MLFLOW_ALLOW_FILE_STORE=true"
         )
-    return None
 
 
 def _installed_schema_version() -> str:

@@ -8,7 +8,6 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
-from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,51 +15,30 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.errors import SourceError, TbbridgeError, import_extra
+from tbbridge.formats.mlflow.addresses import DATABRICKS
 from tbbridge.formats.mlflow.store import NAME_TAG, POINT, Points, RunContent, StoredRun, cause_of
 from tbbridge.storage.locations import is_web
 
-_QUESTION = "/api/2.0/mlflow/experiments/get-by-name?experiment_name=Default"
-_CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_AUTH")
 _SECONDS_FOR_A_PROBE = 5
 _ONE_USER = threading.RLock()  # of the client, so that each thread puts back what it muted
-
-
-def is_tracking_server(url: str) -> bool:
-    """Whether an http(s) URL is a tracking server, as opposed to a file or a folder."""
-    from tbbridge.storage.web import request
-
-    if url.rstrip("/") == os.environ.get("MLFLOW_TRACKING_URI", "").rstrip("/"):
-        return True
-    try:
-        parts = urlsplit(url)
-        if parts.query or "." in parts.path.rpartition("/")[2]:
-            return False
-        with request(url.rstrip("/") + _QUESTION) as response:
-            if response.status in (401, 403):
-                challenge = response.headers.get("WWW-Authenticate", "")
-                return "mlflow" in challenge or any(name in os.environ for name in _CREDENTIALS)
-            answer = response.read(1000)
-    except (OSError, ValueError, HTTPException):
-        return False  # the attempt to read it as a file will report the fault
-    return answer.startswith(b"{") and (b'"experiment_id"' in answer or b'"RESOURCE_DOES_NOT_EXIST"' in answer)
 
 
 @contextlib.contextmanager
 def using_client(location: str, failure: type[TbbridgeError], doing: str) -> Iterator[Any]:
     """Yields the `mlflow` module. Its errors become a `failure` of one line without credentials."""
     mlflow = import_extra("mlflow", "mlflow")
-    logger = logging.getLogger("mlflow")  # by default it reports, for example, each step of making a database
-    with _ONE_USER:
-        level = logger.level
-        logger.setLevel(logging.ERROR)
+    # By default they report, for example, each step of making a database.
+    loggers = [logging.getLogger(name) for name in ("mlflow", "databricks.sdk")]
+    with _ONE_USER, contextlib.ExitStack() as muted:
+        for logger in loggers:
+            muted.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
         try:
             yield mlflow
         except TbbridgeError:
             raise
         except Exception as error:
             raise failure(f"{storage.redact(location)}: cannot {doing}: {cause_of(error, location)}") from None
-        finally:
-            logger.setLevel(level)
 
 
 def connect(mlflow: Any, uri: str) -> Any:
@@ -68,20 +46,27 @@ def connect(mlflow: Any, uri: str) -> Any:
     # The client takes its retries from the environment only, and by default waits four minutes for a dead server.
     if is_web(uri) and "MLFLOW_HTTP_REQUEST_MAX_RETRIES" not in os.environ:
         _probe(uri)
-    return mlflow.MlflowClient(uri)
+    return mlflow.MlflowClient(DATABRICKS if uri == f"{DATABRICKS}://" else uri)
 
 
 def _probe(url: str) -> None:
-    """Raise if no server is at `url`. It is asked through `requests`, and so through the same proxy as the client's."""
+    """Raise if no server is at `url`. It is asked through `requests`, with the client's proxy and certificates."""
     requests = import_extra("requests", "mlflow")
+    settings = import_extra("mlflow.utils.credentials", "mlflow").get_default_host_creds(url)
     # A gateway answers 502 or 503 for a server that is gone.
     retries = requests.adapters.Retry(
         2, read=False, other=0, backoff_factor=1, status_forcelist=(502, 503), respect_retry_after_header=False
     )
-    # A server that is slow, or needs the client's own certificates, is there.
-    with requests.Session() as session, contextlib.suppress(requests.ReadTimeout, requests.exceptions.SSLError):
+    # A server that is slow is there.
+    with requests.Session() as session, contextlib.suppress(requests.ReadTimeout):
         session.mount(f"{urlsplit(url).scheme}://", requests.adapters.HTTPAdapter(max_retries=retries))
-        session.get(f"{url.rstrip('/')}/health", timeout=_SECONDS_FOR_A_PROBE, allow_redirects=False)
+        session.get(
+            f"{url.rstrip('/')}/health",
+            timeout=_SECONDS_FOR_A_PROBE,
+            allow_redirects=False,
+            verify=settings.verify,
+            cert=settings.client_cert_path,
+        )
 
 
 def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
@@ -108,8 +93,8 @@ def runs_on_server(uri: str, only_experiment: str | None) -> list[StoredRun]:
     runs = []
     with using_client(uri, SourceError, "read") as mlflow:
         client, everything = connect(mlflow, uri), mlflow.entities.ViewType.ALL
-        experiments = list(every_page(client.search_experiments, everything))
-        for experiment in [each for each in experiments if each.name == only_experiment] or experiments:
+        chosen = client.get_experiment_by_name(only_experiment) if only_experiment else None
+        for experiment in [chosen] if chosen else every_page(client.search_experiments, everything):
             for run in every_page(client.search_runs, [experiment.experiment_id], run_view_type=everything):
                 info, load = run.info, functools.partial(content, run)
                 is_deleted = "deleted" in (info.lifecycle_stage, experiment.lifecycle_stage)

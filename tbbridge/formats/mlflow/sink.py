@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.errors import OutputError, import_extra
+from tbbridge.errors import OutputError, UsageError, import_extra
+from tbbridge.formats.mlflow.addresses import is_databricks
 from tbbridge.formats.mlflow.content import content_of, digest_of, identities, metric_batches, param_batches, time_span
 from tbbridge.formats.mlflow.destination import StoreDestination
 from tbbridge.formats.mlflow.server import connect, every_page, history, using_client
@@ -28,6 +29,8 @@ class MlflowSink(Sink):
     """A tracking store has no transactions, so each run shows as it is added and stays after an abort."""
 
     def __init__(self, output: Output, experiment: str, reporter: Reporter) -> None:
+        if is_databricks(output.location) and not experiment.startswith("/"):
+            raise UsageError("Databricks names an experiment by its path; give one, as in --experiment /Shared/runs")
         self._output = output
         self._experiment_name = experiment
         self._reporter = reporter

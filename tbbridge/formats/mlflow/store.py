@@ -50,10 +50,12 @@ def is_database_uri(location: str) -> bool:
 
 def cause_of(error: BaseException, location: str) -> str:
     """The error of a client or driver as one line, without the credentials of `location`."""
+    from ssl import SSLError
+
     # A refused connection comes wrapped in four layers, of which only the innermost says anything.
     inner: BaseException | None = error
     while inner:
-        if isinstance(inner, (ConnectionError, TimeoutError)):
+        if isinstance(inner, (ConnectionError, TimeoutError, SSLError)):
             error = inner
         inner = inner.__cause__ or inner.__context__
     return without_secrets(reason(error), location).strip().partition("\n")[0][:_LONGEST_REASON]
