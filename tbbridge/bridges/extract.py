@@ -63,7 +63,7 @@ def extract(
     if report.output in ("", storage.STANDARD_STREAM):
         raise UsageError("extract writes a folder of files; give -o a folder")
     with contextlib.ExitStack() as cleanup:
-        parts = [part for job in plan_jobs(request, relay, cleanup) for part in job.parts]
+        parts = [part for job in plan_jobs(request, relay, cleanup, for_media=True) for part in job.parts]
         protected = frozenset(identity(file.location) for part in parts for file in part.input.files)
         where = listed(storage.redact(source.location) for source in request.sources)
         parts = selection.choose_runs(_with_media(parts, where))

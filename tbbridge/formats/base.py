@@ -97,6 +97,10 @@ class Format:
             for folder, files in by_folder(recognised).items()
         ]
 
+    def borrowed(self, source: Input) -> Sequence[File]:
+        """The files of other formats that `read` joins to this input's run. Their curves give no runs of their own."""
+        return ()
+
     def wrote(self, file: File) -> bool:
         """Whether tbbridge wrote this file of a folder format, and so named its folder too."""
         return False

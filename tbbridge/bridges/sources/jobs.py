@@ -20,7 +20,7 @@ from tbbridge.formats.inputs import Context, Input
 from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
-from tbbridge.storage.locations import absolute, segments
+from tbbridge.storage.locations import absolute, identity, segments
 from tbbridge.wording import listed
 
 # Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
@@ -118,8 +118,10 @@ def _read_part(part: Part, context: Context) -> Iterator[Run]:
         context.reporter.notify(NoticeKind.PASSED_OVER, "holds no curves", path=Job((part,)).label)
 
 
-def plan_jobs(request: Request, reporter: Reporter, cleanup: contextlib.ExitStack) -> list[Job]:
-    """Find and name everything in the request's sources."""
+def plan_jobs(
+    request: Request, reporter: Reporter, cleanup: contextlib.ExitStack, *, for_media: bool = False
+) -> list[Job]:
+    """Find and name everything in the request's sources. `for_media` leaves borrowed files with their own format."""
     request.require_sources()
     sources = list(dict.fromkeys(request.sources))
     places = frozenset(segments(source.location) for source in sources)
@@ -128,19 +130,21 @@ def plan_jobs(request: Request, reporter: Reporter, cleanup: contextlib.ExitStac
         discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats, scope)
         for source in sources
     ]
+    if not for_media:
+        discoveries = _without_borrowed(discoveries)
     # A pipe's copy lies in a temporary folder, which says nothing about names.
     shared = common_parent(
         [found.folder for source, found in zip(sources, discoveries, strict=True) if _has_path(source, found)]
     )
     together: dict[object, list[Part]] = {}
-    seen: set[tuple[str | None, tuple[str, ...]]] = set()
+    seen: set[tuple[str | None, str, tuple[str, ...]]] = set()
     for source, discovery in zip(sources, discoveries, strict=True):
         depth = len(shared if _has_path(source, discovery) else segments(discovery.folder))
         for found in discovery.found:
             part = _named(found, source, depth, alone=len(sources) == 1)
             if len(sources) > 1:
                 # A file that an earlier source brought under the same name is read once.
-                keys = {(source.name, segments(file.location)): file for file in found.input.files}
+                keys = {(source.name, found.format, segments(file.location)): file for file in found.input.files}
                 files = tuple(file for key, file in keys.items() if key not in seen)
                 seen.update(keys)
                 if found.input.files and not files:
@@ -153,6 +157,20 @@ def plan_jobs(request: Request, reporter: Reporter, cleanup: contextlib.ExitStac
         raise NoCurvesError(f"found no {wanted} to read in {listed(storage.redact(each.location) for each in sources)}")
     jobs = [Job(tuple(parts)) for parts in together.values()]
     return _flattened(jobs) if request.flatten else jobs
+
+
+def _without_borrowed(discoveries: list[Discovery]) -> list[Discovery]:
+    """A file that another format reads as part of its run is not read again, under any link to it."""
+    inputs = (found for discovery in discoveries for found in discovery.found)
+    borrowers = {identity(file.location): name for name, each in inputs for file in formats.get(name).borrowed(each)}
+
+    def remaining(found: Iterable[Found]) -> Iterator[Found]:
+        for name, source in found:
+            files = tuple(file for file in source.files if borrowers.get(identity(file.location), name) == name)
+            if files or not source.files:
+                yield Found(name, source._replace(files=files))
+
+    return [each._replace(found=list(remaining(each.found))) for each in discoveries] if borrowers else discoveries
 
 
 def _has_path(source: Source, discovery: Discovery) -> bool:

@@ -87,6 +87,9 @@ class Request:
                 first, takers = readers.get(option.name, (option, ()))
                 readers[option.name] = (first, (*takers, candidate.name))
         format_options |= take_options(given, (option for option, _ in readers.values()))
+        if "step_from" in transform_options:
+            # For readers that give the curves of one run different axes.
+            format_options["step_from"] = transform_options["step_from"]
         if given:
             raise _unknown_option(next(iter(given)), target, reporter)
         from_formats = tuple(name.strip() for names in own.get("from_format", ()) for name in names.split(","))

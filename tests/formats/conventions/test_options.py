@@ -58,6 +58,10 @@ def save(form, columns, *, delimiter=None, encoding="utf-8"):
 
 
 def step(form):
+    if form == "wandb":
+        path = FIXTURES / "wandb" / "run-client-0.13.wandb"
+        assert curves(path, form, step="val.top.1")["train/loss"].steps.tolist() == [0, 1, 2, 3, 4]
+        return
     path = save(form, {"step": [1, 2, 3], "seen": [64, 128, 192], "loss": [0.5, 0.25, 0.125]})
     assert curves(path, form)["loss"].steps.tolist() == [1, 2, 3]
     assert curves(path, form, step="seen")["loss"].steps.tolist() == [64, 128, 192]

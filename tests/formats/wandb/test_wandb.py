@@ -5,8 +5,6 @@ import math
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,23 +13,11 @@ import pytest
 import tbbridge
 from tbbridge.errors import DamageError, SourceError
 from tbbridge.notices import NoticeKind, Reporter
-from tests.support import FIXTURES, require_module
+from tests.formats.wandb.client import job
+from tests.support import FIXTURES
 
 JOB = Path(__file__).with_name("wandb_job.py")
 OLD_FILE = FIXTURES / "wandb" / "run-client-0.13.wandb"
-
-
-def job(folder, *arguments):
-    require_module("wandb")
-    places = {f"WANDB_{name}DIR": str(folder) for name in ("", "CACHE_", "CONFIG_", "DATA_")}
-    return subprocess.Popen(
-        [sys.executable, JOB, *arguments],
-        cwd=folder,
-        env=os.environ | places,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    )
 
 
 @pytest.mark.parametrize("client", ["old", "json", "typed"])
@@ -39,7 +25,7 @@ def test_history_and_config_are_read_whole(client, tmp_path):
     if client == "old":
         shutil.copy(OLD_FILE, tmp_path)
     else:
-        with job(tmp_path, client) as process:
+        with job(JOB, tmp_path, client) as process:
             assert process.wait(120) == 0
     runs = tbbridge.read(tmp_path)
     (run,) = runs.values()
@@ -59,7 +45,7 @@ def test_history_and_config_are_read_whole(client, tmp_path):
 
 
 def test_a_killed_job_gives_all_that_reached_the_disk(tmp_path):
-    with job(tmp_path, "crash") as process:
+    with job(JOB, tmp_path, "crash") as process:
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGKILL)
     (run,) = tbbridge.read(tmp_path, strict=True).values()
@@ -89,7 +75,7 @@ def points_of(content):
         for tag, series in run.series.items()
         for step, value in zip(series.steps.tolist(), series.values.tolist(), strict=True)
     }
-    return points, {notice.kind for notice in reporter.notices}
+    return points, {notice.kind for notice in reporter.notices} - {NoticeKind.PASSED_OVER}
 
 
 def test_a_file_cut_anywhere_gives_more_the_later_the_cut_and_no_damage():
@@ -119,3 +105,12 @@ def test_an_unknown_version_is_refused():
     content = OLD_FILE.read_bytes()
     with pytest.raises(SourceError, match="version 9"):
         points_of(content[:6] + b"\x09" + content[7:])
+
+
+def test_what_is_not_carried_is_named(projects):
+    report = tbbridge.convert(projects / "extras", "out.parquet", from_format="wandb", verify=True, reporter=Reporter())
+    assert report.left_behind == {"table": 1}
+    said = "\n".join(notice.message for notice in report.notices if notice.kind is NoticeKind.PASSED_OVER)
+    for name in ("'baseline'", "'try 2'", "'seeds'", "'best'", "'model.txt'", "'calm-sea'", "1 artifact", "console"):
+        assert name in said
+    assert "'loss'" not in said

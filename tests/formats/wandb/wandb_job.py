@@ -14,7 +14,9 @@ run = wandb.init(
     mode="offline",
     name="brisk-river-7",
     config={"lr": 0.001, "optimizer": {"name": "adam", "betas": [0.9, 0.99]}, "amp": True, "epochs": 1},
-    settings=wandb.Settings(console="off", **(typed if mode == "typed" else {})),
+    settings=wandb.Settings(
+        console="off", x_disable_stats=True, x_disable_meta=True, **(typed if mode == "typed" else {})
+    ),
 )
 run.config.update({"epochs": 3}, allow_val_change=True)
 if mode == "crash":
