@@ -14,6 +14,7 @@ pytest_plugins = ["tests.server_fixtures"]
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     DO_NOT_TRACK="true",
+    HF_HUB_DISABLE_UPDATE_CHECK="true",
     MLFLOW_DISABLE_TELEMETRY="true",
     NO_GCE_CHECK="true",
     WANDB_ERROR_REPORTING="false",

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import http.server
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 from pathlib import Path
@@ -22,6 +24,38 @@ def free_ports(count):
     with contextlib.ExitStack() as stack:
         listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [listener.getsockname()[1] for listener in listeners]
+
+
+class Mock(http.server.BaseHTTPRequestHandler):
+    """The base of stand-ins, for faults and services that no real server here offers."""
+
+    def log_message(self, *arguments):
+        pass
+
+    def answer(self, status, body=b"", headers=None, *, cut=False):
+        """Honours a Range. With `cut`, the connection ends halfway through the body."""
+        headers = dict(headers or {})
+        if status == 200 and (wanted := self.headers["Range"]):
+            first, last = wanted.removeprefix("bytes=").split("-")
+            status, size, body = 206, len(body), body[int(first) : int(last or len(body)) + 1]
+            headers["Content-Range"] = f"bytes {first}-{int(first) + len(body) - 1}/{size}"
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body), "Connection": "close"}).items():
+            self.send_header(name, value)
+        with contextlib.suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body[: len(body) // 2 if cut else None])
+
+
+@contextlib.contextmanager
+def serving(handler, **state):
+    """A web server on a thread, with `url` and `state` as attributes."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        vars(server).update(state, url=f"http://127.0.0.1:{server.server_port}")
+        server.socket.listen(64)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 class Server:

@@ -33,6 +33,13 @@ class Probe:
         self.name = file.name
         self.named = named
 
+    @classmethod
+    def of_name(cls, file: File) -> Probe:
+        """A probe of a file that cannot be read. Its `head` is empty."""
+        probe = cls(file)
+        probe.head = b""
+        return probe
+
     @cached_property
     def head(self) -> bytes:
         """Its first 64 KiB, decompressed."""

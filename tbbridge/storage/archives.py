@@ -56,6 +56,9 @@ class ArchiveBackend(RemoteBackend):
     def _ls(self, fs: Any, path: str) -> Any:
         return _listings(self._connection).get(path.strip("/"), [])
 
+    def _fetch(self, read: Callable[[], bytes]) -> bytes:
+        return read()  # after a wrong checksum, a second read may skip the check
+
     def create(self, location: str) -> NoReturn:
         raise OSError(errno.EROFS, f"{self._scheme} archives can only be read; zip:// can be written")
 

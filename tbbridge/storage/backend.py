@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import io
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple, Protocol, TypeVar
@@ -19,6 +20,7 @@ R = TypeVar("R")
 COPY_SIZE = 1 << 20
 _REQUESTS_AT_ONCE = 16
 _LONGEST_REASON = 300
+_SECONDS_BEFORE_RETRIES = (0.1, 0.5)
 
 
 class PathInfo(NamedTuple):
@@ -38,6 +40,10 @@ class PathInfo(NamedTuple):
 Walk = Iterator[tuple[str, Sequence[PathInfo]]]
 #: Is told each location that a walk cannot read or follow.
 OnError = Callable[[str, OSError], None]
+
+
+class WithheldError(OSError):
+    """The store lists a file, but asking again will not bring its content. The message does not name the file."""
 
 
 class Backend(Protocol):
@@ -110,18 +116,33 @@ def as_os_errors(location: str) -> Iterator[None]:
     """Turns a client's error into an OSError of one line, with no credentials in it or chained to it."""
     try:
         yield
-    except TbbridgeError:
+    except (TbbridgeError, WithheldError):
         raise
     except Exception as error:
         message = " ".join(without_secrets(reason(error), location).split())[:_LONGEST_REASON]
         if isinstance(error, FileNotFoundError):
             # Most clients give only the path.
             raise FileNotFoundError(errno.ENOENT, message if " " in message else "no such file or folder") from None
+        if type(error.__cause__).__name__ == "InvalidObjectState":  # botocore's, which s3fs calls a lack of permission
+            raise WithheldError("in cold storage, such as S3 Glacier, and must be restored first") from None
         if isinstance(error, PermissionError):
             raise PermissionError(errno.EACCES, f"access denied ({message}); check the credentials") from None
-        if any(word in kind.__name__ for kind in type(error).__mro__ for word in ("Connect", "Timeout")):
+        is_network = any(word in kind.__name__ for kind in type(error).__mro__ for word in ("Connect", "Timeout"))
+        if is_network and not isinstance(error, ConnectionResetError):
             raise ConnectionError(errno.ENOTCONN, message) from None
         raise OSError(errno.EIO, message) from None
+
+
+def retried(read: Callable[[], R]) -> R:
+    """The result of `read`, which is repeated after a broken transfer, but not after a refusal or a silent server."""
+    for seconds in _SECONDS_BEFORE_RETRIES:
+        try:
+            return read()
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+        time.sleep(seconds)
+    return read()
 
 
 def overlapped(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 from tbbridge.errors import SourceError, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
-from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream, overlapped, skip
+from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream, WithheldError, overlapped, skip
 from tbbridge.storage.local import LocalBackend
 from tbbridge.storage.locations import STANDARD_STREAM, base_name, is_searched, is_url, is_web, redact, split_archive
 
@@ -35,6 +35,10 @@ def backend_for(location: str) -> Backend:
         from tbbridge.storage.archives import ArchiveBackend
 
         return ArchiveBackend(location, backend_for)
+    if location.startswith("hf://"):
+        from tbbridge.storage.hub import HubBackend
+
+        return HubBackend(location)
     from tbbridge.storage.remote import RemoteBackend
 
     return RemoteBackend(location)
@@ -173,12 +177,27 @@ def _cut_short(label: str, received: int, size: int) -> SourceError:
     return SourceError(f"{label}: cannot read: the transfer ended after {received:,} of {size:,} bytes; try again")
 
 
-def prefetched(files: Iterable[File]) -> Iterator[File]:
-    """Yields `files`, which are all of one source. At a URL, the first bytes of the next few are fetched ahead."""
+def prefetched(files: Iterable[File]) -> Iterator[tuple[File, str | None]]:
+    """Each of one source's `files`, with the reason if its store withholds it.
+
+    At a URL, the first bytes of the next few are fetched ahead.
+    """
     files = list(files)
-    if len(files) < 2 or not is_url(files[0].location):
-        return iter(files)
-    return (file for file, _ in zip(files, overlapped(_remote_head, files), strict=True))
+    if not files or not is_url(files[0].location):
+        return ((file, None) for file in files)
+    return overlapped(_prefetch, files)
+
+
+def _prefetch(file: File) -> tuple[File, str | None]:
+    try:
+        _remote_head(file)
+    except SourceError as error:
+        if isinstance(error.__cause__, FileNotFoundError):
+            return file, "removed since the folder was listed"
+        if isinstance(error.__cause__, WithheldError):
+            return file, reason(error.__cause__)
+        raise
+    return file, None
 
 
 class Folder(NamedTuple):

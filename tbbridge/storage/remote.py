@@ -11,22 +11,38 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
 import fsspec
 
 from tbbridge.errors import MissingExtraError, UsageError, import_extra
-from tbbridge.storage.backend import OnError, PathInfo, Stream, Walk, as_os_errors, for_each
+from tbbridge.storage.backend import OnError, PathInfo, Stream, Walk, as_os_errors, for_each, retried
 from tbbridge.storage.locations import is_searched, join, parent, redact, split_archive
 
 BLOCK_SIZE = 16 << 20
-_EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
+_EXTRAS = {
+    "s3": ("s3fs", "s3"),
+    "s3a": ("s3fs", "s3"),
+    "gs": ("gcsfs", "gcs"),
+    "gcs": ("gcsfs", "gcs"),
+    "hf": ("huggingface_hub", "hf"),
+}
 # These have no folders to make, and an upload appears whole or not at all.
 _OBJECT_STORES = {*_EXTRAS, "abfs", "abfss", "az", "oss", "memory"}
 # Fewer retries. By default s3fs and botocore each make five, which is half an hour on a server that hangs.
 _S3_CONFIG = {"retries": {"mode": "standard"}, "max_pool_connections": 16}
-_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created")
+_VERSION_FIELDS = (
+    "ETag",
+    "etag",
+    "generation",
+    "mtime",
+    "LastModified",
+    "last_modified",
+    "modify",
+    "created",
+    "blob_id",
+)
 # For this long after a client gave up on a server, requests fail at once and do not each wait for it.
 _SECONDS_DOWN = 30.0
 _PARTS = re.compile(r"(?P<wrappers>(?:\w+::)*)(?P<scheme>[\w+.-]+)://(?P<host>[^/]*)")
@@ -57,8 +73,8 @@ def connect(root: str, scheme: str, **options: Any) -> Connection:
         raise MissingExtraError(f"{scheme}:// needs another package: {error}") from error
     if is_s3:
         fs.retries = 1
-    # Clients that are not asynchronous share one socket or one file position.
-    return Connection(fs, is_thread_safe=fs.async_impl)
+    # Clients that are not asynchronous share one socket or one file position, except the Hub's.
+    return Connection(fs, is_thread_safe=fs.async_impl or scheme == "hf")
 
 
 @functools.lru_cache(maxsize=32)
@@ -102,9 +118,14 @@ class RemoteBackend:
             with as_os_errors(location):
                 self._connection.down_until = 0.0  # each command starts with a stat, and tries the server afresh
             with self._calling(location) as (fs, path):
-                return _info(location, fs.info(path)) if path else PathInfo(location, True)
+                found = _info(location, fs.info(path)) if path else PathInfo(location, True)
         except (FileNotFoundError, NotADirectoryError):
             return None
+        # A store can hold both `runs` and `runs/a`. Some tools mark each folder with such an empty object.
+        if self._is_object_store and found.is_file and (not found.size or location.endswith("/")):
+            with contextlib.suppress(PermissionError):  # a key may allow reading, but not listing
+                return PathInfo(location, True) if self.list(location) else found
+        return found
 
     def list(self, folder: str) -> Sequence[PathInfo]:
         try:
@@ -146,8 +167,9 @@ class RemoteBackend:
                     entry = PathInfo(join(top, *below, skipped), is_folder=True)
                 if entry not in folders[below][-1:]:  # a skipped folder's files come together
                     folders[below].append(entry)
+        markers = {PathInfo(join(top, *below), False) for below in folders}  # an empty object named like a folder
         for below in sorted(folders):
-            yield join(top, *below), folders[below]
+            yield join(top, *below), [entry for entry in folders[below] if entry._replace(version="") not in markers]
 
     def open(self, location: str) -> Stream:
         with self._calling(location) as (fs, path):
@@ -161,10 +183,7 @@ class RemoteBackend:
 
         def readinto(buffer: Any) -> int:
             nonlocal position
-            try:
-                data = read(len(buffer))
-            except OSError:
-                data = read(len(buffer))  # clients retry a request, but not a body that broke off
+            data = self._fetch(lambda: read(len(buffer)))
             buffer[: len(data)] = data
             position += len(data)
             return len(data)
@@ -172,8 +191,14 @@ class RemoteBackend:
         return Stream(readinto, file.close)
 
     def read_at(self, location: str, offset: int, size: int) -> bytes:
+        return self._fetch(lambda: self._read_range(location, offset, offset + size))
+
+    def _read_range(self, location: str, start: int, end: int) -> bytes:
         with self._calling(location) as (fs, path):
-            return bytes(fs.cat_file(path, start=offset, end=offset + size))
+            return bytes(fs.cat_file(path, start=start, end=end))
+
+    def _fetch(self, read: Callable[[], bytes]) -> bytes:
+        return retried(read)  # clients retry a request, but not a body that broke off
 
     @contextlib.contextmanager
     def create(self, location: str) -> Iterator[BinaryIO]:
@@ -181,8 +206,11 @@ class RemoteBackend:
             upload = os.path.join(folder, "upload")
             with open(upload, "x+b") as stream:
                 yield stream
-            with self._calling(location) as (fs, path):
-                fs.put_file(upload, path)
+            self._upload(upload, location)
+
+    def _upload(self, file: str, location: str) -> None:
+        with self._calling(location) as (fs, path):
+            fs.put_file(file, path)
 
     def make_folder(self, folder: str) -> Sequence[str]:
         if not self._is_object_store:

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import threading
 import zipfile
 from pathlib import Path
 
@@ -20,8 +19,9 @@ import tbbridge
 from tbbridge import storage
 from tbbridge.errors import MissingExtraError, OutputError, SourceError, TbbridgeError, UsageError
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.storage import remote
+from tbbridge.storage import backend, remote
 from tests.sample_runs import OUTPUTS, curves, made_runs, read_curves
+from tests.servers import serving
 from tests.support import cli, files_in, free_port
 
 
@@ -171,7 +171,9 @@ def test_a_tar_is_read_by_many_threads_at_once_and_never_written():
         tbbridge.write(runs, "tar://all.csv::runs.tgz", to_format="csv")
 
 
-@pytest.mark.parametrize(("scheme", "package", "extra"), [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs")])
+@pytest.mark.parametrize(
+    ("scheme", "package", "extra"), [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs"), ("hf", "huggingface_hub", "hf")]
+)
 def test_a_missing_client_gives_the_command_that_installs_it(scheme, package, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     remote._shared_connection.cache_clear()
@@ -229,10 +231,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
 @pytest.fixture
 def site(tmp_path):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(functools.partial(Handler, directory=tmp_path)) as server:
+        yield server.url
 
 
 @pytest.mark.parametrize("to_format", OUTPUTS)
@@ -246,7 +246,7 @@ def test_links_of_an_index_page_are_followed_however_they_are_quoted(site):
     for name in ("it's", "a b", "plain"):
         Path(f"{name}.csv").write_text("step,loss\n1,0.5\n")
     Path("index.html").write_text("""<a href="it's.csv">1</a> <a href='a b.csv?raw'>2</a> <A HREF=plain.csv>3</A>""")
-    assert sorted(tbbridge.read(f"{site}/")) == ["a b", "it's", "plain"]
+    assert sorted(tbbridge.read(f"{site}/", reporter=Reporter())) == ["a b", "it's", "plain"]
 
 
 def test_a_text_log_and_a_zip_are_read_from_a_web_server(site):
@@ -259,7 +259,8 @@ def test_a_text_log_and_a_zip_are_read_from_a_web_server(site):
 
 
 @pytest.mark.parametrize("to_format", OUTPUTS)
-def test_a_transfer_that_breaks_off_is_an_error(site, to_format):
+def test_a_transfer_that_always_breaks_off_is_an_error(site, to_format, monkeypatch):
+    monkeypatch.setattr(backend, "_SECONDS_BEFORE_RETRIES", (0, 0))
     tbbridge.write(made_runs(["a"], 60_000), f"flaky/{OUTPUTS[to_format]}", to_format=to_format)
     with pytest.raises(TbbridgeError, match="the transfer ended after"):
         tbbridge.convert(f"{site}/flaky", "copy.jsonl")

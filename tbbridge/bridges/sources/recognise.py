@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from tbbridge import formats
@@ -13,16 +14,19 @@ from tbbridge.storage.locations import PRIVATE_PREFIX
 
 # A folder search does not open these, since a data set beside the logs can hold millions.
 _NEVER_LOGS = frozenset(
-    "bin bmp ckpt flac gif gguf ipynb jpeg jpg mp3 mp4 npy npz onnx pb pdf pdopt pdparams pkl png pt pth py pyc "  # noqa: SIM905
-    "safetensors so svg tar tif tiff wav webp zip".split()
+    "bin bmp ckpt distcp flac gif gguf index ipynb joblib jpeg jpg keras mp3 mp4 msgpack nemo npy npz onnx pb "  # noqa: SIM905
+    "pdf pdopt pdparams pickle pkl png pt pth py pyc safetensors so svg tar tflite tif tiff wav webp zip".split()
 )
+_TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
 
 
 def worth_opening(name: str) -> bool:
     if name.startswith(PRIVATE_PREFIX):
         return False
     # Event files end in a host's name, which can end in anything.
-    return name.rpartition(".")[2].lower() not in _NEVER_LOGS or "tfevents" in name or "." not in name
+    if "tfevents" in name or "." not in name:
+        return True
+    return name.rpartition(".")[2].lower() not in _NEVER_LOGS and not _TENSORFLOW_CHECKPOINT.search(name)
 
 
 def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) -> tuple[Format | None, Match]:

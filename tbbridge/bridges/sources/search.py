@@ -124,7 +124,15 @@ class _Search:
         ours: set[str] = set()
         accounted_for: set[str] = set()
         listed_files = [file for files in folders.values() for file in files]
-        for file in prefetched(file for file in listed_files if worth_opening(file.name)):
+        withheld: dict[str, list[str]] = {}
+        for file, refusal in prefetched(file for file in listed_files if worth_opening(file.name)):
+            if refusal:
+                # A file that is named like part of a run joins that run, which then fails and is not shorter.
+                if chosen := self._recognise(Probe.of_name(file))[0]:
+                    recognised.setdefault(chosen.name, []).append(file)
+                else:
+                    withheld.setdefault(refusal, []).append(file.location)
+                continue
             probe = Probe(file)
             try:
                 chosen, match = self._recognise(probe)
@@ -142,6 +150,9 @@ class _Search:
                 stand_ins[file.location] = notice
             if match is Match.OURS:
                 ours.add(file.location)
+        for refusal, locations in withheld.items():
+            unread.say("possible log", locations, refusal, NoticeKind.UNREADABLE)
+            accounted_for.update(locations)
         found = self._group(recognised, folders)
         accounted_for.update(_locations(found) - stand_ins.keys())
         if not self._from_formats:
