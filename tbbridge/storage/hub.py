@@ -7,7 +7,7 @@ import threading
 from tbbridge.storage.backend import PathInfo, as_os_errors
 from tbbridge.storage.remote import RemoteBackend
 
-_ONE_COMMIT = threading.RLock()  # each change is a commit, and the Hub refuses two at once
+_ONE_COMMIT = threading.RLock()  # each change is a commit, and two at once may conflict
 
 
 class HubBackend(RemoteBackend):
