@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import BinaryIO, NamedTuple
 
 from tbbridge import storage
@@ -15,6 +15,7 @@ from tbbridge.storage.staging import stage_in, writing
 
 #: Turns a run into its files. It must pickle, so that workers can run it.
 Encoder = Callable[[Run, Context], RunFiles]
+Narrower = Callable[[Collection[str]], Mapping[str, str]]
 
 
 class StagedRun(NamedTuple):
@@ -45,6 +46,9 @@ class Sink:
     stager: Stager | None = None
     #: The commit replaces all that the output held, rather than only the runs that were added.
     replaces_output = False
+    #: For an output that refuses more than its format does: the stored name of each legal tag, or hparam, of one run.
+    #: It must pickle.
+    narrow_names: Narrower | None = None
 
     def add(self, run: Run) -> None:
         raise NotImplementedError

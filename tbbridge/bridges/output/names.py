@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 
 from tbbridge.errors import OutputError
 from tbbridge.formats.base import Format
+from tbbridge.formats.sinks import Narrower
 
 
 class LegalNames:
@@ -38,10 +39,13 @@ class LegalNames:
         raise OutputError(f"the target cannot keep {stem!r} apart from a name like it; rename one with --rename")
 
 
-def map_tags(tags: Collection[str], target: Format) -> dict[str, str]:
+def map_tags(tags: Collection[str], target: Format, narrow: Narrower | None = None) -> dict[str, str]:
     """The stored name of each tag that must change. Tags that are legal as they are get first choice."""
-    if type(target).legal_tag is Format.legal_tag and type(target).name_key is Format.name_key:
+    if type(target).legal_tag is Format.legal_tag and type(target).name_key is Format.name_key and not narrow:
         return {}
     names = LegalNames(target.legal_tag, target.name_key)
     stored = {tag: names.claim(tag) for tag in sorted(tags, key=lambda tag: (target.legal_tag(tag) != tag, tag))}
+    if narrow:
+        narrowed = narrow(stored.values())
+        stored = {tag: narrowed[name] for tag, name in stored.items()}
     return {tag: name for tag, name in stored.items() if name != tag}

@@ -15,7 +15,7 @@ from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.sinks import Sink, StagedRun, Stager
+from tbbridge.formats.sinks import Narrower, Sink, StagedRun, Stager
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File, Output
@@ -37,6 +37,7 @@ class Preparer:
     to_format: str
     stager: Stager | None
     verify: bool
+    narrow_names: Narrower | None = None
 
     def __call__(self, run: Run, context: Context) -> PreparedRun:
         target = formats.get(self.to_format)
@@ -46,7 +47,7 @@ class Preparer:
             account.left_behind = count_besides_curves(run, hparams=not target.holds_hparams)
             if not run.points and not (run.hparams and target.holds_hparams):
                 return PreparedRun(replace(account, status="empty"))
-            account.renamed = map_tags(run.series, target)
+            account.renamed = map_tags(run.series, target, self.narrow_names)
         if account.renamed:
             run = replace(run, series={account.renamed.get(tag, tag): series for tag, series in run.series.items()})
         prepared = self.with_stored_tags(run, account, context)
@@ -60,7 +61,11 @@ class Preparer:
     def with_stored_tags(self, run: Run, account: RunReport, context: Context) -> PreparedRun:
         """Prepare a run whose tags are those that the target stores."""
         staged = self.stager(run, context) if self.stager else run
-        return PreparedRun(account, staged, fingerprint(run, formats.get(self.to_format)) if self.verify else None)
+        expected = fingerprint(run, formats.get(self.to_format)) if self.verify else None
+        if expected and self.narrow_names:
+            stored = self.narrow_names(expected.hparams)
+            expected = expected._replace(hparams={stored[name]: value for name, value in expected.hparams.items()})
+        return PreparedRun(account, staged, expected)
 
 
 class Writer:
@@ -85,7 +90,7 @@ class Writer:
         self._renames_said: set[tuple[str, str, str]] = set()
         with writing(output.location):
             self._sink = (open_sink or target.open_sink)(output, context)
-        self.prepare = Preparer(target.name, self._sink.stager, verify)
+        self.prepare = Preparer(target.name, self._sink.stager, verify, self._sink.narrow_names)
 
     def __enter__(self) -> Writer:
         return self

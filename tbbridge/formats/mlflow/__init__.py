@@ -82,19 +82,20 @@ class MlflowFormat(Format):
         return {FROM_EXPERIMENT.name: options.get(EXPERIMENT.name, DEFAULT_EXPERIMENT)}
 
     def legal_tag(self, tag: str) -> str:
-        from tbbridge.formats.mlflow.content import legal_key
+        from tbbridge.formats.mlflow.keys import legal_key
 
         return legal_key(tag)
 
     def legal_run(self, name: str) -> str:
-        from tbbridge.formats.mlflow.content import legal_run_name
+        from tbbridge.formats.mlflow.keys import legal_run_name
 
         return legal_run_name(name)
 
     def stored_hparams(self, hparams: Mapping[str, HParam]) -> dict[str, HParam]:
         from tbbridge.formats.mlflow.content import as_params
+        from tbbridge.formats.mlflow.keys import KeyLimits
 
-        return dict(as_params(hparams))
+        return dict(as_params(hparams, KeyLimits()))
 
     def view_command(self, location: str) -> Sequence[str]:
         if is_database_uri(location) or addresses.is_folder_store(location):

@@ -1,18 +1,17 @@
-"""A run as MLflow will hold it: legal names, params as text, and batches within the limits of a request."""
+"""A run as MLflow will hold it: params as text, each point once, and batches within the limits of a request."""
 
 from __future__ import annotations
 
 import hashlib
 import itertools
 import json
-import re
-import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.formats.mlflow.keys import UNSTORABLE, KeyLimits, distinct_keys, legal_key
 from tbbridge.formats.mlflow.store import POINT, Points, RunContent, with_infinities
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -25,39 +24,18 @@ _MOST_BYTES = 1_000_000
 # The JSON around one entry, with its longest numbers.
 _ENTRY_BYTES = 160
 _LATEST_TIME = 2.0**62
-_LONGEST_NAME = 250
 _LONGEST_PARAM = 6000
-_FORBIDDEN = re.compile(r"[^/\w.\- ]" if sys.platform == "win32" else r"[^/\w.\- :]")
-# A key must also be a relative path in its simplest form.
-_ODD_SEGMENT = re.compile(r"\A\.\.|(?<![^/])\.{0,2}(?![^/])")
-_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
-def legal_key(name: str) -> str:
-    """The nearest name that MLflow allows for a metric or param: `Acc_1` for `Acc@1`."""
-    while (legal := _ODD_SEGMENT.sub("_", _FORBIDDEN.sub("_", name[:_LONGEST_NAME]))) != name:
-        name = legal[: _LONGEST_NAME - 1] + "_" if len(legal) > _LONGEST_NAME else legal
-    return name
+def _param_keys(names: Collection[str], limits: KeyLimits) -> dict[str, str]:
+    legal = distinct_keys({name: legal_key(name) for name in names})
+    stored = limits.narrow(legal.values())
+    return {name: stored[legal[name]] for name in names}
 
 
-def legal_run_name(name: str) -> str:
-    return _UNSTORABLE.sub("_", name)[:_LONGEST_NAME]
-
-
-def _param_keys(names: Collection[str]) -> dict[str, str]:
-    """A distinct legal key for each name. A name that is legal already keeps its spelling."""
-    keys = {name: name for name in names if legal_key(name) == name}
-    taken = set(keys)
-    for name in sorted(set(names) - taken):
-        numbered = (legal_key(f"{legal_key(name)[: _LONGEST_NAME - 10]}-{number}") for number in itertools.count(2))
-        keys[name] = next(key for key in itertools.chain([legal_key(name)], numbered) if key not in taken)
-        taken.add(keys[name])
-    return keys
-
-
-def as_params(hparams: Mapping[str, HParam]) -> dict[str, str]:
-    keys = _param_keys(hparams)
-    return {keys[name]: _UNSTORABLE.sub("\ufffd", str(value))[:_LONGEST_PARAM] for name, value in hparams.items()}
+def as_params(hparams: Mapping[str, HParam], limits: KeyLimits) -> dict[str, str]:
+    keys = _param_keys(hparams, limits)
+    return {keys[name]: UNSTORABLE.sub("\ufffd", str(value))[:_LONGEST_PARAM] for name, value in hparams.items()}
 
 
 def digest_of(content: RunContent) -> str:
@@ -65,13 +43,6 @@ def digest_of(content: RunContent) -> str:
     for key, points in sorted(content.metrics.items()):
         digest.update(json.dumps([key, len(points)]).encode() + identities(points).tobytes())
     return digest.hexdigest()
-
-
-def time_span(content: RunContent) -> tuple[int | None, int | None]:
-    """The first and last known time."""
-    known = (points["time"][points["time"] > 0] for points in content.metrics.values())
-    ends = [int(end) for times in known if len(times) for end in (times.min(), times.max())]
-    return min(ends, default=None), max(ends, default=None)
 
 
 def param_batches(params: Mapping[str, str]) -> Iterator[list[tuple[str, str]]]:
@@ -102,7 +73,7 @@ def identities(points: Points) -> NDArray[Any]:
     return plain.view(f"V{POINT.itemsize}")
 
 
-def content_of(run: Run, reporter: Reporter) -> RunContent:
+def content_of(run: Run, limits: KeyLimits, reporter: Reporter) -> RunContent:
     metrics: dict[str, Points] = {}
     repeats: dict[str, int] = {}
     for tag, series in run.series.items():
@@ -116,11 +87,11 @@ def content_of(run: Run, reporter: Reporter) -> RunContent:
         reporter.notify(
             NoticeKind.LEFT_OUT, f"MLflow holds equal points once, which leaves out {left_out}", run=run.name
         )
-    _report_changes(run, reporter)
-    return RunContent(as_params(run.hparams), metrics)
+    _report_changes(run, limits, reporter)
+    return RunContent(as_params(run.hparams, limits), metrics)
 
 
-def _report_changes(run: Run, reporter: Reporter) -> None:
+def _report_changes(run: Run, limits: KeyLimits, reporter: Reporter) -> None:
     if tags := [tag for tag, series in run.series.items() if _is_unstorable_time(series.wall_times).any()]:
         message = f"MLflow cannot hold some times of {listed(tags)}, such as those before 1970; they are written as 0"
         reporter.notify(NoticeKind.PRECISION, message, run=run.name)
@@ -130,7 +101,7 @@ def _report_changes(run: Run, reporter: Reporter) -> None:
     if names := [name for name, value in run.hparams.items() if len(str(value)) > _LONGEST_PARAM]:
         message = f"MLflow holds only the first {_LONGEST_PARAM:,} characters of the hparam {listed(names)}"
         reporter.notify(NoticeKind.LEFT_OUT, message, run=run.name)
-    for name, key in _param_keys(run.hparams).items():
+    for name, key in _param_keys(run.hparams, limits).items():
         message = f"mlflow cannot hold the hparam {name!r}; written as {key!r}"
         if key != name and message not in reporter.said_once:
             reporter.said_once.add(message)

@@ -26,17 +26,29 @@ from tbbridge.formats.mlflow.store import (
     NAME_TAG,
     POINT,
     SQLITE_MAGIC,
+    UNFINISHED,
+    Extra,
+    Listing,
     Points,
     RunContent,
     StoredRun,
     cause_of,
     is_database_uri,
+    local_folder,
 )
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import reading
 
 _TABLES = {"experiments", "runs", "metrics", "params", "tags"}
+# The tables that are not read, with the word for one row.
+_OF_EXPERIMENTS = {
+    "experiment_tags": "experiment tag",
+    "datasets": "data set",
+    "logged_models": "logged model",
+    "trace_info": "trace",
+}
+_OF_THE_STORE = {"registered_models": "registered model", "evaluation_datasets": "evaluation data set"}
 _WRITE_AHEAD_FLAG = slice(18, 19)
 _SECONDS_TO_WAIT_FOR_A_WRITER = 30
 
@@ -64,16 +76,47 @@ class Database(NamedTuple):
         ((runs, ours),) = self.query(f"SELECT (SELECT COUNT(*) FROM runs), ({marked})", {"tag": DIGEST_TAG})
         return bool(runs == ours)
 
-    def runs(self) -> Iterator[StoredRun]:
+    def listing(self) -> Listing:
+        return Listing(list(self._runs()), list(self._extras()))
+
+    def _runs(self) -> Iterator[StoredRun]:
+        tags: dict[str, dict[str, str]] = {}
+        # Other tags can be long, and only their keys are needed.
+        wanted = f"SELECT run_uuid, {self.key}, CASE WHEN {self.key} IN (:name, :digest) THEN value END FROM tags"
+        for run, key, value in self.query(wanted, {"name": NAME_TAG, "digest": DIGEST_TAG}):
+            tags.setdefault(run, {})[key] = value
         rows = self.query(
-            "SELECT r.run_uuid, r.name, t.value, e.name, r.start_time, r.lifecycle_stage, e.lifecycle_stage "
-            "FROM runs r LEFT JOIN experiments e ON e.experiment_id = r.experiment_id "
-            f"LEFT JOIN tags t ON t.run_uuid = r.run_uuid AND t.{self.key} = :tag",
-            {"tag": NAME_TAG},
+            "SELECT r.run_uuid, r.name, e.name, r.status, r.start_time, r.end_time, r.artifact_uri, "
+            "r.lifecycle_stage, e.lifecycle_stage "
+            "FROM runs r LEFT JOIN experiments e ON e.experiment_id = r.experiment_id",
+            {},
         )
-        for run, name, tagged, experiment, started, *stages in rows:
-            load = functools.partial(self._content, run)
-            yield StoredRun(run, name or tagged or "", experiment or "", started or 0, "deleted" in stages, load)
+        for run, name, experiment, status, started, ended, artifacts, *stages in rows:
+            tagged = tags.get(run, {})
+            yield StoredRun(
+                id=run,
+                name=name or tagged.get(NAME_TAG) or "",
+                experiment=experiment or "",
+                status=status or "",
+                start_time=started or 0,
+                end_time=ended or 0,
+                is_deleted="deleted" in stages,
+                tags=tagged.keys(),
+                is_unfinished=tagged.get(DIGEST_TAG) == UNFINISHED,
+                artifacts=local_folder(artifacts),
+                load=functools.partial(self._content, run),
+            )
+
+    def _extras(self) -> Iterator[Extra]:
+        for table, noun in _OF_EXPERIMENTS.items():
+            if table in self.columns:
+                joined = f"{table} t JOIN experiments e ON e.experiment_id = t.experiment_id"
+                for experiment, count in self.query(f"SELECT e.name, COUNT(*) FROM {joined} GROUP BY e.name", {}):
+                    yield Extra(experiment, noun, count)
+        for table, noun in _OF_THE_STORE.items():
+            if table in self.columns:
+                ((count,),) = self.query(f"SELECT COUNT(*) FROM {table}", {})
+                yield Extra(None, noun, count)
 
     def _content(self, run: str) -> RunContent:
         rows = self.query(f"SELECT {self.key}, value FROM params WHERE run_uuid = :run", {"run": run})

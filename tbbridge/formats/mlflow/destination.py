@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from tbbridge import storage
 from tbbridge.errors import OutputError, SourceError, UsageError, import_extra
 from tbbridge.formats.mlflow import addresses
 from tbbridge.formats.mlflow.database import Database, open_remote, open_sqlite, sqlite_path
-from tbbridge.formats.mlflow.server import using_client
+from tbbridge.formats.mlflow.keys import KeyLimits
+from tbbridge.formats.mlflow.server import connect, limits_of_server, using_client
 from tbbridge.formats.mlflow.store import is_database_uri
 from tbbridge.notices import Reporter
 from tbbridge.storage import File, Output, StagedFile
-from tbbridge.storage.locations import identity
+from tbbridge.storage.locations import identity, is_web
 
 
 class StoreDestination:
@@ -54,6 +56,15 @@ class StoreDestination:
         if is_database_uri(self._location):
             self._check(open_remote(self._location))
         return Path(self._location).resolve().as_uri() if self.is_folder else self._location
+
+    def key_limits(self) -> KeyLimits:
+        if self.is_folder:
+            return KeyLimits(keys_are_files=True, ignores_case=sys.platform in ("darwin", "win32"))
+        if self._is_object or not is_web(self._location):
+            return KeyLimits()
+        with using_client(self._location, OutputError, "write") as mlflow:
+            connect(mlflow, self._location)
+            return limits_of_server(self._location)
 
     def _temporary_path(self) -> str:
         return os.path.join(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tbbridge-")), "mlflow.db")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -11,9 +13,23 @@ import yaml
 from tbbridge import storage
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
 from tbbridge.formats.inputs import Input
-from tbbridge.formats.mlflow.store import NAME_TAG, POINT, RUN_FILE, RunContent, StoredRun, describes_run
+from tbbridge.formats.mlflow.store import (
+    ARTIFACTS,
+    DIGEST_TAG,
+    NAME_TAG,
+    POINT,
+    RUN_FILE,
+    UNFINISHED,
+    Extra,
+    Listing,
+    RunContent,
+    StoredRun,
+    describes_run,
+    local_folder,
+)
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
+from tbbridge.storage.files import backend_for
 from tbbridge.storage.locations import segments
 from tbbridge.wording import counted
 
@@ -21,6 +37,10 @@ Path = tuple[str, ...]
 
 _TRASH = ".trash"
 _SECTIONS = ("metrics", "params", "tags")
+# The folders of an experiment that are not read, with the word for one entry.
+_OF_EXPERIMENTS = {"tags": "experiment tag", "datasets": "data set", "models": "logged model", "traces": "trace"}
+_REGISTRY = "models"
+_STATUSES = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "5": "KILLED"}
 # Before MLflow 1.0, times were in seconds. As milliseconds, this would be 1973.
 _LATEST_IN_SECONDS = 10**11
 
@@ -47,35 +67,68 @@ def stores_in(run_files: Sequence[File], folders: Mapping[str, Sequence[File]]) 
     return [Input(spellings[store], tuple(found), is_folder=True) for store, found in files.items()]
 
 
-def runs_in_folder(files: Sequence[File], reporter: Reporter) -> Iterator[StoredRun]:
+def listing_of_folder(source: Input, reporter: Reporter) -> Listing:
     metadata: dict[Path, dict[str, str]] = {}  # of each run's and experiment's folder
     sections: dict[Path, dict[str, dict[str, File]]] = {}  # of each run's folder, with their files by key
+    locations: dict[Path, str] = {}
     # Shorter paths come first, so that a metric called meta.yaml is seen to lie in a run's metrics/.
-    for path, file in sorted(((segments(file.location), file) for file in files), key=lambda pair: len(pair[0])):
+    for path, file in sorted(((segments(file.location), file) for file in source.files), key=lambda pair: len(pair[0])):
         depth = next((n for n in range(len(path) - 1) if path[n] in _SECTIONS and path[:n] in sections), None)
         if depth is None:
-            metadata[path[:-1]] = _fields(file, reporter)
+            metadata[path[:-1]], locations[path[:-1]] = _fields(file, reporter), storage.parent(file.location)
             if _run_id(metadata[path[:-1]]):
                 sections[path[:-1]] = {section: {} for section in _SECTIONS}
         elif not _is_litter(file):
             sections[path[:depth]][path[depth]]["/".join(path[depth + 1 :])] = file
-    seen: set[str] = set()
+    runs: dict[str, StoredRun] = {}
     for folder, section in sections.items():
         fields = metadata[folder]
         run = _run_id(fields)
-        if run in seen:  # someone copied the run's folder
-            run = f"{run}-{len(seen)}"
-        seen.add(run)
-        tag = section["tags"].get(NAME_TAG)
-        started = fields.get("start_time", "")
-        yield StoredRun(
-            run,
-            _text(tag, reporter) if tag else fields.get("run_name") or fields.get("name", ""),
-            metadata.get(folder[:-1], {}).get("name") or fields.get("experiment_id", ""),
-            int(started) if started.isdecimal() else 0,
-            fields.get("lifecycle_stage") == "deleted" or folder[-3:-2] == (_TRASH,),
-            functools.partial(_content, section["params"], section["metrics"], reporter),
+        if run in runs:  # someone copied the run's folder
+            run = f"{run}-{len(runs)}"
+        name, digest = (section["tags"].get(tag) for tag in (NAME_TAG, DIGEST_TAG))
+        runs[run] = StoredRun(
+            id=run,
+            name=_text(name, reporter) if name else fields.get("run_name") or fields.get("name", ""),
+            experiment=metadata.get(folder[:-1], {}).get("name") or fields.get("experiment_id", ""),
+            status=_STATUSES.get(fields.get("status", ""), ""),
+            start_time=_time(fields.get("start_time", "")),
+            end_time=_time(fields.get("end_time", "")),
+            is_deleted=fields.get("lifecycle_stage") == "deleted" or folder[-3:-2] == (_TRASH,),
+            tags=section["tags"].keys(),
+            is_unfinished=digest is not None and _text(digest, reporter) == UNFINISHED,
+            artifacts=_artifacts(locations[folder], fields),
+            load=functools.partial(_content, section["params"], section["metrics"], reporter),
         )
+    experiments = {locations[path]: metadata[path].get("name") for path in metadata.keys() - sections.keys()}
+    extras = [
+        Extra(name, noun, _count_entries(folder, child))
+        for folder, name in sorted(experiments.items())
+        for child, noun in _OF_EXPERIMENTS.items()
+    ]
+    if segments(source.location) not in metadata:
+        extras.append(Extra(None, "registered model", _count_entries(source.location, _REGISTRY)))
+    return Listing(list(runs.values()), extras)
+
+
+def _time(text: str) -> int:
+    return int(text) if text.isdecimal() else 0
+
+
+def _artifacts(folder: str, fields: Mapping[str, str]) -> str | None:
+    """The run's own folder for artifacts, unless its URI leads elsewhere. A moved store names its old place."""
+    uri = fields.get("artifact_uri", "")
+    named = local_folder(uri)
+    if uri and (named is None or os.path.isdir(named)):
+        return named
+    return storage.join(folder, ARTIFACTS)
+
+
+def _count_entries(parent: str, name: str) -> int:
+    folder = storage.join(parent, name)
+    with contextlib.suppress(OSError):
+        return len(backend_for(folder).list(folder))
+    return 0
 
 
 def _content(params: Mapping[str, File], metrics: Mapping[str, File], reporter: Reporter) -> RunContent:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from tbbridge import storage
 from tbbridge.errors import SourceError
 from tbbridge.formats.inputs import Input
 from tbbridge.formats.mlflow.database import open_store
-from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, StoredRun, as_series, is_database_uri
+from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, Listing, RunContent, StoredRun, as_series, is_database_uri
+from tbbridge.formats.mlflow.unread import UnreadInStore
 from tbbridge.model import Content, HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, listed
@@ -17,8 +18,9 @@ from tbbridge.wording import counted, listed
 
 def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iterator[Run]:
     label = storage.redact(source.location)
-    with _stored_runs(source, experiment, reporter) as stored:
-        runs = sorted(stored, key=lambda run: (run.start_time, run.id))
+    with _listing(source, experiment, reporter) as listing:
+        # A run that was to replace another takes its name only when it is whole.
+        runs = sorted(listing.runs, key=lambda run: (run.is_unfinished, run.start_time, run.id))
         if experiment is not None:
             experiments = sorted({run.experiment for run in runs})
             if experiment not in experiments:
@@ -27,29 +29,44 @@ def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iter
             runs = [run for run in runs if run.experiment == experiment]
         if deleted := sum(run.is_deleted for run in runs):
             reporter.notify(NoticeKind.PASSED_OVER, f"passed over {counted(deleted, 'deleted run')}", path=label)
-        for name, run in sorted(_named([run for run in runs if not run.is_deleted], label, reporter).items()):
-            params, metrics = run.load()
-            yield Run(
-                name,
-                {key: as_series(points) for key, points in sorted(metrics.items()) if len(points)},
-                {key: _as_hparam(value) for key, value in sorted(params.items())},
-                contents=[Content(key, "scalar", len(points), points.nbytes) for key, points in metrics.items()],
+        named = _named([run for run in runs if not run.is_deleted], label, reporter)
+        if unfinished := [name for name, run in named.items() if run.is_unfinished]:
+            message = (
+                f"tbbridge has not finished writing {counted(len(unfinished), 'run')} ({listed(unfinished)}), "
+                "so points may be missing; run that conversion again"
             )
+            reporter.notify(NoticeKind.DAMAGED, message, path=label, names=unfinished)
+        unread = UnreadInStore(experiment)
+        for name, run in sorted(named.items()):
+            content = run.load()
+            unread.add(run, content)
+            yield as_run(name, content)
+        unread.report(listing.extras, label, reporter)
+
+
+def as_run(name: str, content: RunContent) -> Run:
+    params, metrics = content
+    return Run(
+        name,
+        {key: as_series(points) for key, points in sorted(metrics.items()) if len(points)},
+        {key: _as_hparam(value) for key, value in sorted(params.items())},
+        contents=[Content(key, "scalar", len(points), points.nbytes) for key, points in metrics.items()],
+    )
 
 
 @contextlib.contextmanager
-def _stored_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iterator[Iterable[StoredRun]]:
+def _listing(source: Input, experiment: str | None, reporter: Reporter) -> Iterator[Listing]:
     if source.is_folder and source.files:
-        from tbbridge.formats.mlflow.folders import runs_in_folder
+        from tbbridge.formats.mlflow.folders import listing_of_folder
 
-        yield runs_in_folder(source.files, reporter)
+        yield listing_of_folder(source, reporter)
     elif source.files or is_database_uri(source.location):
         with open_store(source, reporter) as database:
-            yield database.runs()
+            yield database.listing()
     else:
-        from tbbridge.formats.mlflow.server import runs_on_server
+        from tbbridge.formats.mlflow.server import listing_of_server
 
-        yield runs_on_server(source.location, experiment)
+        yield listing_of_server(source.location, experiment)
 
 
 def _named(runs: Sequence[StoredRun], label: str, reporter: Reporter) -> dict[str, StoredRun]:

@@ -6,8 +6,9 @@ import contextlib
 import functools
 import logging
 import os
+import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,10 +17,25 @@ import numpy as np
 from tbbridge import storage
 from tbbridge.errors import SourceError, TbbridgeError, import_extra
 from tbbridge.formats.mlflow.addresses import DATABRICKS
-from tbbridge.formats.mlflow.store import NAME_TAG, POINT, Points, RunContent, StoredRun, cause_of
+from tbbridge.formats.mlflow.keys import KeyLimits
+from tbbridge.formats.mlflow.store import (
+    DIGEST_TAG,
+    NAME_TAG,
+    POINT,
+    UNFINISHED,
+    Extra,
+    Listing,
+    Points,
+    RunContent,
+    StoredRun,
+    cause_of,
+)
 from tbbridge.storage.locations import is_web
 
 _SECONDS_FOR_A_PROBE = 5
+_NOT_NOW = (429, 502, 503)
+_FIRST_WITH_COLONS = (2, 16)
+_NO_RUN = "0" * 32
 _ONE_USER = threading.RLock()  # of the client, so that each thread puts back what it muted
 
 
@@ -69,6 +85,24 @@ def _probe(url: str) -> None:
         )
 
 
+def limits_of_server(url: str) -> KeyLimits:
+    """Ask a server which keys it refuses, so that none is refused halfway through a run. Nothing is stored."""
+    settings = import_extra("mlflow.utils.credentials", "mlflow").get_default_host_creds(url)
+    request = import_extra("mlflow.utils.rest_utils", "mlflow").http_request
+
+    def answer(method: str, path: str, **content: Any) -> str:
+        return str(request(settings, path, method, retry_codes=_NOT_NOW, **content).text)
+
+    version = re.match(r"(\d+)\.(\d+)", answer("GET", "/version"))
+    is_old = version is not None and tuple(map(int, version.groups())) < _FIRST_WITH_COLONS
+    # A store checks keys before it looks for their run. A server with logins looks first, so its version counts too.
+    trial = {"run_id": _NO_RUN, "metrics": [{"key": "a:b", "value": 1, "timestamp": 1, "step": 0}]}
+    refusal = answer("POST", "/api/2.0/mlflow/runs/log-batch", json=trial)
+    # A database words this as `Run with id=... not found`.
+    is_folder = f"Run '{_NO_RUN}' not found" in answer("GET", "/api/2.0/mlflow/runs/get", params={"run_id": _NO_RUN})
+    return KeyLimits(refuses_colons=is_old or "a:b" in refusal, keys_are_files=is_folder)
+
+
 def every_page(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[Any]:
     page = search(*arguments, **options)
     yield from page
@@ -82,22 +116,53 @@ def history(client: Any, run: str, key: str) -> Points:
     return np.fromiter(((m.step, m.timestamp, m.value) for m in client.get_metric_history(run, key)), POINT)
 
 
-def runs_on_server(uri: str, only_experiment: str | None) -> list[StoredRun]:
+def content_on_server(client: Any, run: Any) -> RunContent:
+    return RunContent(run.data.params, {key: history(client, run.info.run_id, key) for key in run.data.metrics})
+
+
+def is_unfinished(run: Any) -> bool:
+    return bool(run.data.tags.get(DIGEST_TAG) == UNFINISHED)
+
+
+def listing_of_server(uri: str, only_experiment: str | None) -> Listing:
     """The runs of the experiment of that name if the server has it, and else all runs."""
 
     def content(run: Any) -> RunContent:
         with using_client(uri, SourceError, "read"):
-            metrics = {key: history(client, run.info.run_id, key) for key in run.data.metrics}
-        return RunContent(run.data.params, metrics)
+            return content_on_server(client, run)
 
-    runs = []
+    runs, extras = [], []
     with using_client(uri, SourceError, "read") as mlflow:
         client, everything = connect(mlflow, uri), mlflow.entities.ViewType.ALL
         chosen = client.get_experiment_by_name(only_experiment) if only_experiment else None
         for experiment in [chosen] if chosen else every_page(client.search_experiments, everything):
-            for run in every_page(client.search_runs, [experiment.experiment_id], run_view_type=everything):
-                info, load = run.info, functools.partial(content, run)
-                is_deleted = "deleted" in (info.lifecycle_stage, experiment.lifecycle_stage)
-                name = info.run_name or run.data.tags.get(NAME_TAG, "")
-                runs.append(StoredRun(info.run_id, name, experiment.name, info.start_time or 0, is_deleted, load))
-    return runs
+            found = list(every_page(client.search_runs, [experiment.experiment_id], run_view_type=everything))
+            runs += [_stored_run(run, experiment, functools.partial(content, run)) for run in found]
+            extras += _extras(experiment, found)
+    return Listing(runs, extras)
+
+
+def _stored_run(run: Any, experiment: Any, load: Callable[[], RunContent]) -> StoredRun:
+    return StoredRun(
+        id=run.info.run_id,
+        name=run.info.run_name or run.data.tags.get(NAME_TAG, ""),
+        experiment=experiment.name,
+        status=run.info.status,
+        start_time=run.info.start_time or 0,
+        end_time=run.info.end_time or 0,
+        is_deleted="deleted" in (run.info.lifecycle_stage, experiment.lifecycle_stage),
+        tags=run.data.tags.keys(),
+        is_unfinished=is_unfinished(run),
+        artifacts=None,
+        load=load,
+    )
+
+
+def _extras(experiment: Any, runs: Sequence[Any]) -> list[Extra]:
+    """As much as the server tells without being asked further."""
+    data_sets = {
+        (used.dataset.name, used.dataset.digest) for run in runs if run.inputs for used in run.inputs.dataset_inputs
+    }
+    models = {model.model_id for run in runs if run.outputs for model in run.outputs.model_outputs}
+    found = {"experiment tag": experiment.tags, "data set": data_sets, "logged model": models}
+    return [Extra(experiment.name, noun, len(things)) for noun, things in found.items()]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from tbbridge.errors import reason
 from tbbridge.model import Series
-from tbbridge.storage.locations import without_secrets
+from tbbridge.storage.locations import normalise, without_secrets
 
 DEFAULT_EXPERIMENT = "Default"
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -25,6 +26,11 @@ Points = NDArray[np.void]
 NAME_TAG = "mlflow.runName"
 #: Marks the runs that tbbridge wrote. It holds a digest of the run once all of it has arrived.
 DIGEST_TAG = "tbbridge.digest"
+#: Stands in place of the digest until then.
+UNFINISHED = "unfinished"
+FINISHED = "FINISHED"
+#: The folder of a run's files in an `mlruns` folder.
+ARTIFACTS = "artifacts"
 _LONGEST_REASON = 300
 
 
@@ -39,9 +45,41 @@ class StoredRun(NamedTuple):
     id: str
     name: str
     experiment: str
+    status: str
     start_time: int
+    end_time: int
     is_deleted: bool
+    tags: Collection[str]
+    is_unfinished: bool  # tbbridge began to write the run, and has not ended
+    artifacts: str | None  # their folder, if it can be listed without asking another host
     load: Callable[[], RunContent]
+
+
+class Extra(NamedTuple):
+    """Things of one kind that a store holds besides its runs, such as traces."""
+
+    experiment: str | None
+    noun: str
+    amount: int
+
+
+class Listing(NamedTuple):
+    runs: Sequence[StoredRun]
+    extras: Sequence[Extra]
+
+
+def local_folder(artifact_uri: str | None) -> str | None:
+    """The path in a run's artifact URI, if it is one on this machine."""
+    path = normalise(artifact_uri or "")
+    is_local = os.path.isabs(path) and not re.match(r"[/\\]{2}", path)
+    return path if is_local and os.path.basename(path) == ARTIFACTS else None
+
+
+def time_span(content: RunContent) -> tuple[int | None, int | None]:
+    """The first and last known time."""
+    known = (points["time"][points["time"] > 0] for points in content.metrics.values())
+    ends = [int(end) for times in known if len(times) for end in (times.min(), times.max())]
+    return min(ends, default=None), max(ends, default=None)
 
 
 def is_database_uri(location: str) -> bool:

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import tbbridge
 from tbbridge.errors import MissingExtraError, NoCurvesError, OutputError, SourceError
-from tbbridge.formats.mlflow.content import legal_key
+from tbbridge.formats.mlflow.keys import legal_key
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tests import servers
@@ -242,6 +242,30 @@ def test_runs_are_named_by_experiment_name_and_id(kind, request):
         tbbridge.read(uri, from_experiment="speach")
 
 
+def test_what_is_not_read_is_named_once_unless_writing_would_bring_it_back(uri, experiment, tracking_server):
+    def passed_over(**options):
+        notices = tbbridge.read(uri, **options).notices
+        return [notice.message for notice in notices if notice.kind is NoticeKind.PASSED_OVER]
+
+    tbbridge.write(made_runs(points=2), uri, to_format="mlflow", experiment=experiment)
+    assert passed_over(from_experiment=experiment) == []
+    client, run = MlflowClient(uri), log(uri, experiment, "theirs")
+    client.set_tag(run, "team", "vision")
+    client.set_experiment_tag(client.get_run(run).info.experiment_id, "owner", "ann")
+    client.set_terminated(run, "KILLED")
+    artifacts = "any artifacts of 1 run"
+    if uri != tracking_server.uri:
+        client.log_text(run, "seed 3", "notes/card.txt")
+        artifacts = "1 artifact ('card.txt')"
+        assert f"not the experiment of 3 runs ({experiment!r})" in passed_over()[0]
+    assert passed_over(from_experiment=experiment) == [
+        "only metrics and params are read, not the status of 1 run ('KILLED'), the start and end times of 1 run, "
+        f"1 tag ('team'), {artifacts}, 1 experiment tag"
+    ]
+    report = tbbridge.convert(uri, "runs.parquet", from_experiment=experiment, verify=True, reporter=Reporter())
+    assert [entry for entry in report.not_carried if "'KILLED'" in entry.message]
+
+
 def test_a_server_is_read_through_all_its_pages(tracking_server, experiment, monkeypatch):
     values = [step / 4 for step in range(25_010)]  # the client asks for 25,000 at a time
     *_, last = (log(tracking_server.uri, experiment, name, values[:5]) for name in "abcde")
@@ -428,7 +452,7 @@ def run_with_metadata(text):
     runs = tbbridge.read("mlruns", reporter=Reporter())
     (run,) = runs.values()
     assert run.series == {"loss": Series([7], [1], [0.5])}
-    return run.name, [notice.kind for notice in runs.notices]
+    return run.name, [notice.kind for notice in runs.notices if notice.kind is not NoticeKind.PASSED_OVER]
 
 
 @pytest.mark.parametrize("name", ["007", "1e3", "no", "2024-01-01", "1:30", "~"])
@@ -454,4 +478,4 @@ def test_early_damaged_and_cut_metric_files_give_what_they_hold(folder):
     runs = tbbridge.read(folder, reporter=Reporter())
     assert runs["r"].series["early"] == Series([0, 1], [1550000000, 1550000001], [0.5, 0.25])
     assert runs["r"].series["hurt"] == Series([7, 8], [1, 2], [0.5, math.nan])
-    assert {notice.kind for notice in runs.notices} == {NoticeKind.INFERRED, NoticeKind.DAMAGED, NoticeKind.CUT_TAIL}
+    assert {notice.kind for notice in runs.notices} >= {NoticeKind.INFERRED, NoticeKind.DAMAGED, NoticeKind.CUT_TAIL}
