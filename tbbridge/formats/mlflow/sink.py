@@ -100,7 +100,8 @@ class MlflowSink(Sink):
         with using_client(self._output.location, OutputError, "write") as mlflow:
             self._connect(mlflow)
             namesakes = self._present.pop(run.name, [])
-            kept, missing, leftovers, others = self._plans.pop(run.name, None) or self._plan(namesakes, content)
+            plan = self._plans.pop(run.name, None)
+            kept, missing, leftovers, others = plan or self._plan(namesakes, content)
             replaced = [old for old in others if self._may_replace(old)]
             # Two of ours with one name come from a replacement that was cut short.
             in_the_way = [old for old in others if kept is None or DIGEST_TAG in old.data.tags]
