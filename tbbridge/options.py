@@ -37,6 +37,10 @@ class Option(NamedTuple):
         return value
 
 
+class SelectingOption(Option):
+    """A reading option that leaves part of a source unread, so that --verify and diff name it."""
+
+
 def take_options(given: dict[str, Any], options: Iterable[Option]) -> dict[str, Any]:
     """Remove the values of `options` from `given`, and return them checked and in the form that `Option` describes."""
     return {option.name: _normal_form(option, given.pop(option.name)) for option in options if option.name in given}

@@ -106,7 +106,7 @@ def diff(
         left.request.plan.check(left.matches, relay)
         if not comparison.points and comparison.same:
             raise left.no_curves()
-    comparison.not_compared = omissions(gaps.entries(), relay.notices, left.request.plan)
+    comparison.not_compared = omissions(gaps.entries(), relay.notices, left.request)
     return comparison
 
 

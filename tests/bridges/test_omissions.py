@@ -97,6 +97,12 @@ def test_records_hparams_and_options_are_named():
     assert {"1 image record of 1 run ('.')", "2 hparams of 1 run ('trial')"} <= set(entries)
 
 
+def test_reading_one_experiment_is_not_the_whole_store():
+    for name in "ab":
+        tbbridge.write(run_of(name, x=[1]), "store", to_format="mlflow", experiment=name, reporter=Reporter())
+    assert not_carried("store", from_experiment="a")[0].endswith("(--from-experiment)")
+
+
 def test_a_column_of_text_is_named():
     put("a.csv", b"step,loss,remark\n1,0.5,slow\n2,0.4,node died\n3,0.3,back up\n")
     assert not_carried("a.csv") == ["a.csv: passed over 1 column of text ('remark')"]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from tbbridge.bridges.transforms import Plan
+from tbbridge.bridges.sources.request import Request
 from tbbridge.bridges.transforms.options import LOSSLESS
 from tbbridge.model import SCALAR, Run
 from tbbridge.notices import Notice, NoticeKind, losses_in
+from tbbridge.options import SelectingOption
 from tbbridge.wording import counted, listed
 
 HPARAM = "hparam"
@@ -39,10 +40,11 @@ def records_omitted(counts_by_run: Mapping[str, Mapping[str, int]]) -> Iterator[
         yield of_runs(counted_records(sum(amounts.values()), kind), amounts)
 
 
-def omissions(records: Iterable[Notice], notices: Iterable[Notice], plan: Plan) -> list[Notice]:
+def omissions(records: Iterable[Notice], notices: Iterable[Notice], request: Request) -> list[Notice]:
     """The whole list: the options that change points, the `records`, and the losses among the `notices`."""
     entries = []
-    if options := ", ".join(option.spelling for option in plan.options_outside(LOSSLESS)):
+    selecting = [option for option, _ in request.reading_options if isinstance(option, SelectingOption)]
+    if options := ", ".join(option.spelling for option in (*selecting, *request.plan.options_outside(LOSSLESS))):
         entries.append(Notice(NoticeKind.LEFT_OUT, f"whatever the options select away or change ({options})"))
     alike: dict[tuple[NoticeKind, str, bool], list[Notice]] = {}
     for loss in dict.fromkeys(losses_in(notices)):

@@ -117,7 +117,7 @@ def check_verifiable(location: str, target: Format, request: Request) -> None:
 def list_not_carried(request: Request, report: Report, reporter: Reporter) -> None:
     """Fill in `report.not_carried`, and warn unless it is empty."""
     records = records_omitted({run.name: run.left_behind for run in report.runs})
-    report.not_carried = omissions(records, reporter.notices, request.plan)
+    report.not_carried = omissions(records, reporter.notices, request)
     if reasons := "; ".join(dict.fromkeys(LOSSES[entry.kind] for entry in report.not_carried)):
         message = f"what was written is verified, but the originals may hold more ({reasons}): keep them"
         reporter.notify(NoticeKind.CAUTION, message)

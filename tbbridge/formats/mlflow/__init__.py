@@ -11,14 +11,14 @@ from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.mlflow import addresses
 from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, RUN_FILE, SQLITE_MAGIC, describes_run, is_database_uri
 from tbbridge.model import HParam, Run
-from tbbridge.options import Option
+from tbbridge.options import Option, SelectingOption
 from tbbridge.storage import File, Output
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
 
 EXPERIMENT = Option("experiment", "The MLflow experiment to write to. Default: Default.", metavar="NAME")
-FROM_EXPERIMENT = Option("from_experiment", "Read only this MLflow experiment.", metavar="NAME")
+FROM_EXPERIMENT = SelectingOption("from_experiment", "Read only this MLflow experiment.", metavar="NAME")
 
 # SQLite keeps the definitions of the tables within this many bytes of the start.
 _SCHEMA_BYTES = 2 << 20
