@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 HParam = str | float | int | bool
 #: A run as a format stores it: each file as its path below the run's folder, and its content in chunks.
 RunFiles = Iterable[tuple[str, Iterable[bytes | memoryview]]]
+#: The types of None, `numpy.ma.masked`, `pandas.NA` and `pandas.NaT`, by name so that nothing need be imported.
+_GAP_TYPES = frozenset({"NoneType", "MaskedConstant", "NAType", "NaTType"})
 
 
 class Series:
@@ -23,21 +26,25 @@ class Series:
 
     `steps` is int64. `wall_times` is float64 seconds since 1970, NaN where unknown.
     `values` is float32 if given so, else float64. Treat the arrays as read-only: curves may share them.
+    A step or value that is masked, None or null gives no point. Dates and durations become seconds.
     """
 
     __slots__ = ("steps", "values", "wall_times")
 
     def __init__(self, steps: ArrayLike, wall_times: ArrayLike | None, values: ArrayLike) -> None:
-        numbers = np.asarray(values)
-        self.values: NDArray[np.floating[Any]] = (
-            numbers if numbers.dtype == np.float32 else numbers.astype(np.float64, copy=False)
-        )
-        self.steps: NDArray[np.int64] = _whole_numbers(steps)
-        self.wall_times: NDArray[np.float64] = (
-            np.full(self.steps.shape, np.nan) if wall_times is None else _seconds(wall_times)
-        )
-        if self.steps.ndim != 1 or not self.steps.shape == self.wall_times.shape == self.values.shape:
+        (counts, no_step), (numbers, no_value) = _with_gaps(steps), _with_gaps(values)
+        times, no_time = (np.full(counts.shape, np.nan), None) if wall_times is None else _with_gaps(wall_times)
+        if counts.ndim != 1 or not counts.shape == times.shape == numbers.shape:
             raise UsageError("steps, wall_times and values must be one-dimensional and equally long")
+        if no_time is not None:
+            known, times = _floats(times[~no_time]), np.full(times.shape, np.nan)
+            times[~no_time] = known
+        if gaps := [each for each in (no_step, no_value) if each is not None]:
+            is_point = ~np.logical_or.reduce(gaps)
+            counts, times, numbers = counts[is_point], times[is_point], numbers[is_point]
+        self.steps: NDArray[np.int64] = _whole_numbers(counts)
+        self.wall_times: NDArray[np.float64] = _floats(times)
+        self.values: NDArray[np.floating[Any]] = numbers if numbers.dtype == np.float32 else _floats(numbers)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -71,17 +78,49 @@ class Series:
         )
 
 
-def _seconds(times: ArrayLike) -> NDArray[np.float64]:
-    given = np.asarray(times)
+def _with_gaps(given: Any) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """The cells as an array, and which of them are missing, if any can be. NaN is a value."""
+    if type(given) is np.ndarray and given.dtype.kind in "fi":
+        return given, None
+    if isinstance(given, list | tuple) and not _GAP_TYPES.isdisjoint(kind.__name__ for kind in set(map(type, given))):
+        given = np.fromiter(given, object)  # NumPy would turn `masked` into NaN
+    cells = np.asarray(given)
+    if hasattr(given, "is_null"):  # Arrow and Polars
+        return cells, np.asarray(given.is_null())
+    if type(getattr(getattr(given, "dtype", None), "na_value", 0)).__name__ in _GAP_TYPES:  # pandas' nullable types
+        return cells, np.asarray(given.isna())
+    gaps = np.isnat(cells) if cells.dtype.kind in "mM" else None
+    if cells.dtype.kind == "O":
+        gaps = np.array([type(cell).__name__ in _GAP_TYPES for cell in cells.flat], bool).reshape(cells.shape)
+    if isinstance(given, np.ndarray) and hasattr(given, "mask"):
+        gaps = np.ma.getmaskarray(given) | (False if gaps is None else gaps)
+    return cells, gaps
+
+
+def _floats(given: NDArray[Any]) -> NDArray[np.float64]:
+    """The numbers as float64, with dates as seconds since 1970 and durations as seconds."""
+    if given.dtype.kind == "O":
+        given = np.array(list(map(_number, given)))
     if given.dtype.kind == "M":
-        given = (given - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        given = given - np.datetime64(0, "s")
+    if given.dtype.kind == "m":
+        given = given / np.timedelta64(1, "s")
+    if given.dtype.kind == "c":
+        raise UsageError("values and wall_times must be real numbers, not complex ones")
     return given.astype(np.float64, copy=False)
 
 
-def _whole_numbers(steps: ArrayLike) -> NDArray[np.int64]:
-    given = np.asarray(steps)
+def _number(cell: object) -> object:
+    if isinstance(cell, datetime.datetime):
+        return cell.timestamp()
+    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
+
+
+def _whole_numbers(given: NDArray[Any]) -> NDArray[np.int64]:
     if given.dtype == np.int64:
         return given
+    if given.dtype.kind in "mM":
+        raise UsageError("steps must be whole numbers; dates and durations go in wall_times")
     try:
         with np.errstate(invalid="ignore"):
             whole = given.astype(np.int64)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from tbbridge.bridges.plot.options import PictureOptions, parse_panel_size, parse_y_range, picture_format
 from tbbridge.bridges.plot.traces import RunTraces, trace_run
-from tbbridge.bridges.sources.pipeline import Pipeline, from_memory
+from tbbridge.bridges.sources.pipeline import Pipeline, checked_copy, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.errors import NoCurvesError, TbbridgeError, UsageError, import_extra
 from tbbridge.formats.inputs import Context
@@ -61,7 +61,9 @@ def plot(
     if picture.by_time and options.get("aggregate"):
         options = _aggregated_by_time(options)
         picture = picture._replace(seconds_per_step=1 / options["step_scale"])
-    given: Any = source if isinstance(source, str | os.PathLike | Run | Mapping) else list(source)
+    given: Any = source
+    if not isinstance(source, str | os.PathLike | Run | Mapping):
+        given = [checked_copy(each) if isinstance(each, Run) else each for each in source]
     in_memory = _holds_runs(given)
     request = Request.build(() if in_memory else given, options, relay)
     import_extra("matplotlib", "plot")

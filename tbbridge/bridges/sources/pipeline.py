@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +27,7 @@ from tbbridge.errors import (
     reason,
 )
 from tbbridge.formats.inputs import Context
-from tbbridge.model import Run, Series
+from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage.locations import identity
 from tbbridge.wording import counted, listed
@@ -254,15 +255,18 @@ def from_memory(runs: Run | Iterable[Run] | Mapping[str, Run], request: Request,
     """The same transforms for runs that the caller holds. The keys of a mapping become the runs' names."""
     runs = [runs] if isinstance(runs, Run) else runs
     pairs = runs.items() if isinstance(runs, Mapping) else ((None, run) for run in runs)
-    named = (_checked(run, name) for name, run in pairs)
+    named = (checked_copy(run, name) for name, run in pairs)
     plan, matches = request.plan, Matches()
     each = (result for run in named for result in plan.apply(run, reporter, matches))
     yield from plan.across(each, reporter)
     plan.check(matches, reporter)
 
 
-def _checked(run: Run, name: str | None) -> Run:
-    """The caller's run as the model has it. Settings such as lists, paths and None become text."""
+def checked_copy(run: Run, name: str | None = None) -> Run:
+    """The caller's run as the model has it. Settings such as lists, paths and None become text.
+
+    It is a copy, since a generator may refill its arrays for the next run while a sink or --aggregate holds this one.
+    """
     if not isinstance(run, Run):
         raise UsageError(f"expected a tbbridge.Run, not {type(run).__name__}")
     for tag, series in run.series.items():
@@ -270,9 +274,16 @@ def _checked(run: Run, name: str | None) -> Run:
             raise UsageError(
                 f"run {run.name!r}: series must map text to tbbridge.Series, but has {tag!r}: {type(series).__name__}"
             )
-    plain = {str(key): value.item() if isinstance(value, np.generic) else value for key, value in run.hparams.items()}
-    hparams = {key: value if isinstance(value, str | int | float) else str(value) for key, value in plain.items()}
-    return replace(run, name=str(run.name if name is None else name) or ".", hparams=hparams)
+    hparams = {str(key): _plain(value) for key, value in run.hparams.items()}
+    curves = {tag: copy.deepcopy(series) for tag, series in run.series.items()}
+    name = str(run.name if name is None else name) or "."
+    return replace(run, name=name, series=curves, hparams=hparams, doubts=dict(run.doubts))
+
+
+def _plain(value: object) -> HParam:
+    # `item` would turn a date or a duration into a bare number of nanoseconds.
+    plain = value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
+    return plain if isinstance(plain, str | int | float) else str(plain)
 
 
 def _collision(name: str, first: Job, second: Job, renames_runs: bool) -> TbbridgeError:
