@@ -25,7 +25,7 @@ from tbbridge.native.records import loops
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.parallel import pools_take_work
 from tbbridge.storage import File, parent, redact
-from tbbridge.wording import listed
+from tbbridge.wording import clipped, listed
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -43,7 +43,7 @@ _NO_POINTS: list[NDArray[Any]] = [np.empty(0, np.int64), np.empty(0, np.float64)
 
 def read_run(files: Sequence[File], scanner: Scanner, reporter: Reporter) -> Run:
     """The one run that `files` hold together."""
-    hparams: dict[str, HParam] = {}
+    logged: list[dict[str, HParam]] = []
     special = KindFilter(scanner.labels, lambda kind: kind in (HPARAMS, INVALID))
     with contextlib.closing(_Collector(scanner.labels, sum(file.size for file in files))) as collector:
         for block, rows, damage in scanned_blocks(files, scanner, reporter):
@@ -53,13 +53,28 @@ def read_run(files: Sequence[File], scanner: Scanner, reporter: Reporter) -> Run
                 settings = scanner.decoder.hparams(block.payload(record)) if is_valid else None
                 if settings is None:
                     damage.add(*block.span(record))
-                else:
-                    hparams.update(settings)
+                elif settings:
+                    logged.append(settings)
         series, contents = collector.finish()
     if rounded := [tag for tag in scanner.tags_of_long_integers if (abs(series[tag].values) >= 2**53).any()]:
         message = f"whole numbers of 2^53 and more are rounded to float64 in {listed(rounded)}"
         reporter.notify(NoticeKind.PRECISION, message, path=redact(parent(files[0].location)))
+    hparams = {name: value for settings in logged for name, value in settings.items()}
+    if logged and (change := _change(logged[0], hparams)):
+        reporter.notify(NoticeKind.CAUTION, change, path=redact(parent(files[0].location)))
     return Run("", series, hparams, contents=contents)
+
+
+def _change(first: dict[str, HParam], last: dict[str, HParam]) -> str | None:
+    """What to say of hparams that were logged again with other values."""
+    names = [name for name, value in last.items() if first.get(name) != value and repr(first.get(name)) != repr(value)]
+    if not names:
+        return None
+    before, after = (clipped(repr(each[names[0]]), 40) if names[0] in each else "unset" for each in (first, last))
+    return (
+        f"hparams were logged more than once, and differ in {listed(names)} ({names[0]} was {before}, then {after}); "
+        "the last values are read, but the viewer shows the first that it loads"
+    )
 
 
 class _GrowingCurve:

@@ -6,8 +6,10 @@ import threading
 
 import numpy as np
 import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import plugin_data_pb2
 from tensorboardX import SummaryWriter
+from tensorboardX.summary import hparams
 
 import tbbridge
 from tbbridge.formats.records import collecting
@@ -126,6 +128,19 @@ def test_bytes_of_the_stock_list_add_up_to_the_file():
     ]
     assert sum(content.size for content in run.contents) == sum(map(len, records))
     assert 5000 < run.contents[1].size < 5050
+
+
+@pytest.mark.parametrize("later", [0.5, 0.25])
+def test_hparams_logged_twice_get_a_warning_if_tensorboard_shows_others(later):
+    with SummaryWriter("run") as writer:
+        writer.add_scalar("loss", 0.5, 0)
+        for summary in (*hparams({"lr": 0.5}, {"loss": 0}), *hparams({"lr": later}, {"loss": 0})):
+            writer.file_writer.add_summary(summary)
+    stored = EventAccumulator("run").Reload().PluginTagToContent("hparams")[SESSION_START_TAG]
+    assert plugin_data_pb2.HParamsPluginData.FromString(stored).session_start_info.hparams["lr"].number_value == 0.5
+    runs = tbbridge.read("run", reporter=tbbridge.Reporter())
+    assert runs["."].hparams == {"lr": later}
+    assert ["differ in 'lr'" in notice.message for notice in runs.notices] == [True] * (later != 0.5)
 
 
 def test_nested_settings_become_json():

@@ -61,6 +61,16 @@ def test_settings_cross_from_tensorboard_to_its_hparams_page():
     assert {entry["name"] for entry in server.get_hparam_indicator(reader)["hparams"]} == set(trial.hparams)
 
 
+def test_hparams_logged_twice_differ_from_its_page_and_a_warning_says_so():
+    with LogWriter("logs/run") as writer:
+        writer.add_scalar("loss", 0.5, 0)
+        for rate in (0.5, 0.25):
+            writer.add_hparams({"lr": rate, "batch": 8}, ["loss"])
+    assert server.get_hparam_list(LogReader("logs"))[0]["hparams"] == {"lr": 0.5, "batch": 8}
+    with pytest.warns(tbbridge.TbbridgeWarning, match=r"differ in 'lr' \(lr was 0.5, then 0.25\)"):
+        assert tbbridge.read("logs")["run"].hparams == {"lr": 0.25, "batch": 8}
+
+
 def test_seconds_and_milliseconds_are_told_apart_by_record():
     run, _ = read_as("visualdl", *(scalar_record(1, timestamp=time) for time in (1_999_999_999, 2_000_000_000, -5)))
     assert run.series["loss"].wall_times.tolist() == [1_999_999_999, 2_000_000, -5]
