@@ -11,10 +11,11 @@ from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.hdf5 import pandas_frames
 from tbbridge.formats.hdf5.tree import GroupTree, text
+from tbbridge.formats.hdf5.unwritten import StoredColumn, Trimmer, stored_column
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
-from tbbridge.formats.tables.table import Column, Table, column_of
+from tbbridge.formats.tables.table import Table
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
@@ -36,6 +37,7 @@ class _Contents(NamedTuple):
 def read_columns(opened: Any, source: Input, context: Context) -> list[Run]:
     (file,) = source.files
     tree = GroupTree(opened, file.label, (pandas_frames.MARK,))
+    trimmer = Trimmer()
     try:
         contents = _list_contents(tree)
         speaks = headings.speak_of_training(contents.names)
@@ -43,11 +45,12 @@ def read_columns(opened: Any, source: Input, context: Context) -> list[Run]:
             raise NoCurvesError(f"{file.label}: holds arrays such as weights or a data set, and no training curves")
         if not (speaks or source.named):
             raise NoCurvesError(f"{file.label}: nothing in it is named like a step or a metric")
-        tables = _tables(tree, contents)
+        tables = _tables(tree, contents, trimmer)
     finally:
         tree.report_faults(context.reporter)
     if not any(table.size for table in tables):
         raise NoCurvesError(f"{file.label}: holds no column of numbers that can be read")
+    trimmer.report(file.label, context.reporter)
     if contents.others:
         message = f"passed over {listed(contents.others)}: only columns of numbers are curves"
         context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
@@ -62,7 +65,7 @@ def _list_contents(tree: GroupTree) -> _Contents:
     cells_in_columns = cells_in_arrays = 0
     for position, group in enumerate(tree.groups):
         path = text(group.path[1:])
-        if path == _BOOKKEEPING or pandas_frames.is_index(group):
+        if path == _BOOKKEEPING or pandas_frames.is_bookkeeping(group):
             continue
         if pandas_frames.is_frame(group):
             frames[group.path] = Table([], 0)
@@ -103,27 +106,31 @@ def _is_value(name: str) -> bool:
     return headings.key(name).removesuffix("s") in headings.VALUES
 
 
-def _tables(tree: GroupTree, contents: _Contents) -> list[Table]:
+def _tables(tree: GroupTree, contents: _Contents, trimmer: Trimmer) -> list[Table]:
     tables = list(contents.frames)
     # For each group and length, the columns that count steps or tell the time; groups below it may share them.
-    axes: list[dict[int, list[Column]]] = []
+    axes: list[dict[int, list[StoredColumn]]] = []
     for position, group in enumerate(tree.groups):
         axes.append({} if group.parent is None else dict(axes[group.parent]))
-        by_length: dict[int, list[Column]] = {}
+        by_length: dict[int, list[StoredColumn]] = {}
         for name in contents.columns.get(position, ()):
             with tree.noting_faults(group.child(name)):
-                cells = tree.read(tree.dataset(group, name)).ravel()
+                dataset, path = tree.dataset(group, name), text(group.child(name))[1:]
+                cells = tree.read(dataset).ravel()
                 if cells.dtype.names:
-                    tables.append(_records(cells, text(group.child(name))[1:], contents.others))
+                    fields = _fields(cells, path, dataset, contents.others)
+                    tables += [trimmer.table(fields, path)] if fields else []
                 else:
                     heading = "value" if _is_value(text(name)) else text(name)
-                    by_length.setdefault(len(cells), []).append(column_of(heading, cells))
+                    column = stored_column(heading, path, cells, dataset, is_axis=_is_axis(heading))
+                    by_length.setdefault(len(cells), []).append(column)
         for length, columns in by_length.items():
-            own = [column for column in columns if _is_axis(column.name)]
+            own = [column for column in columns if column.is_axis]
             shared = [] if any(headings.is_counter(column.name) for column in own) else axes[position].get(length, [])
             axes[position][length] = [*own, *shared]
             if len(own) < len(columns):
-                tables.append(Table([*shared, *columns], length, name=text(group.path[1:])))
+                with tree.noting_faults(group.path):
+                    tables.append(trimmer.table([*shared, *columns], text(group.path[1:])))
     return tables
 
 
@@ -131,8 +138,10 @@ def _is_axis(name: str) -> bool:
     return headings.is_counter(name) or headings.key(name) in CLOCKS
 
 
-def _records(cells: Any, path: str, others: list[str]) -> Table:
-    """The table in a dataset of a compound type. Fields that are no columns are added to `others`."""
+def _fields(cells: Any, path: str, dataset: Any, others: list[str]) -> list[StoredColumn]:
+    """The columns in a dataset of a compound type. Other fields are added to `others`."""
     plain = [name for name in cells.dtype.names if _is_plain(cells.dtype[name])]
     others += [f"{path}/{name}" for name in cells.dtype.names if name not in plain]
-    return Table([column_of(name, cells[name].copy()) for name in plain], len(cells), name=path)
+    return [
+        stored_column(name, f"{path}/{name}", cells[name].copy(), dataset, is_axis=_is_axis(name)) for name in plain
+    ]

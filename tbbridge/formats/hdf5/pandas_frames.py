@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import pickletools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.formats.hdf5.pickles import first_list
 from tbbridge.formats.hdf5.tree import Group, GroupTree, text
 from tbbridge.formats.tables.table import Column, Table, column_of
 
@@ -17,13 +18,14 @@ from tbbridge.formats.tables.table import Column, Table, column_of
 MARK = "pandas_type"
 _PICKLED_NONE = "N."
 
-#: A name, and its cells; None where they are Python objects.
+#: A name, and its cells; None where they cannot be read.
 _Named = tuple[str, "NDArray[Any] | None"]
 
 
-def is_index(group: Group) -> bool:
-    """Whether the group belongs to the search index that PyTables keeps beside each table."""
-    return b"/_i_table/" in group.path + b"/"
+def is_bookkeeping(group: Group) -> bool:
+    """Whether the group holds a table's search index, or the categories of one of its columns."""
+    is_categories = is_frame(group) and re.search(rb"/meta/[^/]+/meta\Z", group.path)
+    return b"/_i_table/" in group.path + b"/" or bool(is_categories)
 
 
 def is_frame(group: Group) -> bool:
@@ -36,17 +38,27 @@ def read_frame(tree: GroupTree, group: Group, others: list[str]) -> Table:
     columns: list[Column] = []
     sizes = set()
     for name, cells in reader(tree, group):
-        if cells is None:
+        if cells is None or (column := _column(name, cells)) is None:
             others.append(name)
             continue
         sizes.add(len(cells))
-        # In a data frame, NaN is how a gap is spelled.
-        columns.append(column_of(name, cells.copy(), ~np.isnan(cells) if cells.dtype.kind == "f" else None))
+        columns.append(column)
     for column in columns:
         column.has_zone = column.values.dtype.kind == "M" and _states_zone(tree, group)
     if len(sizes) > 1:
         raise ValueError("its columns differ in length")
     return Table(columns, max(sizes, default=0), name=text(group.path[1:]))
+
+
+def _column(name: str, cells: NDArray[Any]) -> Column | None:
+    """None for Python objects that are not all text or all numbers. In a data frame, NaN and None spell a gap."""
+    if cells.dtype.kind != "O":
+        return column_of(name, cells.copy(), ~np.isnan(cells) if cells.dtype.kind == "f" else None)
+    present = np.array([cell is not None and cell == cell for cell in cells], bool)
+    types = set(map(type, cells[present]))
+    if types <= {int, float, bool}:
+        return column_of(name, np.where(present, cells, 0).astype(np.float64), present)
+    return column_of(name, cells, present) if types <= {str, bytes, int} else None
 
 
 def _states_zone(tree: GroupTree, group: Group) -> bool:
@@ -71,8 +83,10 @@ def _typed(cells: NDArray[Any], declared: str) -> NDArray[Any]:
 def _array(tree: GroupTree, group: Group, name: str) -> NDArray[Any] | None:
     dataset = tree.dataset(group, name.encode())
     # An empty array is stored as a stand-in of one cell, with its true shape in an attribute.
-    if dataset.dtype.kind == "O" or _attribute(dataset, "shape"):
+    if _attribute(dataset, "shape"):
         return None
+    if dataset.dtype.kind == "O":
+        return np.array(first_list(bytes(tree.read(dataset)[0])), object)
     return _typed(tree.read(dataset), _attribute(dataset, "value_type") or _attribute(dataset, "kind"))
 
 
@@ -106,7 +120,7 @@ def _fixed(tree: GroupTree, group: Group) -> Iterator[_Named]:
             if names is None:
                 raise ValueError("its column names are not all text")
             for position, name in enumerate(names.tolist()):
-                yield text(name), None if block is None else block.reshape(len(block), -1)[:, position]
+                yield text(name), None if block is None else block.reshape(-1, len(names))[:, position]
 
 
 def _appendable(tree: GroupTree, group: Group) -> Iterator[_Named]:
@@ -119,11 +133,18 @@ def _appendable(tree: GroupTree, group: Group) -> Iterator[_Named]:
         names = _texts_in(kind) if field.startswith("values_block_") else ["" if field == "values" else field]
         if cells.ndim > 1 and len(names) != cells.shape[1]:
             raise ValueError("its column names are not all text")
-        is_coded = _attribute(dataset, f"{field}_meta") == "category"
+        if _attribute(dataset, f"{field}_meta") == "category":
+            cells = _categories(tree, group, field)[cells]
         for position, name in enumerate(names):
-            yield name, None if is_coded else cells[:, position] if cells.ndim > 1 else cells
+            yield name, cells[:, position] if cells.ndim > 1 else cells
+
+
+def _categories(tree: GroupTree, group: Group, field: str) -> NDArray[Any]:
+    """What the codes of a categorical column stand for. The last is None, for the code -1 of a gap."""
+    path = group.child(f"meta/{field}/meta".encode())
+    stored = [tree.read(tree.dataset(each, b"table"))["values"] for each in tree.groups if each.path == path]
+    return np.array([*(stored[0].tolist() if stored else ()), None], object)
 
 
 def _texts_in(pickled: str) -> list[str]:
-    """The strings in a pickled list, found by listing its instructions. None of them is run."""
-    return [str(name) for code, name, _ in pickletools.genops(pickled.encode()) if code.name in ("UNICODE", "STRING")]
+    return [name for name in first_list(pickled.encode()) if isinstance(name, str)]

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 
 import h5py
@@ -8,6 +9,7 @@ import pytest
 
 import tbbridge
 from tbbridge import NoCurvesError, NoticeKind, Reporter, Run, SourceError
+from tbbridge.formats.hdf5.pickles import OBJECT, first_list
 from tests.support import FIXTURES, curve, run_of
 
 VALUES = [0.5, 0.25, 0.125]
@@ -171,3 +173,70 @@ def test_a_search_passes_over_weights_and_data_sets(arrays):
 def test_a_model_is_no_log_even_when_named():
     with pytest.raises(NoCurvesError, match="weights"):
         read(save({"layers/dense/vars/0": np.ones((8, 4)), "layers/dense/vars/1": np.ones(4)}))
+
+
+def preallocate(length, written, **options):
+    with h5py.File("log.h5", "w") as file:
+        for name, cells in written.items():
+            file.create_dataset(name, (length,), np.asarray(cells).dtype, **options)[: len(cells)] = cells
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (64,)}, {"compression": "gzip"}, {"fillvalue": -1}])
+@pytest.mark.parametrize("has_steps", [True, False])
+def test_cells_that_were_never_written_are_no_points(options, has_steps):
+    loss = 1 / np.arange(1, 101)
+    preallocate(100_000, {"train/loss": loss} | ({"step": np.arange(100)} if has_steps else {}), **options)
+    runs = read()
+    assert runs["log"].series == {"train/loss": curve(loss)}
+    (notice,) = [each for each in runs.notices if "99,900 cells at the end of 'train/loss'" in each.message]
+    assert notice.is_warning == (not has_steps and not {"chunks", "compression"} & options.keys())
+
+
+def test_steps_show_which_zeros_were_written():
+    preallocate(5, {"step": [1, 2, 3, 4], "errors": [2, 1, 0, 0]})
+    assert read()["log"].series == {"errors": curve([2, 1, 0, 0], [1, 2, 3, 4])}
+    save({"step": [1, 2, -1, -1], "loss": [0.5, np.nan, np.nan, np.nan]})
+    assert read()["log"].series == {"loss": curve([0.5, np.nan], [1, 2])}
+    preallocate(9, {"log": np.array([(1, 0.5), (2, 0)], [("step", "i4"), ("loss", "f4")])})
+    assert read()["log"].series == {"log/loss": curve([0.5, 0], [1, 2])}
+
+
+def test_a_missing_chunk_ends_a_column_whose_steps_were_filled_in_beforehand():
+    preallocate(100, {"step": np.arange(100), "loss": VALUES}, chunks=(8,))
+    assert read()["log"].series == {"loss": curve(VALUES)}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"errors": [3, 1, 0, 0, 0]},
+        {"errors": [3, 0, 1] + [0] * 50},
+        {"errors": [0] * 50},
+        {"errors": [3, 1] + [0] * 50, "loss": np.arange(52, 0, -1)},
+        {"errors": [3, 1] + [0] * 50, "step": np.arange(52)},
+        {"errors": [3, 1] + [np.nan] * 50},
+    ],
+)
+def test_zeros_that_were_logged_stay(columns):
+    assert read(save(columns))["log"].series["errors"] == curve(columns["errors"])
+
+
+@pytest.mark.parametrize("name", ["text-pandas2", "text-pandas3", "categories"])
+def test_text_columns_of_a_data_frame_name_its_runs(name):
+    runs = read(FIXTURES / "archives" / f"{name}.h5.gz")
+    assert {name: (run.series, run.hparams) for name, run in runs.items()} == {
+        "a": ({"loss": curve([0.5, 0.25], [1, 2])}, {"opt": "adam"}),
+        "b": ({"loss": curve([0.75, 0.125], [1, 2])}, {"opt": "sgd"}),
+    }
+
+
+class MakesFolder:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_a_pickle_gives_its_plain_values_and_is_never_run(protocol):
+    cells = np.array([["é", MakesFolder(), 300], [None, [1, "x"], 0.5]] * 400, object)
+    assert first_list(pickle.dumps(cells, protocol)) == ["é", OBJECT, 300, None, OBJECT, 0.5] * 400
+    assert not os.path.exists("ran")
