@@ -10,6 +10,9 @@ WIDE_HEADER = ("run", "step", "wall_time")  # and a column per tag
 
 # Apostrophes that a name already has count too, or reading could not tell them from ours.
 _FORMULA = re.compile(r"['\t\r]*[=+\-@]")
+# Spreadsheets skip blanks before a formula. Stored tables have `' =x` for that very name, so these get another guard.
+_BLANK_GUARD = "'\\"
+_FORMULA_AFTER_BLANKS = re.compile(r"(?:'\\)*[\s\0-\x1f\ufeff]+[=+\-@]")
 _RESERVED = re.compile(r"'*(?:run|tag|step|wall_time|)\Z")
 
 
@@ -23,12 +26,16 @@ def is_wide(header: Sequence[str]) -> bool:
 
 def guarded(name: str) -> str:
     """`name` behind an apostrophe, if a spreadsheet would run it as a formula."""
-    return "'" + name if _FORMULA.match(name) else name
+    if _FORMULA.match(name):
+        return "'" + name
+    return _BLANK_GUARD + name if _FORMULA_AFTER_BLANKS.match(name) else name
 
 
 def unguarded(cell: str) -> str:
     """The reverse of `guarded`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    if _FORMULA.match(cell):
+        return cell.removeprefix("'")
+    return cell.removeprefix(_BLANK_GUARD) if _FORMULA_AFTER_BLANKS.match(cell) else cell
 
 
 def wide_name(tag: str) -> str:

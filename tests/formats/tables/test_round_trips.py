@@ -39,7 +39,7 @@ AWKWARD = [
     'q"',
 ]
 AWKWARD += ["a\nb", "a\r\r\nb", "#a", "007", "nan", "NA", "run", "tag", "step", "'step", "wall_time", "value", "epoch"]
-AWKWARD += ["time", "seed", "\0\1", "\u2028", "1,5"]
+AWKWARD += ["time", "seed", "\0\1", "\u2028", "1,5", " =1", "\n-a", "' =1", "'\\ =1", "'\\"]
 TAGS = st.sampled_from(AWKWARD) | st.text(max_size=6)
 RUN_NAMES = st.sampled_from(["a", "a/b", "-x", "'+", "#1", "% 1", "1.0", " r", "run", 'é,"\n'])
 
@@ -117,6 +117,20 @@ def test_the_long_table_has_the_shortest_digits_and_guards_formulas():
         '\'-r,"a,b",0,,0.3333333333333333',
         '\'-r,"a,b",1,,-inf',
     ]
+
+
+@pytest.mark.parametrize("name", [" =1+1", "\n=1+1", " \t@a", "\xa0-1", "\r\n +1"])
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_formula_is_guarded_behind_blanks_too(name, wide):
+    tbbridge.write(Run(name, {name: curve([1])}), "t.csv", wide=wide)
+    with open("t.csv", newline="", encoding="utf-8") as file:
+        assert [cell[0] for row in csv.reader(file) for cell in row if name in cell] == ["'", "'"]
+    assert list(tbbridge.read("t.csv")[name].series) == [name]
+
+
+def test_names_that_were_stored_with_no_guard_read_as_they_were():
+    text = "run,tag,step,wall_time,value\nr,\" =a\",0,,1\nr,' =a,0,,2\nr,'' =a,0,,3\n"
+    assert list(Read(text).runs["r"].series) == [" =a", "' =a", "'' =a"]
 
 
 def test_the_wide_table_has_one_header_gaps_and_a_row_for_each_repeat():

@@ -18,6 +18,8 @@ BLANKS = " "  # as a delimiter: any stretch of spaces and tabs
 DELIMITERS = ("\t", ";", ",", "|", BLANKS)
 SAMPLE_LINES = 200
 _MOST_LEADING_ROWS = 40
+# Python 3.10's csv module refuses NUL. This stands in for it, and is in no text that was decoded.
+_NUL = "\ud800"
 
 #: Lines that are no rows: comments, code fences, rules, and lines that are empty but for delimiters.
 NO_ROW = re.compile(r'\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%|```)|(?:[\s,;|:+=─-]|"")*\Z')
@@ -72,7 +74,7 @@ def records(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[tu
         elif '"' not in line:
             yield number, line.rstrip("\r\n").split(delimiter)
         else:
-            following = map(lines.__getitem__, range(number, len(lines)))
+            following = (lines[at].replace("\0", _NUL) for at in range(number, len(lines)))
             # Padding may follow a closing quote, but a cell that runs on into other lines must be flawless.
             reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=line.count('"') % 2 == 1)
             try:
@@ -81,7 +83,7 @@ def records(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[tu
                 yield number, None
             else:
                 position = number + reader.line_num
-                yield number, cells
+                yield number, [cell.replace(_NUL, "\0") for cell in cells]
 
 
 @functools.lru_cache(maxsize=4096)
