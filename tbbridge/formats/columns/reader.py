@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tbbridge.errors import SourceError
 from tbbridge.formats.columns import header as headers
 from tbbridge.formats.conventions.encoding import read_utf8
+from tbbridge.formats.conventions.endings import MOST_COMPARED, cut_note, is_cut
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables.table import numbered
 from tbbridge.model import Run, Series
@@ -43,7 +44,7 @@ def read_files(files: Sequence[File], context: Context) -> Iterator[Run]:
             tag = f"{header.tag} ({filenames.tag_name(file.name)})"
             message = f"another file here holds {header.tag!r} too, so this one is read as {tag!r}"
             context.reporter.notify(NoticeKind.RENAMED, message, path=file.label)
-        curves[tag] = _series(_records(data, header, file, context), header)
+        curves[tag] = _series(_records(_without_cut_row(data, file, context), header, file, context), header)
     # The folder names the run, not the header, so that a run is renamed by moving it.
     if curves:
         yield Run("", dict(sorted(curves.items())))
@@ -51,6 +52,16 @@ def read_files(files: Sequence[File], context: Context) -> Iterator[Run]:
 
 def _is_above_data(line: bytes) -> bool:
     return not _DATA_LINE.match(line)
+
+
+def _without_cut_row(data: bytes, file: File, context: Context) -> bytes:
+    if not data[-1:].strip():
+        return data
+    last, *earlier = (line.decode().split() for line in data.rsplit(b"\n", MOST_COMPARED + 1)[:0:-1])
+    if last[0] == "#" or not is_cut(last[-1], [row[-1] for row in earlier if len(row) == len(last) and row[0] != "#"]):
+        return data
+    context.reporter.notify(NoticeKind.CUT_TAIL, cut_note(last[-1], "the row"), path=file.label)
+    return data[: data.rindex(b"\n") + 1]
 
 
 def _records(data: bytes, header: headers.Header, file: File, context: Context) -> NDArray[Any]:

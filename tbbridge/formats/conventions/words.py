@@ -91,6 +91,12 @@ FRAMEWORK_STEPS = in_order(
 COUNTER_MODIFIERS = Words("id idx index num no nr n number count cur current curr 当前")
 #: These also say that the counter runs on through the epochs: `global_step`.
 WHOLE_RUN = Words("global total overall cumulative num")
+#: The labels of the rows that sum up a table.
+SUMMARIES = Words(
+    "total totals grandtotal sum overall summary mean average avg median std stdev stddev standarddeviation meanstd"
+    " min max minimum maximum count gesamt summe mittelwert moyenne promedio"
+    " итого всего среднее 合计 总计 合計 平均 平均值 합계 평균"
+)
 #: Steps of these names start again with each epoch, even where a log does not print epochs.
 BATCHES = Words("*batch* *lote* *батч* *批* *バッチ* *배치*")
 

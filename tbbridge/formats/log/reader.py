@@ -8,6 +8,7 @@ import numpy as np
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.abilities import Explanation
+from tbbridge.formats.conventions.endings import cut_note
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.log.axes.wall_times import Calendar
 from tbbridge.formats.log.cleaning.text import LONGEST_LINE, Cleaner
@@ -113,6 +114,8 @@ class LogReader:
         return explain(self._label, self._pinned.line_count, missed.kinds, found, self._options.decimal)
 
     def _report_losses(self, reporter: Reporter) -> None:
+        if self._cleaner.cut_value:
+            reporter.notify(NoticeKind.CUT_TAIL, cut_note(self._cleaner.cut_value), path=self._label)
         losses = []
         if count := self._cleaner.long_lines:
             losses.append(f"left out {counted(count, 'line')} longer than {byte_size(LONGEST_LINE)}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,8 @@ class Table:
     """Columns over `size` rows.
 
     `lines` has each row's line number, if the file is text. `start_time` is what elapsed seconds count from.
-    `name` is the key that the table stood under, where a file holds several.
+    `name` is the key that the table stood under, where a file holds several. `summaries` has the rows that start
+    with a word such as `Total` in place of a number.
     """
 
     columns: list[Column]
@@ -83,6 +84,21 @@ class Table:
     start_time: float | None = None
     name: str = ""
     settings: dict[str, HParam] = field(default_factory=dict)
+    summaries: dict[int, str] = field(default_factory=dict)
+
+    def without(self, rows: Sequence[int]) -> Table:
+        """The table with these rows taken out, and the labels that only they had."""
+        is_kept = np.ones(self.size, bool)
+        is_kept[rows] = False
+        new_rows = np.cumsum(is_kept) - 1
+        columns = [column.take(is_kept[column.rows]) for column in self.columns]
+        for column in columns:
+            column.rows = new_rows[column.rows]
+            if labels := column.labels:
+                used, column.values = np.unique(column.values, return_inverse=True)
+                column.labels = [labels[code] for code in used]
+        lines = None if self.lines is None else self.lines[is_kept]
+        return replace(self, columns=columns, size=self.size - len(rows), lines=lines, summaries={})
 
     def places(self, rows: Sequence[int] | NDArray[np.intp]) -> str:
         """Rows as a message names them."""

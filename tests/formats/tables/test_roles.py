@@ -165,7 +165,37 @@ def test_a_lone_value_column_takes_its_tag_from_the_file_name(name):
 def test_a_row_of_totals_is_no_curve():
     read = Read(rows("id,tag,value / 1,a,5 / 2,a,4 / Total,,9"))
     assert read.curves == {"a": [(1, 5), (2, 4)]}
-    assert "line 4" in read.warnings[0]
+    assert "line 4: passed over" in read.notes
+
+
+@pytest.mark.parametrize(
+    ("table", "summaries"),
+    [
+        ("run,step,loss / a,1,5 / a,2,4 / b,1,3 / b,2,2", "Total,6,14"),
+        ("step,run,loss / 1,a,5 / 2,a,4 / 1,b,3 / 2,b,2", ",Grand Total,14"),
+        ("model,loss / a,5 / a,4 / b,3 / b,2", "Average:,3.5"),
+        ("run,step,loss / a,1,5 / a,2,4 / b,1,3 / b,2,2", "a Total,3,9 / b Total,3,5"),
+        ("epoch,loss / 1,5 / 2,4", "mean,4.5 / Std. dev.,0.5 / min,4 / max,5"),
+        ("phase,step,loss / train,1,5 / val,1,4", "合计,2,9"),
+    ],
+)
+def test_summary_rows_are_passed_over_with_a_note(table, summaries):
+    read = Read(rows(f"{table} / {summaries}"), strict=True)
+    assert read.curves == Read(rows(table)).curves
+    assert "summary of other rows" in read.notes and not read.warnings
+
+
+@pytest.mark.parametrize(
+    ("table", "name"),
+    [
+        ("run,step,loss / a,1,5 / a,2,4 / mean,1,3 / mean,2,2", "mean|loss"),
+        ("tag,step,value / kl,1,5 / total,1,2", "total"),
+        ("step,loss,note / 1,5, / 2,2,min", "loss"),
+        ("run,tag,step,wall_time,value / a,loss,1,,5 / mean,loss,1,,2", "mean|loss"),
+    ],
+)
+def test_a_run_or_tag_may_be_called_like_a_summary(table, name):
+    assert Read(rows(table)).curves[name][-1][1] == 2
 
 
 def test_each_phase_takes_the_counter_that_its_rows_have():

@@ -6,12 +6,14 @@ import re
 from collections.abc import Sequence
 
 from tbbridge.formats.conventions.encoding import TextDecoder
+from tbbridge.formats.conventions.endings import REACH
 from tbbridge.formats.log.cleaning.consoles import Console, Wrapping
+from tbbridge.formats.log.cleaning.ending import cut_value
 
 LONGEST_LINE = 250_000
 
 _TERMINAL_CODES = re.compile(
-    rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]{0,2000}(?:\x07|\x1b\\)?|[()][0-~]|[0-~])"
+    rb"\x1b(?:\[[0-?]*[ -/]*(?:[@-~]|\Z)|\Z|\][^\x07\x1b\r\n]{0,2000}(?:\x07|\x1b\\)?|[()][0-~]|[0-~])"
     # Copied from a page or passed through syslog, the escape character is spelled out.
     rb"|(?:\^\[|#033|\xe2\x90\x9b)\[[\d;]*[A-Za-z]"
 )
@@ -31,15 +33,19 @@ _LOOK_ALIKES = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u3000": " ", "\uf
 
 
 class Cleaner:
-    """Takes the bytes of a log in pieces of any size. `long_lines` counts those left out for their length."""
+    """Takes the bytes of a log in pieces of any size.
+
+    `long_lines` counts the lines left out for their length. `cut_value` is the start of a number that the log ended in.
+    """
 
     def __init__(
         self, encoding: str | None = None, ignore: Sequence[re.Pattern[str]] = (), wrappings: Sequence[Wrapping] = ()
     ) -> None:
         self.long_lines = 0
+        self.cut_value = ""
         self.decoder = TextDecoder(encoding)
         self._ignore = ignore
-        self._tail = b""
+        self._tail = self._latest = b""
         self._is_skipping = False
         self._console = Console(wrappings)
         self._continued = [wrapping.continued for wrapping in wrappings if wrapping.continued]
@@ -67,7 +73,11 @@ class Cleaner:
         block = self.decoder.decode_lines(self._without_long_lines(block))
         block = _as_displayed(_without_look_alikes(block))
         block = self._unwrapped(self._console.feed(block, may_go_on=may_go_on))
-        return self._without_ignored(block) if self._ignore else block
+        block = self._without_ignored(block) if self._ignore else block
+        self._latest = (self._latest + block[-REACH:])[-REACH:]
+        if is_last and block[-1:].strip():
+            self.cut_value = cut_value(self._latest.decode(errors="replace"))
+        return block.removesuffix(self.cut_value.encode())
 
     def _unfinished(self, data: bytes, end: int) -> int:
         """Where a message starts that may go on after `end`, or else `end`."""

@@ -17,6 +17,7 @@ from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
 from tbbridge.formats.tables.parse.decimals import DecimalMarks, holds
 from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.summaries import is_summary
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
 
@@ -65,6 +66,8 @@ def fill(table: Table, pieces: Gathered, label: str, context: Context, *, exact:
     marks = DecimalMarks(table, texts, decimal, label, context)
     non_numbers: list[_NonNumbers] = []
     del texts
+    if gathered and gathered[0][0] not in labels:
+        gathered[0] = gathered[0][0], _above_summaries(table, *gathered[0][1])
     gathered.reverse()
     while gathered:
         name, (rows, cells) = gathered.pop()
@@ -81,6 +84,19 @@ def fill(table: Table, pieces: Gathered, label: str, context: Context, *, exact:
         where = f" in column {name!r}" if name else ""
         message = f"{places}: {example[:40]!r}{where} is not a number; such cells are skipped"
         context.reporter.notify(NoticeKind.DAMAGED, message, path=label)
+
+
+def _above_summaries(table: Table, rows: NDArray[np.intp], cells: Array) -> Cells:
+    """The first column less the words in `1, 2, 3, mean, std`, which go to `table.summaries`."""
+    if isinstance(cells, np.ndarray) or not len(rows) or rows[-1] != table.size - 1:
+        return rows, cells
+    end = len(rows)
+    while end and is_summary(cells[end - 1].as_py()):
+        end -= 1
+    if not end or not numbers.is_number(cells[end - 1].as_py().strip() or "0"):
+        return rows, cells
+    table.summaries = dict(zip(rows[end:].tolist(), map(str.strip, cells.slice(end).to_pylist()), strict=True))
+    return rows[:end], cells.slice(0, end)
 
 
 def _text(name: str, rows: NDArray[np.intp], cells: Array) -> Column:

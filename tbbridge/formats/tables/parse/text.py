@@ -18,6 +18,7 @@ from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow, names
 from tbbridge.formats.tables.parse.cells import Gathered, fill
+from tbbridge.formats.tables.parse.ending import without_cut_cell
 from tbbridge.formats.tables.parse.layout import (
     BLANKS,
     NUMBER,
@@ -126,6 +127,9 @@ class _RowSplitter:
 
     def split(self, data: bytes) -> NDArray[np.int64]:
         """Returns the line number of each row. `data` starts with the first line of data."""
+        data, note = without_cut_cell(data, self._layout.delimiter, self._layout.header)
+        if note:
+            self.remarks.append((NoticeKind.CUT_TAIL, note))
         lines = self._regular(data)
         return (self._irregular(data) if lines is None else lines) + self._layout.first_line + 1
 

@@ -12,6 +12,7 @@ from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables.roles import groups
 from tbbridge.formats.tables.roles.assigning import Roles, find_roles
 from tbbridge.formats.tables.roles.counters import RowSteps, as_steps
+from tbbridge.formats.tables.roles.summaries import without_summaries
 from tbbridge.formats.tables.table import Column, Table, joined
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -27,7 +28,7 @@ def runs_of(tables: list[Table], file: File, context: Context) -> list[Run]:
     runs: dict[str, Run] = {}
     remarks = Reporter()
     try:
-        for table in tables:
+        for table in (without_summaries(table, file.label, remarks) for table in tables):
             if table.size:
                 with np.errstate(all="ignore"):  # any column may hold NaN and infinities
                     roles = find_roles(table, file, context._replace(reporter=remarks))

@@ -1,0 +1,58 @@
+"""Rows that sum up other rows, such as `Total` and `mean`. They hold no points."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from tbbridge.formats.conventions.words import SUMMARIES
+from tbbridge.formats.tables import names
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.table import Column, Table
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.wording import listed
+
+
+def is_summary(label: str) -> bool:
+    """`Total:`, `Std. dev.` and `mean ± std` are."""
+    return headings.key(label) in SUMMARIES
+
+
+def without_summaries(table: Table, label: str, reporter: Reporter) -> Table:
+    """The table less its summaries. A layout that we write has none, though a run in it may be called `mean`."""
+    header = [column.name for column in table.columns]
+    found = dict(table.summaries)
+    if not (names.is_long(header) or names.is_wide(header)):
+        naming = headings.named(table.columns, headings.RUNS + headings.VARIANTS + headings.REPEATS + headings.PHASES)
+        # In a column of tags, `total` is a metric.
+        tags = headings.TAGS if headings.named(table.columns, headings.VALUES) else ("tag", "metric")
+        for column in table.columns[:1] + naming:
+            if column.labels and headings.key(column.name) not in tags:
+                found |= _closing_rows(column, table.size) | _subtotals(column)
+    if not found or len(found) == table.size:
+        return table
+    rows = sorted(found)
+    captions = listed(dict.fromkeys(found[row] for row in rows))
+    message = f"{table.places(rows)}: passed over, as a summary of other rows ({captions})"
+    reporter.notify(NoticeKind.PASSED_OVER, message, path=label)
+    return table.without(rows)
+
+
+def _closing_rows(column: Column, size: int) -> dict[int, str]:
+    """The last rows, as far as each has a summary's label to itself. A `mean` with many rows is a run."""
+
+    def is_closing(row: int) -> bool:
+        text = column.at(row)
+        return text is not None and is_summary(text) and np.count_nonzero(column.values == labels.index(text)) == 1
+
+    labels = list(column.labels or ())
+    return {row: column.at(row) for row in itertools.takewhile(is_closing, reversed(range(size)))}
+
+
+def _subtotals(column: Column) -> dict[int, str]:
+    """The rows that a spreadsheet puts below each group: `Subtotal`, or `adam Total` below `adam`."""
+    labels = column.labels or ()
+    below_groups = {f"{text} Total" for text in labels}
+    codes = [code for code, text in enumerate(labels) if text in below_groups or text.casefold() == "subtotal"]
+    return {row: column.at(row) for row in column.rows[np.isin(column.values, codes)].tolist()} if codes else {}
