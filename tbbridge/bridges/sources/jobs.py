@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.recognise import IS_EMPTY
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, Found, discover
 from tbbridge.bridges.sources.unread import SearchScope
@@ -154,7 +155,10 @@ def plan_jobs(
             _add(together.setdefault(key, []), part)
     if not together:
         wanted = f"{' or '.join(request.from_formats)} files" if request.from_formats else "logs"
-        raise NoCurvesError(f"found no {wanted} to read in {listed(storage.redact(each.location) for each in sources)}")
+        where = listed(storage.redact(each.location) for each in sources)
+        empty = [notice.path or "" for notice in reporter.notices if notice.message == IS_EMPTY]
+        cause = f": {listed(empty)} {'is' if len(empty) == 1 else 'are'} empty" if empty else ""
+        raise NoCurvesError(f"found no {wanted} to read in {where}{cause}")
     jobs = [Job(tuple(parts)) for parts in together.values()]
     return _flattened(jobs) if request.flatten else jobs
 

@@ -19,6 +19,8 @@ _NEVER_LOGS = frozenset(
 )
 _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
 
+IS_EMPTY = "is an empty file"
+
 
 def worth_opening(name: str) -> bool:
     if name.startswith(PRIVATE_PREFIX):
@@ -52,7 +54,7 @@ def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) ->
 def stand_in(probe: Probe) -> Notice | None:
     """What to say of a file that has the name of a log but is none: empty, or a pointer to the real file."""
     if not probe.head:
-        return Notice(NoticeKind.ADVICE, "is an empty file", probe.file.label)  # no loss, as it holds nothing
+        return Notice(NoticeKind.ADVICE, IS_EMPTY, probe.file.label)  # no loss, as it holds nothing
     if probe.head.startswith(b"version https://git-lfs.github.com/spec/"):
         message = "is a Git LFS pointer, not the log itself; fetch the log with `git lfs pull`"
         return Notice(NoticeKind.DAMAGED, message, probe.file.label)

@@ -122,3 +122,8 @@ def test_any_text_gives_curves_or_a_message(start, pieces, form):
         assert any(Read(text, from_format=form).curves.values())
     except tbbridge.TbbridgeError as error:
         assert "t.csv" in str(error)
+
+
+def test_the_error_for_an_empty_file_names_the_cause():
+    with pytest.raises(tbbridge.NoCurvesError, match=r"'t\.csv' is empty"):
+        Read("")
