@@ -36,6 +36,7 @@ from tbbridge.wording import counted
 Path = tuple[str, ...]
 
 _TRASH = ".trash"
+_DEFAULT_ID = "0"
 _SECTIONS = ("metrics", "params", "tags")
 # The folders of an experiment that are not read, with the word for one entry.
 _OF_EXPERIMENTS = {"tags": "experiment tag", "datasets": "data set", "models": "logged model", "traces": "trace"}
@@ -54,7 +55,8 @@ def stores_in(run_files: Sequence[File], folders: Mapping[str, Sequence[File]]) 
         around = [run[:-3]] if run[-3:-2] == (_TRASH,) else []
         store = next(path for path in (*around, run[:-2], run[:-1], run) if path in spellings)
         store_of[run] = store
-    experiments = {run[:-1]: store for run, store in store_of.items()}
+    experiments = {(*store, _DEFAULT_ID): store for store in store_of.values()}  # every store has it, even unused
+    experiments |= {run[:-1]: store for run, store in store_of.items()}
     files: dict[Path, list[File]] = {}
     for path, folder in spellings.items():
         run = next((path[:depth] for depth in range(len(path), -1, -1) if path[:depth] in store_of), ())

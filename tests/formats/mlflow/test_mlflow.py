@@ -248,7 +248,8 @@ def test_what_is_not_read_is_named_once_unless_writing_would_bring_it_back(uri, 
         return [notice.message for notice in notices if notice.kind is NoticeKind.PASSED_OVER]
 
     tbbridge.write(made_runs(points=2), uri, to_format="mlflow", experiment=experiment)
-    assert passed_over(from_experiment=experiment) == []
+    report = tbbridge.convert(uri, "ours.parquet", from_experiment=experiment, verify=True, reporter=Reporter())
+    assert [entry for entry in report.not_carried if entry.kind is NoticeKind.PASSED_OVER] == []
     client, run = MlflowClient(uri), log(uri, experiment, "theirs")
     client.set_tag(run, "team", "vision")
     client.set_experiment_tag(client.get_run(run).info.experiment_id, "owner", "ann")
