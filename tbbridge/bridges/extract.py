@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tbbridge import formats, storage
+from tbbridge.bridges.output.destination import is_unused
 from tbbridge.bridges.sources.jobs import Part, plan_jobs
 from tbbridge.bridges.sources.request import Names, PathLike, Request, Sources, each_name, location_of
 from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
@@ -22,6 +23,7 @@ from tbbridge.model import Attachment, Content, Medium, Run
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.storage import Output, Staging, filenames
 from tbbridge.storage.locations import identity
+from tbbridge.storage.locking import locked
 from tbbridge.wording import listed
 
 KINDS = ("image", "audio", "text", "histogram")
@@ -67,7 +69,9 @@ def extract(
         protected = frozenset(identity(file.location) for part in parts for file in part.input.files)
         where = listed(storage.redact(source.location) for source in request.sources)
         parts = selection.choose_runs(_with_media(parts, where))
-        folder = cleanup.enter_context(contextlib.closing(_MediaFolder(Output(report.output, force, protected))))
+        cleanup.enter_context(locked(report.output, relay, is_folder=True))
+        folder = _MediaFolder(Output(report.output, force, protected), relay)
+        cleanup.callback(folder.close)
         relay.begin("extracting", sum(file.size for part in parts for file in part.input.files))
         cleanup.callback(relay.end)
         for part in parts:
@@ -138,9 +142,9 @@ class _MediaSelection:
 class _MediaFolder:
     """The output. Its new files appear together at `commit`."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: Output, reporter: Reporter) -> None:
         self._output = output
-        self._staging = Staging(output.location)
+        self._staging = Staging(output.location, reporter=reporter)
         self._tree = FolderTree(output.location)
         self._folders: dict[tuple[str, str], tuple[str, set[str]]] = {}
         self._at_step: Counter[tuple[str, int]] = Counter()
@@ -161,7 +165,7 @@ class _MediaFolder:
     def commit(self) -> None:
         root = self._output.location
         # A folder that was there before may hold logs, which the marker would hide from searches.
-        if set(storage.names_in(root)) <= {storage.base_name(self._staging.folder)}:
+        if is_unused(root):
             self._staging.place(self._staging.stage([OUTPUT_MARKER_TEXT]), storage.join(root, OUTPUT_MARKER))
         self._staging.commit()
 

@@ -96,6 +96,8 @@ def _summary(report: Report) -> Iterator[str]:
         yield f"Copied with them: {_kinds(report.copied)}."
     if unchanged:
         yield f"Already up to date in {place}: {counted(len(unchanged), 'run')}."
+    if kept := report.with_status("kept"):
+        yield f"Not updated, to lose nothing: {counted(len(kept), 'run')} ({listed(run.name for run in kept)})."
     if report.left_behind and not report.verified:
         yield f"Left behind: {_kinds(report.left_behind)}."
     if empty:

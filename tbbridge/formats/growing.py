@@ -3,60 +3,85 @@
 from __future__ import annotations
 
 import contextlib
+import enum
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tbbridge import storage
-from tbbridge.arrays import canonical
+from tbbridge.errors import OutputError
 from tbbridge.formats.abilities import Appendable
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input
+from tbbridge.formats.overlap import beyond, extended, starts_with
 from tbbridge.formats.sinks import Sink, StagedRun
-from tbbridge.model import Run, Series, join_runs
+from tbbridge.model import SCALAR, Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.storage import Output, filenames
+from tbbridge.storage import File, Output, filenames
 from tbbridge.storage.tailing import append
 
 _MOST_SECONDS_AHEAD = 1000
 
 
-def open_growing_sink(target: Format, output: Output, context: Context) -> Sink:
-    appends = isinstance(target, Appendable) and not storage.is_url(output.location)
-    return (_AppendingSink if appends else _RewritingSink)(target, output, context)
+class Joining(enum.Enum):
+    """When new points join the stored run of their name. Otherwise they are another training, and get a new name."""
+
+    ALWAYS = enum.auto()  # the user gave the name
+    IF_LATER = enum.auto()  # also if their steps go on from the stored ones, as after a log is rotated
+    IF_REPLAYED = enum.auto()  # only after all stored points have come again
 
 
-class _RewritingSink(Sink):
+def open_growing_sink(
+    target: Format, output: Output, context: Context, joining: Joining = Joining.ALWAYS
+) -> GrowingSink:
+    if isinstance(target, Appendable) and not storage.is_url(output.location):
+        return _AppendingSink(target, output, context, joining)
+    return GrowingSink(target, output, context)
+
+
+class GrowingSink(Sink):
     """Writes everything anew each time, which any format allows."""
 
     def __init__(self, target: Format, output: Output, context: Context) -> None:
         self._target, self._output, self._context = target, output, context
-        self._waiting: list[Run] = []
+        self._waiting: dict[str, Run] = {}
+        self._written: set[str] = set()
         # An output that is in the way should be refused now, and not an hour into the training.
-        target.open_sink(output, context).abort()
+        trial = target.open_sink(output, context)
+        trial.abort()
+        self.replaces_output, self.narrow_names = trial.replaces_output, trial.narrow_names
 
     def add(self, run: Run) -> None:
-        self._waiting.append(run)
+        self._waiting[run.name] = run
+
+    def stored_name(self, name: str) -> str:
+        return name
 
     def checkpoint(self) -> bool:
-        runs, self._waiting = self._waiting, []
+        runs, self._waiting = list(self._waiting.values()), {}
         # The format's notices would come again each time, so only the commit passes them on.
         self._write_runs(runs, self._context._replace(reporter=Reporter()), is_final=False)
         return True
 
     def commit(self) -> None:
-        self._write_runs(self._waiting, self._context, is_final=True)
+        self._write_runs(list(self._waiting.values()), self._context, is_final=True)
 
     def abort(self) -> None:
         """What the checkpoints wrote stays."""
 
     def _write_runs(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
-        with self._plain_sink(self._output, context) as sink:
-            for run in runs:
-                sink.add(run)
-        self._output = self._output._replace(force=True)
+        """Without --force, only what this sink has written is replaced."""
+        ours = {run.name for run in runs} if self.replaces_output and self._written else set(self._written)
+        for output, group in (
+            (self._output._replace(force=True), [run for run in runs if run.name in ours]),
+            (self._output, [run for run in runs if run.name not in ours]),
+        ):
+            if group:
+                with self._plain_sink(output, context) as sink:
+                    for run in group:
+                        sink.add(run)
+                self._written.update(run.name for run in group)
 
     @contextlib.contextmanager
     def _plain_sink(self, output: Output, context: Context) -> Iterator[Sink]:
@@ -71,52 +96,87 @@ class _RewritingSink(Sink):
 
 @dataclass
 class _WrittenRun:
-    earlier: Run  # what was there before this command
+    earlier: Run  # what others had put there
     written: Run  # what is there now
     file: str | None  # None if it cannot be added to
+    files: list[File]  # as they were left, to tell whether another command has changed them
+    is_joined: bool = False
 
 
-class _AppendingSink(_RewritingSink):
-    """Adds only what is new, and keeps what an earlier command wrote."""
+class _AppendingSink(GrowingSink):
+    """Adds only what is new, and keeps what other commands wrote."""
 
-    def __init__(self, target: Format, output: Output, context: Context) -> None:
+    def __init__(self, target: Format, output: Output, context: Context, joining: Joining) -> None:
         assert isinstance(target, Appendable)
         super().__init__(target, output, context)
-        self._appender = target
+        self._appender, self._joining = target, joining
         self._runs: dict[str, _WrittenRun] = {}
 
+    def stored_name(self, name: str) -> str:
+        return self._runs[name].earlier.name
+
     def _write_runs(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
-        for run in runs:
-            if run.name not in self._runs:
-                self._runs[run.name] = self._find(run.name)
-            stored = self._runs[run.name]
-            unseen = {
-                tag: _without(self._target.precision.apply(series), stored.earlier.series.get(tag))
-                for tag, series in run.series.items()
-            }
-            wanted = join_runs(run.name, [stored.earlier, Run(run.name, unseen, run.hparams)])
+        for given in runs:
+            curves = {tag: self._target.precision.apply(series) for tag, series in given.series.items()}
+            run = Run(given.name, curves, given.hparams)
+            stored = self._runs[run.name] = self._place_for(run)
+            wanted = extended(stored.earlier, run)
             addition = _addition(stored.written, wanted, is_final)
-            if stored.file is None or addition is None or storage.stat(stored.file) is None:
+            if stored.file is None or addition is None:
                 stored.file = self._write_anew(wanted, stored, context)
                 stored.written = wanted
             else:
                 append(stored.file, self._appender.encode_addition(addition, context.reporter))
-                stored.written = Run(run.name, stored.written.series | wanted.series, stored.written.hparams)
+                stored.written = Run(wanted.name, stored.written.series | wanted.series, stored.written.hparams)
+            stored.files = self._files_of(wanted.name)
 
-    def _find(self, name: str) -> _WrittenRun:
-        folder = self._output.location
-        for part in filenames.run_folders(name):
-            folder = storage.join(folder, part)
-        files = tuple(filter(self._target.wrote, storage.list_files(folder)))
-        if self._output.force or not files:
-            return _WrittenRun(Run(name), Run(name), None)
-        reporter = Reporter()
-        earlier = join_runs(name, self._target.read(Input(folder, files, is_folder=True), Context(reporter, {})))
+    def _place_for(self, run: Run) -> _WrittenRun:
+        """The first of `stdin`, `stdin-2`, `stdin-3` and so on that is free, or that `run` goes on with."""
+        stored = self._runs.get(run.name)
+        if stored is None:
+            stored = self._find(run.name, afresh=self._output.force)
+        elif stored.files != self._files_of(stored.earlier.name):
+            stored = self._find(stored.earlier.name)
+        name, numbers = stored.earlier.name, itertools.count(2)
+        while not self._joins(run, stored):
+            stored = self._find(f"{'run' if run.name == '.' else run.name}-{next(numbers)}")
+        if stored.earlier.name != name:
+            message = f"holds another training as {name!r}, so this one is the run {stored.earlier.name!r}"
+            self._context.reporter.notify(NoticeKind.RENAMED, message, path=self._output.location)
+        return stored
+
+    def _joins(self, run: Run, stored: _WrittenRun) -> bool:
+        """A run that has only repeated stored points so far may still turn out to be another training."""
+        if stored.is_joined or not (new := beyond(run, stored.earlier)).points:
+            return True
+        was_replayed, is_later = not beyond(stored.earlier, run).points, _comes_after(new, stored.earlier)
+        stored.is_joined = was_replayed or (is_later and self._joining is not Joining.IF_REPLAYED)
+        if self._joining is Joining.ALWAYS and not stored.is_joined:
+            stored.is_joined = True
+            message = "joins the stored run of that name, where its steps go back, so a viewer may hide earlier points"
+            self._context.reporter.notify(NoticeKind.STEPS_GO_BACK, message, run=run.name)
+        return stored.is_joined
+
+    def _files_of(self, name: str) -> list[File]:
+        folder = storage.join(self._output.location, *filenames.run_folders(name))
+        return list(filter(self._target.wrote, storage.list_files(folder)))
+
+    def _find(self, name: str, *, afresh: bool = False) -> _WrittenRun:
+        files = self._files_of(name)
+        if afresh or not files:
+            return _WrittenRun(Run(name), Run(name), None, files)
+        reporter, source = Reporter(), Input(storage.parent(files[0].location), tuple(files), is_folder=True)
+        earlier = join_runs(name, self._target.read(source, Context(reporter, {})))
         is_whole = not any(notice.kind in (NoticeKind.CUT_TAIL, NoticeKind.DAMAGED) for notice in reporter.notices)
-        return _WrittenRun(earlier, earlier, files[-1].location if is_whole else None)
+        return _WrittenRun(earlier, earlier, files[-1].location if is_whole else None, files)
 
     def _write_anew(self, run: Run, stored: _WrittenRun, context: Context) -> str:
-        with self._plain_sink(self._output._replace(force=True), context) as sink:
+        if any(content.kind != SCALAR for content in stored.earlier.contents):
+            raise OutputError(
+                f"{stored.files[0].label}: would lose its images and other media if it were written anew; "
+                "choose another -o, or pass --force to replace it"
+            )
+        with self._plain_sink(self._output._replace(force=True), self._context) as sink:
             assert sink.stager
             ((_, location),) = sink.stager(run, context).files
             staged = StagedRun(run.name, [(self._new_name(stored), location)])
@@ -134,39 +194,22 @@ class _AppendingSink(_RewritingSink):
         return next((name for name in names if name > present), self._appender.file_name(now))
 
 
+def _comes_after(run: Run, earlier: Run) -> bool:
+    pairs = ((series, earlier.series.get(tag)) for tag, series in run.series.items())
+    return all(series.steps[0] >= before.steps[-1] for series, before in pairs if before)
+
+
 def _addition(written: Run, wanted: Run, is_final: bool) -> Run | None:
     """What turns `written` into `wanted`; None if points must be taken back."""
     if is_final and not written.series.keys() <= wanted.series.keys():
         return None
     added = {}
     for tag, series in wanted.series.items():
-        size = 0
-        if tag in written.series:
-            before = written.series[tag]
-            size = len(before)
-            if not (
-                np.array_equal(before.steps, series.steps[:size])
-                and np.array_equal(before.values, series.values[:size], equal_nan=True)
-            ):
-                return None
+        before = written.series.get(tag)
+        if before and not starts_with(series, before):
+            return None
+        size = len(before or ())
         if size < len(series):
             added[tag] = series.take(slice(size, None))
     hparams = wanted.hparams if is_final and wanted.hparams != written.hparams else {}
     return replace(wanted, series=added, hparams=hparams)
-
-
-def _without(series: Series, known: Series | None) -> Series:
-    """`series` without the points of `known`. A point that `known` has twice is taken away twice."""
-    if known is None:
-        return series
-    steps = np.concatenate([known.steps, series.steps])
-    values = np.concatenate([known.values, series.values]).astype(np.float64)
-    bits = canonical(values).view(np.int64)
-    order = np.lexsort((bits, steps))
-    is_first = np.append(True, (np.diff(steps[order]) != 0) | (np.diff(bits[order]) != 0))
-    group, starts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
-    known_counts = np.bincount(group[order < len(known)], minlength=len(starts))
-    # The sort is stable, so in each group the known points come first.
-    is_new = np.empty(len(order), bool)
-    is_new[order] = np.arange(len(order)) - starts[group] >= 2 * known_counts[group]
-    return series.take(is_new[len(known) :])

@@ -9,8 +9,11 @@ from tbbridge import storage
 from tbbridge.errors import OutputError, UsageError
 from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, RunFiles
-from tbbridge.storage import File, Output, StagedFile, Staging, filenames
+from tbbridge.storage import File, Output, StagedFile, filenames
+from tbbridge.storage.backend import PathInfo
+from tbbridge.storage.files import backend_for
 from tbbridge.storage.locations import absolute
+from tbbridge.storage.replacing import LogStaging
 from tbbridge.storage.staging import stage_in, writing
 
 #: Turns a run into its files. It must pickle, so that workers can run it.
@@ -63,6 +66,10 @@ class Sink:
         """The present files that `run` would replace."""
         return []
 
+    def present_version(self, run: Run) -> Run | None:
+        """The run that tbbridge stored earlier and `add` would replace, in a sink that replaces runs one by one."""
+        return None
+
     def place(self, run: StagedRun, *, keep_present: bool = False) -> list[str]:
         """Take the files that `stager` made of a run. Returns where they will be.
 
@@ -89,6 +96,7 @@ class FileSink(Sink):
     def __init__(self, output: Output, context: Context) -> None:
         self.context = context
         self._location = output.location
+        self._found = self._present_file()
         self._file = StagedFile(output, seekable=self.seekable)
         self.stream: BinaryIO = self._file.stream
 
@@ -98,14 +106,30 @@ class FileSink(Sink):
     def commit(self) -> None:
         with writing(self._location):
             self.finish()
+        # Not every writer can be kept out by a lock.
+        if self._present_file() != self._found:
+            raise OutputError(
+                f"{storage.redact(self._location)}: something else wrote it meanwhile, so it is left as it is; "
+                "run the command again"
+            )
         self._file.commit()
 
     def abort(self) -> None:
         self._file.abort()
 
+    def _present_file(self) -> PathInfo | None:
+        if self._location == storage.STANDARD_STREAM:
+            return None
+        with writing(self._location):
+            found = backend_for(self._location).stat(self._location)
+        return found if found and found.is_file else None
+
 
 class FolderSink(Sink):
-    """A folder for each run. `owns` tells the format's files, which a new version of the run replaces."""
+    """A folder for each run. `owns` tells the format's files, which a new version of the run replaces.
+
+    `is_foreign` tells those of them that are a trainer's own, which `undo` must be able to bring back.
+    """
 
     def __init__(
         self,
@@ -114,14 +138,16 @@ class FolderSink(Sink):
         encode: Encoder,
         owns: Callable[[File], bool],
         refusal: str = "already holds this run",
+        is_foreign: Callable[[File], bool] = lambda file: False,
     ) -> None:
         require_folder(output)
         self.output = output
-        self.staging = Staging(output.location)
+        self.staging = LogStaging(output.location, context.reporter)
         self.stager: Stager = Stager(absolute(self.staging.folder), encode)
         self._context = context
         self._owns = owns
         self._refusal = refusal
+        self._is_foreign = is_foreign
         self._tree = FolderTree(output.location)
 
     def add(self, run: Run) -> None:
@@ -129,7 +155,9 @@ class FolderSink(Sink):
 
     def replaced_by(self, run: StagedRun) -> list[File]:
         names = {name for name, _ in run.files}
-        present = self._tree.files_in(self._tree.folder(filenames.run_folders(run.name)))
+        folder = self._tree.folder(filenames.run_folders(run.name))
+        self.staging.settle(folder)
+        present = self._tree.files_in(folder)
         return [file for file in present if storage.base_name(file.location) in names or self._owns(file)]
 
     def place(self, run: StagedRun, *, keep_present: bool = False) -> list[str]:
@@ -138,7 +166,10 @@ class FolderSink(Sink):
             return [storage.join(folder, name) for name, _ in run.files]
         for file in self.replaced_by(run):
             self.output.check_replaceable(file.location, self._refusal)
-            self.staging.remove(file.location)
+            if self._is_foreign(file):
+                self.staging.remove_foreign(file)
+            else:
+                self.staging.remove(file.location)
         targets = [self._tree.file(folder, name) for name, _ in run.files]
         for target, (_, staged) in zip(targets, run.files, strict=True):
             self.staging.place(staged, target)

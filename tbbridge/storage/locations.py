@@ -8,6 +8,10 @@ import re
 STANDARD_STREAM = "-"
 # Staging folders, backups, journals and markers all start so; discovery skips them.
 PRIVATE_PREFIX = ".tbbridge"
+STAGING_PREFIX = f"{PRIVATE_PREFIX}-staging-"
+UNDO_FOLDER = f"{PRIVATE_PREFIX}-undo"
+#: Is in a staging folder while its files are moved into place.
+SWAP_LIST = "swap.json"
 # Git keeps copies of logs under other names; the rest hold installed code.
 NEVER_SEARCHED = (".git", "__pycache__", "site-packages", "node_modules")
 

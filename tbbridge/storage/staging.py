@@ -8,15 +8,17 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from tbbridge.errors import OutputError, reason
-from tbbridge.storage.backend import for_each
+from tbbridge.notices import Reporter
+from tbbridge.storage import attributes
 from tbbridge.storage.files import backend_for
 from tbbridge.storage.locations import (
-    PRIVATE_PREFIX,
+    STAGING_PREFIX,
     STANDARD_STREAM,
+    SWAP_LIST,
     base_name,
     identity,
     is_url,
@@ -25,6 +27,7 @@ from tbbridge.storage.locations import (
     redact,
     split_archive,
 )
+from tbbridge.storage.swap import Swap, finish_interrupted
 
 
 @contextlib.contextmanager
@@ -67,24 +70,26 @@ class Output(NamedTuple):
 class Staging:
     """Files for the folder `root`, held in the private `folder` until `commit` moves them into place.
 
-    Errors name `label`, which is `root` unless given.
+    Errors name `label`, which is `root` unless given. The writer that holds the folder's lock passes a `reporter`,
+    and first finishes any commit that was interrupted there.
     """
 
-    def __init__(self, root: str, label: str | None = None) -> None:
+    def __init__(self, root: str, label: str | None = None, *, reporter: Reporter | None = None) -> None:
         self.root = root
         self._label = label or root
         # Nothing can be moved within a zip file, so its new members wait beside it.
         self._zip = identity(split_archive(root)[1]) if root.startswith("zip://") and "::" in root else None
         name = f"{_folder_prefix()}{os.getpid()}-{_random_name()}"
         self.folder = join(parent(self._zip) if self._zip else root, name)
-        self._moves: list[tuple[str, str]] = []
-        self._removals: list[str] = []
+        self._swap = Swap(self.folder)
         with writing(self._label):
             existing = backend_for(root).stat(root)
             if existing and not existing.is_folder:
                 raise OutputError(f"{redact(root)}: is a file, but a folder is needed; choose another output with -o")
-            if existing or self._zip:
-                _clear_abandoned(parent(self.folder))
+            for earlier in _staging_folders(parent(self.folder)) if existing or self._zip else ():
+                was_interrupted = reporter and not self._zip and finish_interrupted(earlier, reporter)
+                if _is_abandoned(base_name(earlier)) or (was_interrupted and not is_url(earlier)):
+                    _clear(earlier)
             self._made = list(backend_for(self.folder).make_folder(self.folder))
 
     def stage(self, chunks: Iterable[bytes | memoryview]) -> str:
@@ -93,55 +98,57 @@ class Staging:
 
     def place(self, staged: str, target: str) -> None:
         """At the commit, move a staged file to `target`."""
-        self._moves.append((staged, target))
+        self._swap.moves[target] = staged
 
     def remove(self, location: str) -> None:
         """At the commit, after all moves, remove `location` unless a new file took its place."""
-        self._removals.append(location)
+        self._swap.removals.append(location)
 
     def commit(self) -> None:
         """Make the moves and removals asked for so far. More may be staged afterwards, until `close`."""
-        backend = backend_for(self.root)
-        targets = {target for _, target in self._moves}
-        folders = sorted({parent(target) for target in targets})
+        backend, swap = backend_for(self.root), self._swap
         with writing(self._label):
-            backend.flush([staged for staged, _ in self._moves])
-            for folder in folders:
+            if not is_url(self.root):
+                self._keep_attributes()
+            swap.removals = [location for location in swap.removals if location not in swap.moves]
+            backend.flush(list(swap.moves.values()))
+            for folder in sorted(set(map(parent, swap.moves))):
                 self._made += backend.make_folder(folder)
             with interrupts_held():
-                self._swap([location for location in self._removals if location not in targets])
-            backend.flush(folders)
-        self._moves, self._removals = [], []
+                self._rewrite_zip(self._zip) if self._zip else swap.carry_out()
+        self._swap = Swap(self.folder)
 
-    def _swap(self, removals: Sequence[str]) -> None:
-        backend = backend_for(self.root)
-        if self._zip:
-            from tbbridge.storage.archives import ArchiveBackend
+    def _keep_attributes(self) -> None:
+        """A new file gets the permissions and owner of the one that it replaces, or else of one removed beside it."""
+        removed = {parent(location): location for location in self._swap.removals}
+        for target, staged in self._swap.moves.items():
+            _copy_attributes(target if os.path.isfile(target) else removed.get(parent(target)), staged)
 
-            added = {target: staged for staged, target in self._moves}
-            with StagedFile(Output(self._zip, force=True), seekable=True) as archive:
-                ArchiveBackend(self.root, backend_for).rewrite_zip(archive.stream, added, removals)
-                archive.commit()
-        elif is_url(self.root):
-            # A ledger or marker says which files are there, so it must arrive after them.
-            records = [move for move in self._moves if base_name(move[1]).startswith(PRIVATE_PREFIX)]
-            for_each(lambda move: backend.move(*move), (move for move in self._moves if move not in records))
-            for_each(backend.remove, removals)
-            for_each(lambda move: backend.move(*move), records)
-        else:
-            for staged, target in self._moves:
-                backend.move(staged, target)
-            for location in removals:
-                backend.remove(location)
+    def _rewrite_zip(self, location: str) -> None:
+        from tbbridge.storage.archives import ArchiveBackend
+
+        with StagedFile(Output(location, force=True), seekable=True) as archive:
+            ArchiveBackend(self.root, backend_for).rewrite_zip(archive.stream, self._swap.moves, self._swap.removals)
+            archive.commit()
 
     def close(self) -> None:
-        """Discard whatever was not committed, and the folders made for it."""
+        """Discard whatever was not committed, and the folders made for it. What a commit left half done stays."""
+        if self._swap.is_half_done:
+            return
         # This runs while another error is on its way up, and must not mask it.
         with contextlib.suppress(OSError), interrupts_held():
             backend = backend_for(self.folder)
+            self._swap.call_off()
             backend.remove_tree(self.folder)
             for folder in reversed(self._made):
                 backend.remove_if_empty(folder)
+
+
+def _copy_attributes(original: str | None, staged: str) -> None:
+    # Some file systems have no permissions to set.
+    with contextlib.suppress(OSError):
+        if original:
+            attributes.copy_attributes(original, staged)
 
 
 def stage_in(staging_folder: str, chunks: Iterable[bytes | memoryview]) -> str:
@@ -198,6 +205,8 @@ def _deliver(output: Output, seekable: bool) -> Generator[BinaryIO, None, None]:
     with contextlib.closing(Staging(parent(target), label=location)) as staging:
         staged = join(staging.folder, _random_name())
         with backend_for(staged).create(staged) as stream:
+            if existing and not is_url(target):
+                _copy_attributes(target, staged)  # a private file's content is private from the first byte
             yield stream
         staging.place(staged, target)
         staging.commit()
@@ -236,18 +245,24 @@ def _folder_prefix() -> str:
     place = os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
     with contextlib.suppress(OSError):
         place += os.readlink("/proc/self/ns/pid")  # containers may share a host name
-    return f"{PRIVATE_PREFIX}-staging-{zlib.crc32(os.fsencode(place)):08x}-"
+    return f"{STAGING_PREFIX}{zlib.crc32(os.fsencode(place)):08x}-"
 
 
-def _clear_abandoned(folder: str) -> None:
-    """Remove what killed processes of this machine had staged in `folder`."""
-    backend = backend_for(folder)
+def _staging_folders(folder: str) -> list[str]:
+    try:
+        names = names_in(folder) if is_url(folder) else os.listdir(folder)
+    except (OSError, OutputError):
+        return []  # writing may be allowed where listing is not
+    return [join(folder, name) for name in sorted(names) if name.startswith(STAGING_PREFIX)]
+
+
+def _clear(staging_folder: str) -> None:
+    """Remove what a dead process had staged, unless it had begun to move it into place."""
+    backend = backend_for(staging_folder)
     with contextlib.suppress(OSError):
-        names = [base_name(found.location) for found in backend.list(folder)] if is_url(folder) else os.listdir(folder)
-        for name in filter(_is_abandoned, names):
-            # An earlier release staged a single file without a folder.
-            if found := backend.stat(join(folder, name)):
-                (backend.remove_tree if found.is_folder else backend.remove)(found.location)
+        # An earlier release staged a single file without a folder.
+        if (found := backend.stat(staging_folder)) and not backend.stat(join(staging_folder, SWAP_LIST)):
+            (backend.remove_tree if found.is_folder else backend.remove)(staging_folder)
 
 
 def _is_abandoned(name: str) -> bool:

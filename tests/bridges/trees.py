@@ -6,6 +6,17 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 
+from tbbridge import Reporter, formats
+from tests.support import require_module
+
+WRITABLE = [each.name for each in formats.each(Reporter()) if each.can_write]
+
+
+def output_for(to_format):
+    if to_format == "mlflow":
+        require_module("mlflow")
+    return "out" + "".join(formats.get(to_format).suffixes[:1])
+
 
 def event_log(folder, values=(3.0, 2.0, 1.0), tag="loss", name="events.out.tfevents.1700000000.host", first_step=0):
     """One event file, written by tensorboardX."""

@@ -43,7 +43,7 @@ class Changed(Points):
 """)
     for source in ("a.csv", "b.csv"):
         cli("convert", source, "-o", "out.points", "--update")
-    assert Path("out.points").read_text() == "#points\nb lm%20loss 1 0.5\na lm%20loss 1 0.5\n"
+    assert Path("out.points").read_text() == "#points\na lm%20loss 1 0.5\nb lm%20loss 1 0.5\n"
 
 
 def test_the_ledger_of_a_file_keeps_its_name_whatever_reads_the_file_back():

@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 
 import tbbridge
+from tbbridge import Run
 from tbbridge.errors import OutputError, SourceError, TbbridgeError
 from tbbridge.notices import Reporter
 from tbbridge.storage import remote
 from tests import servers
 from tests.sample_runs import OUTPUTS, curves, made_runs, read_curves
 from tests.servers import objects_in
-from tests.support import files_in
+from tests.support import curve, files_in
 
 
 @pytest.fixture
@@ -88,9 +89,38 @@ def test_an_update_converts_only_the_objects_that_changed(s3, prefix, output):
     tbbridge.write(made_runs(points=9000), source, to_format="tfevents")
     tbbridge.convert(source, url, **options)
     tbbridge.write(made_runs(["b"], points=30), source, to_format="tfevents", force=True)
-    report = tbbridge.convert(source, url, **options)
-    assert {run.name: run.status for run in report.runs} == {"a": "unchanged", "b": "written"}
+    tbbridge.write(made_runs(["c"], points=30), source, to_format="tfevents")
+    report = tbbridge.convert(source, url, reporter=Reporter(), **options)
+    assert {run.name: run.status for run in report.runs} == {"a": "unchanged", "b": "kept", "c": "written"}
+    tbbridge.convert(source, url, force=True, **options)
     assert read_curves(url) == read_curves(source)
+
+
+def test_of_two_writers_of_one_object_the_later_is_refused(s3, prefix):
+    url = f"s3://{prefix}/all.parquet"
+
+    def overtaken():
+        tbbridge.write(made_runs(["first"]), url)
+        yield Run("second", {"loss": curve([1.0])})
+
+    with pytest.raises(OutputError, match="something else wrote it meanwhile"):
+        tbbridge.write(overtaken(), url)
+    assert list(tbbridge.read(url)) == ["first"]
+
+
+def test_a_swap_that_stopped_halfway_is_finished_by_the_next_command(s3, prefix, monkeypatch):
+    url, moves, real_move = f"s3://{prefix}/out", itertools.count(), remote.RemoteBackend.move
+
+    def move(backend, source, target):
+        if next(moves) == 1:
+            raise OSError("the server went away")
+        real_move(backend, source, target)
+
+    monkeypatch.setattr(remote.RemoteBackend, "move", move)
+    with pytest.raises(OutputError, match="run the command again"):
+        tbbridge.write(made_runs(["a", "b"]), url, to_format="visualdl1")
+    tbbridge.write(made_runs(["c"]), url, to_format="visualdl1")
+    assert list(tbbridge.read(url, strict=True)) == ["a", "b", "c"]
 
 
 def test_a_wrong_key_is_reported_and_not_shown(s3_server, use_s3):

@@ -17,11 +17,12 @@ from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline, Result, from_memory
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.bridges.transforms.options import BY_RECORD
-from tbbridge.errors import NoCurvesError, UsageError
+from tbbridge.errors import NoCurvesError, RunsFailedError, UsageError
 from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Relay, Reporter
 from tbbridge.storage import Output
+from tbbridge.wording import counted, listed
 
 
 def convert(
@@ -71,6 +72,7 @@ def convert(
         with (
             saved_as(done, report_location, location),
             Pipeline(request, relay) as pipeline,
+            destination.sole_writer(target, location, relay),
         ):
             destined = Output(location, force, pipeline.source_identities)
             if update:
@@ -84,6 +86,9 @@ def convert(
             if verify and (writer.has_committed or done.with_status("unchanged")):
                 writer.verify(request)
             pipeline.raise_failures(done)
+            if request.strict and (kept := [run.name for run in done.with_status("kept")]):
+                runs = f"{counted(len(kept), 'run')} ({listed(kept)})"
+                raise RunsFailedError(f"{runs} could not be updated without loss (--strict makes this an error)", done)
     return done
 
 
@@ -95,7 +100,7 @@ def _write_all(pipeline: Pipeline, writer: Writer) -> None:
     count_sources(report, pipeline.jobs)
     report.runs += [RunReport(job.name, "failed", job.label, error=str(error)) for job, error in pipeline.failures]
     writer.finish(lacks_runs=bool(pipeline.failures))
-    if not (writer.has_committed or report.with_status("unchanged") or pipeline.failures):
+    if not (writer.has_committed or any(map(report.with_status, ("unchanged", "kept", "failed")))):
         raise pipeline.no_curves(report.left_behind)
 
 
@@ -125,16 +130,17 @@ def write(
     request = Request.build((), options, relay, target)
     if verify:
         check_verifiable(location, target, request)
-    with Writer(target, Output(location, force), Context(relay, request.format_options), verify=verify) as writer:
-        names: set[str] = set()
-        for run in from_memory(runs, request, relay):
-            if run.name in names:
-                raise UsageError(f"two runs are called {run.name!r}")
-            names.add(run.name)
-            writer.add(writer.prepare(run, writer.context))
-        if all(run.status == "empty" for run in writer.report.runs):
-            raise NoCurvesError("there are no points to write")
-        writer.commit()
-    if verify:
-        writer.verify(request)
+    with destination.sole_writer(target, location, relay):
+        with Writer(target, Output(location, force), Context(relay, request.format_options), verify=verify) as writer:
+            names: set[str] = set()
+            for run in from_memory(runs, request, relay):
+                if run.name in names:
+                    raise UsageError(f"two runs are called {run.name!r}")
+                names.add(run.name)
+                writer.add(writer.prepare(run, writer.context))
+            if all(run.status == "empty" for run in writer.report.runs):
+                raise NoCurvesError("there are no points to write")
+            writer.commit()
+        if verify:
+            writer.verify(request)
     return writer.report

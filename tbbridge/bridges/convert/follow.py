@@ -6,10 +6,10 @@ import contextlib
 import shlex
 import time
 from collections.abc import Iterable
-from functools import partial
 
 from tbbridge import formats, storage
 from tbbridge.bridges import transforms
+from tbbridge.bridges.convert.growth import Marks, has_only_grown, marks_of
 from tbbridge.bridges.output import destination
 from tbbridge.bridges.output.report import Report, count_sources
 from tbbridge.bridges.output.writer import Writer
@@ -22,12 +22,14 @@ from tbbridge.bridges.transforms.options import INCREMENTAL
 from tbbridge.errors import NoCurvesError, OutputError, TbbridgeError, UsageError, reason
 from tbbridge.formats.abilities import Followable
 from tbbridge.formats.base import Format
-from tbbridge.formats.growing import open_growing_sink
+from tbbridge.formats.growing import Joining, open_growing_sink
 from tbbridge.formats.inputs import Context, Probe
+from tbbridge.formats.overlap import extended
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output
 from tbbridge.storage.locations import identity
+from tbbridge.storage.locking import BusyError
 from tbbridge.storage.staging import interrupts_held
 from tbbridge.storage.tailing import GrowingFile, Pipe
 
@@ -44,10 +46,13 @@ def follow_sources(request: Request, output: Output, target: Format, report: Rep
     _check(request, output)
     context = Context(reporter, request.format_options)
     output = output._replace(sources=frozenset(identity(source.location) for source in request.sources))
-    with (
-        Writer(target, output, context, report, open_sink=partial(open_growing_sink, target)) as writer,
-        contextlib.ExitStack() as cleanup,
-    ):
+    with contextlib.ExitStack() as cleanup:
+        # A command that waited could hold up its training. One file is written whole, so it has one writer throughout.
+        with destination.sole_writer(target, output.location, reporter, wait=not target.suffixes):
+            sink = open_growing_sink(target, output, context, _joining(request))
+            if sink.replaces_output:
+                cleanup.enter_context(destination.sole_writer(target, output.location, reporter))
+        writer = cleanup.enter_context(Writer(target, output, context, report, open_sink=lambda *_: sink))
         feed = _open_feed(request, context, report, cleanup)
         view = shlex.join(target.view_command(report.output))
         reporter.notify(NoticeKind.ADVICE, f"following; Ctrl-C stops it. View with: {view}")
@@ -56,7 +61,16 @@ def follow_sources(request: Request, output: Output, target: Format, report: Rep
         with contextlib.suppress(KeyboardInterrupt):
             feed.wind_down()
         _add_all(feed.runs(reporter, is_final=True), writer)
-        writer.commit()
+        with destination.sole_writer(target, output.location, reporter):
+            writer.commit()
+        for run in report.runs:
+            run.stored_name = run.stored_name and sink.stored_name(run.stored_name)
+
+
+def _joining(request: Request) -> Joining:
+    if any(source.name is not None for source in request.sources):
+        return Joining.ALWAYS
+    return Joining.IF_REPLAYED if is_pipe(request.sources[0].location) else Joining.IF_LATER
 
 
 def _keep_up(feed: _Feed, writer: Writer, reporter: Reporter) -> None:
@@ -70,8 +84,11 @@ def _keep_up(feed: _Feed, writer: Writer, reporter: Reporter) -> None:
             try:
                 with contextlib.suppress(NoCurvesError):
                     _add_all(feed.runs(Reporter(), is_final=False), writer)
-                    writer.checkpoint()
+                    with destination.sole_writer(writer.target, writer.output.location, reporter, wait=False):
+                        writer.checkpoint()
                 is_behind = False
+            except BusyError:
+                pass  # the next round tries again
             except Exception as error:
                 # Behind a pipe, giving up would end the training; and a full disk may be cleared.
                 if isinstance(error, OutputError) and not isinstance(feed, _PipeFeed):
@@ -199,7 +216,7 @@ class _PipeFeed(_StreamFeed):
 
 
 class _RereadingFeed:
-    """Any other sources, read again whenever one of their files changes."""
+    """Any other sources, read again whenever one of their files changes. What a source loses stays in the runs."""
 
     has_ended = False
 
@@ -207,6 +224,8 @@ class _RereadingFeed:
         self._request, self._report = request, report
         self._seen: list[File] = []
         self._due = 0.0
+        self._last: dict[str, tuple[Run, Marks]] = {}
+        self._kept: dict[str, Run] = {}  # runs as they were before their source last lost something
 
     def wait(self) -> bool:
         started = time.monotonic()
@@ -225,10 +244,16 @@ class _RereadingFeed:
 
     def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]:
         with Pipeline(self._request, reporter) as pipeline:
-            runs = [run for _, _, run in pipeline.finished() if run.points]
-            if not runs:
+            marks = {job.label: marks_of(job) for job in pipeline.jobs}
+            read = {run.name: (run, job) for job, _, run in pipeline.finished() if job and run.points}
+            if not (read or self._last):
                 raise pipeline.no_curves()
-        return runs
+        for name, (run, earlier) in self._last.items():
+            if name not in read or not has_only_grown(read[name][1], earlier):
+                self._kept[name] = run
+        for name, (run, job) in read.items():
+            self._last[name] = extended(self._kept[name], run) if name in self._kept else run, marks[job.label]
+        return [run for run, _ in self._last.values()]
 
 
 _Feed = _StreamFeed | _RereadingFeed

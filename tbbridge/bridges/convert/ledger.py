@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tbbridge import storage
+from tbbridge.bridges.convert.growth import Marks
 from tbbridge.bridges.output.report import RunReport
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import Output
@@ -16,18 +17,24 @@ _VERSION = 1
 
 @dataclass
 class JobRecord:
-    """One job's runs, its notices of lost data, and the stamp of each output file that holds its runs."""
+    """One job's runs, its notices of lost data, and the stamp of each output file that holds its runs.
+
+    `recipe` is a digest of the options and the job's origin.
+    """
 
     runs: list[RunReport] = field(default_factory=list)
     losses: list[Notice] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     verified: bool = False
+    recipe: str = ""
+    sources: Marks = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> JobRecord:
         runs = [RunReport(**run) for run in stored["runs"]]
         losses = list(map(_notice_from_json, stored["losses"]))
-        return cls(runs, losses, dict(stored["files"]), bool(stored["verified"]))
+        sources = {key: (int(size), version, end) for key, (size, version, end) in stored.get("sources", {}).items()}
+        return cls(runs, losses, dict(stored["files"]), bool(stored["verified"]), str(stored.get("recipe")), sources)
 
 
 @dataclass

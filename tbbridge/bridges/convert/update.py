@@ -5,9 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import time
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from tbbridge import __version__, storage
+from tbbridge.bridges.convert.archived import WaitingRuns, given_up, given_up_by_files, starts_with_file
+from tbbridge.bridges.convert.growth import has_only_grown, marks_of
 from tbbridge.bridges.convert.ledger import JobRecord, Ledger
 from tbbridge.bridges.output.destination import is_service
 from tbbridge.bridges.output.report import Report, RunReport
@@ -19,10 +23,11 @@ from tbbridge.errors import OutputError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.sinks import StagedRun
+from tbbridge.model import Run
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage import File, Output
+from tbbridge.storage.backend import overlapped
 from tbbridge.storage.locations import PRIVATE_PREFIX, identity, segments
-from tbbridge.wording import counted, listed
 
 _FIRST_CHECKPOINT_SECONDS = 0.5
 # The wait between checkpoints grows with their cost, which keeps them to about a twentieth of the time.
@@ -31,15 +36,29 @@ _WORK_PER_CHECKPOINT = 20
 _EVERYTHING = ""
 
 
+class _StartedJob(NamedTuple):
+    """`replaceable` names the runs whose archived points may go, since their source still holds all that it did."""
+
+    job: Job
+    origin: str
+    record: JobRecord
+    replaceable: set[str]
+
+    @property
+    def has_kept_run(self) -> bool:
+        return any(run.status == "kept" for run in self.record.runs)
+
+
 class UpdatingWriter(Writer):
-    """Skips the jobs that the ledger knows. Of the others, runs that come out the same are left alone."""
+    """Skips the jobs that the ledger knows. Of the others, a run is written if it adds to the archived one."""
 
     def __init__(self, pipeline: Pipeline, target: Format, output: Output, report: Report, *, verify: bool) -> None:
         self._pipeline, self._force = pipeline, output.force
         output = output._replace(force=True, only_ours=not output.force)
         super().__init__(target, output, pipeline.context, report, verify=verify)
-        # Each job since the last commit, with its origin. A job's runs arrive together.
-        self._unsaved: list[tuple[Job, str, JobRecord]] = []
+        # Each job since the last commit. A job's runs arrive together.
+        self._unsaved: list[_StartedJob] = []
+        self._waiting = WaitingRuns()
         self._records_made: list[JobRecord] = []
         self._losses_repeated: set[Notice] = set()
         self._next_checkpoint = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
@@ -50,14 +69,18 @@ class UpdatingWriter(Writer):
             self._ledger_location = stored and self._ledger_place()
             self._ledger = Ledger.load(self._ledger_location, pipeline.reporter) if self._ledger_location else Ledger()
             self._old = self._old_file()
-            self._known_runs = set(self._ledger.origins)
             self._forget_what_was_touched()
             self._listed = {name for record in self._ledger.jobs.values() for name in record.files}
+            self._by_recipe = {record.recipe: record for record in self._ledger.jobs.values()}
             if not self._force:
                 pipeline.keep_only([job for job in pipeline.jobs if not self._skips(job)])
         except BaseException:
             self._sink.abort()
             raise
+
+    def __exit__(self, *error: object) -> None:
+        self._waiting.close()
+        super().__exit__(*error)
 
     def _ledger_place(self) -> str:
         name = f"{PRIVATE_PREFIX}-update-{self.target.name}"
@@ -107,13 +130,15 @@ class UpdatingWriter(Writer):
         }
 
     def _signature(self, job: Job) -> str:
-        request = self._pipeline.request
         parts = [
             (part.format, part.name, part.tag_prefix, [(f.name, f.size, f.version) for f in part.input.files])
             for part in job.parts
         ]
-        options = sorted({**request.plan.options, **request.format_options}.items())
-        return _digest((__version__, request.strict, options, self._origin(job), parts))
+        return _digest((__version__, self._pipeline.request.strict, self._options(), self._origin(job), parts))
+
+    def _options(self) -> list[tuple[str, object]]:
+        request = self._pipeline.request
+        return sorted({**request.plan.options, **request.format_options}.items())
 
     def _origin(self, job: Job) -> str:
         """Where the job comes from: relative to the output where both are local, so that they can move together."""
@@ -145,38 +170,75 @@ class UpdatingWriter(Writer):
 
     def add(self, prepared: PreparedRun, job: Job | None = None) -> list[str]:
         assert job is not None
-        if not self._unsaved or self._unsaved[-1][0] is not job:  # hashing a job would visit all its files
+        if not self._unsaved or self._unsaved[-1].job is not job:  # hashing a job would visit all its files
             self._checkpoint_if_due()  # only between jobs, so that the ledger holds whole ones
-            self._unsaved.append((job, self._origin(job), JobRecord()))
-        _, origin, record = self._unsaved[-1]
-        account = prepared.account
-        if isinstance(prepared.staged, StagedRun):
-            self._compare_with_present(prepared.staged, account)
-        if account.status == "written" and (earlier := self._ledger.origins.get(account.name, origin)) != origin:
-            if earlier.startswith(os.pardir):
-                earlier = os.path.relpath(os.path.join(identity(self._location), earlier))
-            self._need_force(
-                f"{job.label}: the run {account.name!r} in {storage.redact(self._location)} came from another source "
-                f"({earlier}); name this one with --as NAME PATH to keep both"
-            )
+            self._unsaved.append(self._start(job))
         files = super().add(prepared, job)
-        record.runs.append(account)
+        record = self._unsaved[-1].record
+        record.runs.append(prepared.account)
         if prepared.staged:
-            self._ledger.origins[account.name] = origin
             record.files |= dict.fromkeys(list(map(self._relative, files)) or [_EVERYTHING], "")
         return files
 
-    def _compare_with_present(self, run: StagedRun, account: RunReport) -> None:
-        present = {storage.base_name(file.location): file for file in self._sink.replaced_by(run)}
-        if present.keys() == dict(run.files).keys() and all(
-            _same_bytes(present[name], storage.file_at(staged)) for name, staged in run.files
-        ):
+    def _start(self, job: Job) -> _StartedJob:
+        origin = self._origin(job)
+        recipe = _digest((__version__, self._options(), origin, [(part.format, part.name) for part in job.parts]))
+        earlier = self._by_recipe.get(recipe)
+        grown = earlier.runs if earlier and not self._force and has_only_grown(job, earlier.sources) else ()
+        return _StartedJob(job, origin, JobRecord(recipe=recipe), {run.name for run in grown if run.status != "empty"})
+
+    def _place(self, prepared: PreparedRun, name: str) -> list[str]:
+        (account, staged, _), started = prepared, self._unsaved[-1]
+        present, new = self._both_versions(staged._replace(name=name)) if isinstance(staged, StagedRun) else ({}, {})
+        if new and present.keys() == new.keys() and all(_same_bytes(present[each], new[each]) for each in new):
             account.status = "unchanged"
-            return
-        for file in present.values():
+            return super()._place(prepared, name)
+        self._check_ownership(present.values(), account, started)
+        account.replaced = bool(present)
+        if not (self._force or account.name in started.replaceable):
+            if self._old:
+                self._waiting.put(name, prepared)
+                return []
+            if isinstance(staged, Run):
+                self._keep_if_richer(self._sink.present_version(replace(staged, name=name)), prepared)
+            else:
+                self._keep_if(given_up_by_files(present, new, account.copied, self.target), account)
+        return [] if account.status == "kept" else super()._place(prepared, name)
+
+    def _both_versions(self, run: StagedRun) -> tuple[dict[str, File], dict[str, File]]:
+        """The files that the output holds of a run, and the staged ones, by name."""
+        present = {storage.base_name(file.location): file for file in self._sink.replaced_by(run)}
+        staged = {name: storage.file_at(location) for name, location in run.files if present}
+        return present, {name: file._replace(label=name) for name, file in staged.items() if file}
+
+    def _check_ownership(self, present: Iterable[File], account: RunReport, started: _StartedJob) -> None:
+        for file in present:
             if self._relative(file.location) not in self._listed and not self.target.wrote(file):
                 self._need_force(f"{file.label}: tbbridge did not write this file")
-        account.replaced = bool(present)
+        if (earlier := self._ledger.origins.get(account.name, started.origin)) != started.origin:
+            if earlier.startswith(os.pardir):
+                earlier = os.path.relpath(os.path.join(identity(self._location), earlier))
+            self._need_force(
+                f"{started.job.label}: the run {account.name!r} in {storage.redact(self._location)} came from another "
+                f"source ({earlier}); name this one with --as NAME PATH to keep both"
+            )
+
+    def _keep_if_richer(self, old: Run | None, prepared: PreparedRun) -> None:
+        account, new, _ = prepared
+        assert isinstance(new, Run)
+        if old:
+            account.replaced = True
+            self._keep_if(given_up(old, new, account.copied, self.target), account)
+
+    def _keep_if(self, loss: str, account: RunReport) -> None:
+        if loss:
+            account.status, account.replaced = "kept", False
+            self.context.reporter.notify(
+                NoticeKind.LEFT_OUT,
+                f"is kept as {self.report.output} holds it, since updating it would lose {loss}; "
+                "--force replaces it, and --rename-run stores the new version beside it",
+                run=account.name,
+            )
 
     def _checkpoint_if_due(self) -> None:
         started = time.monotonic()
@@ -187,18 +249,11 @@ class UpdatingWriter(Writer):
 
     def finish(self, *, lacks_runs: bool) -> None:
         """An update keeps the earlier version of a run that failed, so it commits all the same."""
-        written = self.report.with_status("written")
-        if self._old and written:
-            self._carry_over(self._old, {run.stored_name: run for run in written})
-        if not self._force and (unknown := [r.name for r in written if r.replaced and r.name not in self._known_runs]):
-            self.context.reporter.notify(
-                NoticeKind.CAUTION,
-                f"replaced {counted(len(unknown), 'run')} that no earlier --update had recorded ({listed(unknown)})",
-                path=storage.redact(self._location),
-            )
-        if written:
+        if self._old and self.report.with_status("written"):
+            self._carry_over(self._old)
+        if self.report.with_status("written"):
             self.commit()
-        if written or self.report.with_status("unchanged"):
+        if self.has_committed or self.report.with_status("unchanged"):
             self._save_ledger()
 
     def commit(self) -> None:
@@ -206,31 +261,45 @@ class UpdatingWriter(Writer):
         notices = self.context.reporter.notices
         earlier = len(notices)
         super().commit()
-        for _, _, record in self._unsaved:
-            record.losses += losses_in(notices[earlier:])
+        for started in self._unsaved:
+            started.record.losses += losses_in(notices[earlier:])
 
-    def _carry_over(self, old: File, written: dict[str | None, RunReport]) -> None:
-        """A one-file output keeps the runs that it had, unless they were converted again."""
+    def _carry_over(self, old: File) -> None:
+        """A one-file output keeps the runs that it had, unless new versions take their place."""
+        written = {run.stored_name: run for run in self.report.with_status("written")}
         reading = Relay(Reporter(), strict=True)
         for run in self.target.read(Input(self._location, (old,), named=True), Context(reading, {})):
             if run.name in written:
                 written[run.name].replaced = True
-            else:
-                self._place(self.prepare.with_stored_tags(run, RunReport(run.name), self.context), run.name)
+            if waiting := self._waiting.take(run.name):
+                self._keep_if_richer(run, waiting)
+            if waiting and waiting.account.status == "written":
+                super()._place(waiting, run.name)
+            elif waiting or run.name not in written:
+                super()._place(self.prepare.with_stored_tags(run, RunReport(run.name), self.context), run.name)
+        for name in self._waiting.names():
+            if waiting := self._waiting.take(name):
+                super()._place(waiting, name)
         if lost := next((notice for notice in reading.notices if notice.is_warning), None):
             self._need_force(f"{old.label}: holds more than an update can carry over ({lost.message})")
 
     def _save_ledger(self) -> None:
         """After a commit: record the jobs that it finished, in place of those that gave the same runs before."""
-        failed = {failure.job for failure in self._pipeline.failures}
-        for job, _, record in self._unsaved:
-            record.losses += self._pipeline.losses.get(job, ())
-        finished = {self._signature(job): record for job, _, record in self._unsaved if job not in failed}
-        self._unsaved = []
-        if self._ledger_location is None or not finished:
+        started, self._unsaved = self._unsaved, []
+        if self._ledger_location is None or not started:
             return
+        failed = {failure.job for failure in self._pipeline.failures}
+        whole = [each for each in started if each.job not in failed and not each.has_kept_run]
+        # An object store is slow to ask.
+        mapping = overlapped if any(storage.is_url(each.job.label) for each in whole) else map
+        for (job, _, record, _), marks in zip(whole, mapping(marks_of, [each.job for each in whole]), strict=True):
+            record.losses += self._pipeline.losses.get(job, ())
+            record.sources = marks
+        finished = {self._signature(each.job): each.record for each in whole}
         stamps, ledger = self._stamps(), self._ledger
-        fresh = {run.name for record in finished.values() for run in record.runs}
+        runs = [(run, each.origin) for each in started for run in each.record.runs]
+        ledger.origins |= {run.name: origin for run, origin in runs if run.status in ("written", "unchanged")}
+        fresh = {run.name for run, _ in runs if run.status != "kept"}
         ledger.jobs = {key: job for key, job in ledger.jobs.items() if fresh.isdisjoint(run.name for run in job.runs)}
         shared = [record for record in ledger.jobs.values() if _EVERYTHING in record.files]
         for record in (*finished.values(), *shared):
@@ -251,8 +320,5 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
-def _same_bytes(first: File, second: File | None) -> bool:
-    if second is None or first.size != second.size:
-        return False
-    with first.open(Reporter()) as one, second.open(Reporter()) as other:
-        return all(block == other.read(len(block)) for block in iter(lambda: one.read(1 << 20), b""))
+def _same_bytes(first: File, second: File) -> bool:
+    return first.size == second.size and starts_with_file(first, second)

@@ -13,8 +13,9 @@ from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.storage import File, Output, compression
-from tbbridge.storage.locations import segments
+from tbbridge.storage import File, Output, Staging, compression
+from tbbridge.storage.locations import PRIVATE_PREFIX, segments
+from tbbridge.storage.locking import locked
 
 
 def target_format(name: str | None, output: str | None, reporter: Reporter) -> Format:
@@ -85,14 +86,42 @@ def lies_in(location: str, sources: Sequence[Source]) -> bool:
     return any(len(outer) < len(inner) and inner[: len(outer)] == outer for outer in outers)
 
 
+def sole_writer(
+    target: Format, location: str, reporter: Reporter, *, wait: bool = True
+) -> contextlib.AbstractContextManager[None]:
+    """Keeps other commands from writing to `location`, having waited for the one that does."""
+    stored = target.file_behind(location) if storage.is_url(location) else None
+    return locked(stored or location, reporter, is_folder=not (target.suffixes or stored), wait=wait)
+
+
+def is_unused(folder: str) -> bool:
+    """Whether `folder` is missing, or holds at most the locks and staged files of tbbridge."""
+    return all(name.startswith(PRIVATE_PREFIX) and name != OUTPUT_MARKER for name in storage.names_in(folder))
+
+
 @contextlib.contextmanager
 def marked_if_new(location: str, target: Format) -> Iterator[None]:
-    """If the block makes the folder `location`, mark it, so that later searches around it pass over the copy."""
+    """If the block fills the folder `location`, mark it, so that later searches around it pass over the copy."""
     is_folder = not (target.suffixes or location == storage.STANDARD_STREAM or is_service(target, location))
-    is_new = is_folder and storage.stat(location) is None
-    try:
+    if not is_folder or ((present := storage.stat(location)) and not (present.is_folder and is_unused(location))):
         yield
-    finally:
-        # Also after an interruption, which can leave the runs that an update had finished.
-        if is_new and storage.stat(location):
-            storage.write_file(Output(storage.join(location, OUTPUT_MARKER), force=True), OUTPUT_MARKER_TEXT)
+        return
+    marker = Output(storage.join(location, OUTPUT_MARKER), force=True)
+    if storage.is_url(location):
+        try:
+            yield
+        finally:
+            # Also after an interruption, which can leave the runs that an update had finished.
+            if storage.stat(location):
+                storage.write_file(marker, OUTPUT_MARKER_TEXT)
+        return
+    # The marker comes first, as a command that is killed could not add it.
+    with contextlib.closing(Staging(location)) as staging:
+        staging.place(staging.stage([OUTPUT_MARKER_TEXT]), marker.location)
+        staging.commit()
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                if set(os.listdir(location)) == {OUTPUT_MARKER, storage.base_name(staging.folder)}:
+                    os.remove(marker.location)

@@ -21,10 +21,13 @@ _SIGNATURE = "tbbridge_report_version"
 
 @dataclass
 class RunReport:
-    """One run. `left_behind` counts by kind what the target cannot hold; `renamed` maps tags to stored ones."""
+    """One run. `left_behind` counts by kind what the target cannot hold; `renamed` maps tags to stored ones.
+
+    A run is `kept` where an update left the archived version, which holds more.
+    """
 
     name: str
-    status: Literal["written", "unchanged", "empty", "failed"] = "written"
+    status: Literal["written", "unchanged", "kept", "empty", "failed"] = "written"
     source: str | None = None
     stored_name: str | None = None
     replaced: bool = False  # an update found another version of it in the output

@@ -17,6 +17,7 @@ from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import prefetched, release, spool
 from tbbridge.storage.locations import PRIVATE_PREFIX, segments
+from tbbridge.storage.swap import is_unfinished
 
 #: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
 OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
@@ -184,6 +185,9 @@ class _Search:
             else:
                 # Keyed as `storage.parent` spells it, which drops a trailing slash.
                 folders[storage.parent(files[0].location) if files else folder] = files
+                if any(map(is_unfinished, skipped_here)):
+                    message = "a conversion has replaced only some of its files here; if it has stopped, run it again"
+                    self._reporter.notify(NoticeKind.DAMAGED, message, path=storage.redact(folder))
                 skipped += skipped_here
         unread.say("folder", copies, "tbbridge's own output; give it as a source to read it")
         return folders, skipped

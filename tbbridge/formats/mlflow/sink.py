@@ -24,9 +24,8 @@ from tbbridge.formats.mlflow.server import connect, content_on_server, every_pag
 from tbbridge.formats.mlflow.store import DIGEST_TAG, FINISHED, UNFINISHED, RunContent, cause_of, time_span
 from tbbridge.formats.sinks import Sink
 from tbbridge.model import Run, join_runs
-from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.notices import Reporter
 from tbbridge.storage import Output
-from tbbridge.wording import counted, listed
 
 
 class _Namesakes(NamedTuple):
@@ -59,7 +58,6 @@ class MlflowSink(Sink):
         self._present: dict[str, list[Any]] = {}
         self._plans: dict[str, _Namesakes] = {}  # the latest, which may have taken a whole run's download
         self._unchanged: set[str] = set()
-        self._replaced: list[str] = []
 
     def _connect(self, mlflow: Any) -> None:
         """Not before the first run, so that a source without curves leaves no empty store behind."""
@@ -117,7 +115,6 @@ class MlflowSink(Sink):
             for old in (*leftovers, *replaced):
                 with self._changing(mlflow, old.info.run_id) as client:
                     client.delete_run(old.info.run_id)
-            self._replaced += [run.name] * len(replaced)
 
     def held_already(self, run: str) -> bool:
         return run in self._unchanged
@@ -206,14 +203,6 @@ class MlflowSink(Sink):
     def abort(self) -> None:
         """Release the store. Nothing is taken back."""
         self._destination.close()
-        # An update cannot tell a run that changed from its namesake in another source.
-        if self._replaced and self._output.only_ours:
-            self._reporter.notify(
-                NoticeKind.CAUTION,
-                f"replaced {counted(len(self._replaced), 'run')} that held other data ({listed(self._replaced)}); "
-                "MLflow keeps the old ones among its deleted runs",
-                path=storage.redact(self._output.location),
-            )
 
 
 class _OtherThreadsOnly:

@@ -109,7 +109,8 @@ class RecordFormat(Format):
     def open_sink(self, output: Output, context: Context) -> Sink:
         from tbbridge.formats.sinks import FolderSink
 
-        return FolderSink(output, context, self.encode_run, self.is_loaded_by_viewer, self.refusal)
+        owns, is_foreign = self.is_loaded_by_viewer, lambda file: not self.wrote(file)
+        return FolderSink(output, context, self.encode_run, owns, self.refusal, is_foreign)
 
     def encode_run(self, run: Run, context: Context) -> RunFiles:
         """The name and the records of the one file that holds `run`."""

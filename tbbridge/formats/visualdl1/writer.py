@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 
 from tbbridge import storage
 from tbbridge.errors import OutputError
-from tbbridge.formats.inputs import Context
+from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.records.writing import warn_of_narrowing
 from tbbridge.formats.sinks import Sink, require_folder
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import Storage, Tablet, parse_intact
+from tbbridge.formats.visualdl1.reader import read_folder
 from tbbridge.formats.visualdl1.tablets import TabletFile
 from tbbridge.model import Run, RunFiles, Series
 from tbbridge.notices import Reporter
-from tbbridge.storage import Output, Staging
+from tbbridge.storage import File, Output
+from tbbridge.storage.replacing import LogStaging
 
 _BATCH = 1 << 13
 _VARINT_SHIFTS = np.arange(0, 64, 7, dtype=np.uint64)
@@ -33,11 +35,14 @@ class StorageSink(Sink):
         self._output = output
         self._reporter = context.reporter
         self._index_location = storage.join(output.location, layout.INDEX)
-        self._staging = Staging(output.location)
+        self._staging = LogStaging(output.location, context.reporter)
         self._written: dict[str, list[str]] = {}
         self._replaced: set[str] = set()
         self._start_times: list[int] = []
+        self._blob_folder = storage.join(output.location, layout.BLOB_FOLDER)
         try:
+            for folder in (output.location, self._blob_folder):
+                self._staging.settle(folder)
             self._present = {storage.base_name(file.location): file for file in storage.list_files(output.location)}
             self._listed: dict[str, set[str]] = {}
             index = self._read_index()
@@ -53,10 +58,8 @@ class StorageSink(Sink):
         curves = {tag: series for tag, series in run.series.items() if len(series)}
         if not curves and not run.originals:
             return
-        for name in sorted(filter(self._present.__contains__, self._listed.get(run.name, ()))):
-            self._check_replaceable(name, f"already holds a curve of the run {run.name!r}")
-            self._staging.remove(storage.join(self._output.location, name))
-            self._replaced.add(name)
+        for name in self._tablets_of(run.name):
+            self._replace(name, f"already holds a curve of the run {run.name!r}")
         tablets = self._written[run.name] = []
         for path, chunks in run.originals.files(run) if run.originals else self._encode(run, curves):
             if "/" in path:  # an image or a sound that a copied tablet refers to
@@ -68,6 +71,13 @@ class StorageSink(Sink):
                 tablets.append(path)
             self._staging.place(self._staging.stage(chunks), location)
         self._start_times += [int(_seconds(series.wall_times[:1])[0]) for series in curves.values()]
+
+    def present_version(self, run: Run) -> Run | None:
+        files = tuple(self._present[name] for name in self._tablets_of(run.name) if self._is_ours(name))
+        return next(read_folder(Input(self._output.location, files, named=True), Reporter()), None)
+
+    def _tablets_of(self, mode: str) -> list[str]:
+        return sorted(filter(self._present.__contains__, self._listed.get(mode, ())))
 
     def _encode(self, run: Run, curves: dict[str, Series]) -> RunFiles:
         warn_of_narrowing(run, self._reporter)
@@ -81,7 +91,7 @@ class StorageSink(Sink):
         location = storage.join(self._output.location, name)
         look_alike = self._spellings.setdefault(layout.folded(name), name)
         if name in self._present:
-            self._check_replaceable(name, "already exists")
+            self._replace(name, "already exists")
         elif look_alike != name:
             raise OutputError(
                 f"{storage.redact(location)}: would be one file with {look_alike!r} on a case-blind disk; "
@@ -91,11 +101,24 @@ class StorageSink(Sink):
             raise OutputError(f"{location}: is in the way and is not a file; choose another output with -o")
         return location
 
-    def _check_replaceable(self, name: str, refusal: str) -> None:
-        output, mode = self._output, layout.mode_of(name)
-        if output.only_ours and not (mode in self._our_modes and name in self._listed.get(mode, ())):
+    def _replace(self, name: str, refusal: str) -> None:
+        output, is_ours = self._output, self._is_ours(name)
+        if output.only_ours and not is_ours:
             output, refusal = output._replace(force=False), "tbbridge did not write this file"
         output.check_replaceable(storage.join(output.location, name), refusal)
+        if name not in self._replaced:
+            self._replaced.add(name)
+            self._remove(self._present[name], is_ours)
+
+    def _is_ours(self, name: str) -> bool:
+        mode = layout.mode_of(name)
+        return mode in self._our_modes and name in self._listed.get(mode, ())
+
+    def _remove(self, file: File, is_ours: bool) -> None:
+        if is_ours:
+            self._staging.remove(file.location)
+        else:
+            self._staging.remove_foreign(file)
 
     def _read_index(self) -> Any:
         entry = storage.stat(self._index_location)
@@ -112,7 +135,7 @@ class StorageSink(Sink):
 
     def _remove_unused_blobs(self) -> None:
         """The images and sounds of the replaced tablets go, unless another tablet, listed or not, may use them."""
-        blobs = storage.list_files(storage.join(self._output.location, layout.BLOB_FOLDER))
+        blobs = storage.list_files(self._blob_folder)
         unused: set[bytes] = set()
         used: set[bytes] = set()
         for name, file in self._present.items() if blobs else ():
@@ -122,9 +145,10 @@ class StorageSink(Sink):
                     return
                 (unused if name in self._replaced else used).update(tablet.blobs)
         unused -= used
+        all_ours = all(map(self._is_ours, self._replaced))
         for blob in blobs:
             if layout.to_bytes(storage.base_name(blob.location)) in unused:
-                self._staging.remove(blob.location)
+                self._remove(blob, all_ours)
 
     def commit(self) -> None:
         if self._replaced:

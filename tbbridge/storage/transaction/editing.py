@@ -12,6 +12,7 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import attributes, compression
 from tbbridge.storage.files import File
 from tbbridge.storage.local import LocalBackend, flush_paths
+from tbbridge.storage.locations import UNDO_FOLDER
 from tbbridge.storage.staging import interrupts_held
 from tbbridge.storage.transaction import guards, journal, reopening, restoring
 from tbbridge.storage.transaction.guards import shown
@@ -64,7 +65,7 @@ class Transaction:
             locks.enter_context(guards.locked(folders))
             self._earlier: list[JournalEntry] = []
             for folder in folders:
-                if journal.UNDO_FOLDER in folder.split(os.sep):
+                if UNDO_FOLDER in folder.split(os.sep):
                     raise OutputError(f"{shown(folder)}: holds the backups for `tbbridge undo`, which are never edited")
                 with _editing(shown(folder)):
                     self._earlier += journal.entries_in(folder)

@@ -25,10 +25,9 @@ import google_crc32c
 
 from tbbridge.errors import OutputError
 from tbbridge.storage import attributes
-from tbbridge.storage.locations import PRIVATE_PREFIX
+from tbbridge.storage.locations import UNDO_FOLDER
 
 VERSION = 1
-UNDO_FOLDER = f"{PRIVATE_PREFIX}-undo"
 _LARGEST_JOURNAL = 1 << 28
 BLOCK_SIZE = 1 << 20
 

@@ -12,6 +12,7 @@ from tbbridge.errors import OutputError, SourceError, TbbridgeError, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import files
 from tbbridge.storage.local import flush_paths
+from tbbridge.storage.locations import UNDO_FOLDER
 from tbbridge.storage.transaction import guards, journal, restoring
 from tbbridge.storage.transaction.guards import shown
 from tbbridge.storage.transaction.journal import Change, JournalEntry, State
@@ -267,4 +268,4 @@ def _scope(paths: Sequence[str], reporter: Reporter) -> dict[str, set[str] | Non
 
 
 def _remembers(folder: str) -> bool:
-    return os.path.lexists(os.path.join(folder, journal.UNDO_FOLDER))
+    return os.path.lexists(os.path.join(folder, UNDO_FOLDER))

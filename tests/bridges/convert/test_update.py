@@ -40,7 +40,7 @@ def test_only_new_and_changed_runs_are_read(to_format, output):
     assert written(update(to_format, output, verify=True)) == ["a", "b", "c"]
     again = update(to_format, output)
     assert (again.files_read, len(again.with_status("unchanged"))) == (0, 3)
-    event_log("runs/b", [9.0, 8.0, 7.0, 6.0]), event_log("runs/d")
+    event_log("runs/b", [3.0, 2.0, 1.0, 0.5]), event_log("runs/d")
     third = update(to_format, output, verify=True)
     assert (written(third), third.files_read) == (["b", "d"], 2)
     assert tbbridge.diff("runs", output).same
@@ -58,7 +58,7 @@ def test_a_run_whose_source_is_gone_stays_in_the_output(to_format, output):
 def test_after_a_plain_conversion_equal_runs_are_left_untouched():
     tbbridge.convert("runs", "out", to_format="columns")
     untouched = os.stat("out/a/loss.txt")
-    event_log("runs/c", [5.0])
+    event_log("runs/c", [3.0, 2.0, 1.0, 0.5])
     assert written(update()) == ["c"]
     assert os.stat("out/a/loss.txt").st_ino == untouched.st_ino
 
@@ -67,7 +67,7 @@ def test_other_options_and_lost_files_count_as_changes():
     update()
     os.remove("out/b/loss.txt")
     assert written(update()) == ["b"]
-    assert written(update(steps="1:")) == ["a", "b", "c"]
+    assert written(update(columns="value,step")) == ["a", "b", "c"]
 
 
 def test_a_one_file_output_that_was_replaced_is_not_trusted():
@@ -146,15 +146,8 @@ def test_an_output_changed_behind_the_ledgers_back_is_made_right(to_format, outp
 
 def test_files_without_a_header_are_known_from_the_ledger():
     update(no_header=True)
-    event_log("runs/a", [1.0])
+    event_log("runs/a", [3.0, 2.0, 1.0, 0.5])
     assert written(update(no_header=True)) == ["a"]
-
-
-@pytest.mark.parametrize(("to_format", "output"), [("columns", "out"), ("parquet", "out.parquet")])
-def test_replacing_what_no_update_recorded_is_said(to_format, output):
-    tbbridge.convert("runs", output, to_format=to_format)
-    event_log("other/a", [9.0])
-    assert "replaced 1 run that no earlier --update had recorded ('a')" in messages(update(to_format, output, "other"))
 
 
 def test_verify_covers_runs_that_an_earlier_update_did_not_verify():

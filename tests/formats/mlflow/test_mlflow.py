@@ -179,12 +179,11 @@ def test_other_data_is_replaced_only_by_force(database):
     assert held(database, view=ViewType.DELETED_ONLY) == as_held(first)
 
 
-def test_an_update_replaces_our_runs_but_not_a_persons(database):
-    for seed in (1, 2):
+def test_an_update_keeps_our_runs_until_forced_and_refuses_a_persons(database):
+    for seed, force, kept_seed in ((1, False, 1), (2, False, 1), (2, True, 2)):
         tbbridge.write(made_run("a", seed=seed), "logs", to_format="tfevents", force=True)
-        report = tbbridge.convert("logs", database, update=True, reporter=Reporter())
-    assert [n.kind for n in report.notices if "replaced 1 run" in n.message] == [NoticeKind.CAUTION]
-    assert held(database) == as_held({"a": made_run("a", seed=2)})
+        tbbridge.convert("logs", database, update=True, force=force, reporter=Reporter())
+        assert held(database) == as_held({"a": made_run("a", seed=kept_seed)})
     assert tbbridge.convert("logs", database, update=True).files_read == 0
     assert tbbridge.convert("logs", database, update=True, experiment="other").files_read == 1
     log(database, "Default", "b")

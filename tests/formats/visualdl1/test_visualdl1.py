@@ -236,9 +236,12 @@ def test_replacing_a_mode_needs_force_and_spares_the_others(sample):
         write([run_of("test", new=[1])], sample)
     assert files_in(sample) == before
     write([run_of("test", new=[1])], sample, force=True)
-    assert files_in(sample).keys() ^ before.keys() == {"test%loss", "test%layer1%grad%min", "test%new"}
+    changed = {name for name in files_in(sample).keys() ^ before.keys() if not name.startswith(".tbbridge-undo")}
+    assert changed == {"test%loss", "test%layer1%grad%min", "test%new"}
     runs = read(sample)
     assert tags(runs)["test"] == ["new"] and not said(runs, NoticeKind.DAMAGED)
+    tbbridge.undo(sample)
+    assert files_in(sample) == before
 
 
 def test_replacing_a_mode_removes_the_images_that_only_it_used(sample):
@@ -254,13 +257,16 @@ def test_replacing_a_mode_removes_the_images_that_only_it_used(sample):
     (sample / "binary_records").mkdir()
     for blob in ("0", "1", "shared", "stray"):
         (sample / "binary_records" / blob).write_bytes(b"pixels")
+    before = files_in(sample)
     write(Run("train", {"loss": curve([1.0])}), sample, force=True)
-    assert sorted(os.listdir(sample / "binary_records")) == ["1", "shared", "stray"]
+    assert sorted(os.listdir(sample / "binary_records")) == [".tbbridge-undo", "1", "shared", "stray"]
+    tbbridge.undo(sample)
+    assert files_in(sample) == before
 
 
 def test_an_update_replaces_only_the_modes_that_tbbridge_wrote(sample):
-    def update(mode, value, **options):
-        tbbridge.write(Run(mode, {"loss": curve([value])}), "source.csv", force=True)
+    def update(mode, *values, **options):
+        tbbridge.write(Run(mode, {"loss": curve(values)}), "source.csv", force=True)
         tbbridge.convert("source.csv", sample, to_format="visualdl1", update=True, reporter=Reporter(), **options)
 
     before = files_in(sample)
@@ -268,8 +274,8 @@ def test_an_update_replaces_only_the_modes_that_tbbridge_wrote(sample):
         update("train", 1.0)
     assert files_in(sample) == before
     update("new", 1.0)
-    update("new", 2.25)
-    assert read(sample)["new"].series["loss"].values.tolist() == [2.25]
+    update("new", 1.0, 2.25)
+    assert read(sample)["new"].series["loss"].values.tolist() == [1.0, 2.25]
     with pytest.raises(OutputError, match="tbbridge did not write"):
         update("train", 1.0)
     update("train", 3.5, force=True)

@@ -1,0 +1,101 @@
+"""An update never gives up what the output holds."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tbbridge
+from tbbridge import Reporter, Run, RunsFailedError
+from tests.bridges.trees import WRITABLE, event_log, messages, output_for, text_log
+from tests.support import SAMPLES, cli, curve
+
+LATER = "events.out.tfevents.1700000100.host"
+
+
+def update(to_format, source="runs", **options):
+    output = output_for(to_format)
+    return tbbridge.convert(source, output, to_format=to_format, update=True, reporter=Reporter(), **options)
+
+
+def statuses(report):
+    return {run.name: run.status for run in report.runs}
+
+
+def points(to_format):
+    return {name: run.points for name, run in tbbridge.read(output_for(to_format), reporter=Reporter()).items()}
+
+
+@pytest.fixture
+def older_file():
+    event_log("runs/a", [0.5] * 7, name=LATER, first_step=14), event_log("runs/b")
+    return event_log("runs/a", [0.1 * step for step in range(14)])
+
+
+@pytest.mark.parametrize("to_format", WRITABLE)
+def test_a_run_whose_older_file_was_purged_is_kept(to_format, older_file):
+    update(to_format)
+    older_file.unlink()
+    event_log("runs/b", [0.5], name=LATER, first_step=3)
+    report = update(to_format, verify=True)
+    assert statuses(report) == {"a": "kept", "b": "written"}
+    assert "would lose 14 of its 21 points (in 'loss')" in messages(report)
+    with pytest.raises(RunsFailedError, match=r"1 run \('a'\) could not be updated without loss"):
+        update(to_format, strict=True)
+    assert points(to_format) == {"a": 21, "b": 4}
+    update(to_format, force=True)
+    assert points(to_format) == {"a": 7, "b": 4}
+
+
+def test_the_command_warns_even_when_quiet_and_does_not_say_verified(older_file):
+    words = ("convert", "runs/a", "-o", "all.parquet", "--update", "--verify")
+    cli(*words)
+    older_file.unlink()
+    assert "Verified" not in cli(*words).stderr
+    assert "is kept as all.parquet holds it" in cli(*words, "-q").stderr
+    cli(*words, "--strict", status=1)
+
+
+@pytest.mark.parametrize("to_format", ["tfevents", "visualdl1", "csv"])
+def test_no_ledger_is_needed_to_tell_a_gain_from_a_loss(to_format, older_file):
+    older_file.rename("aside")
+    tbbridge.convert("runs", output_for(to_format), to_format=to_format)
+    Path("aside").rename(older_file)
+    event_log("runs/b", [9.0, 8.0, 7.0, 6.0])
+    assert statuses(update(to_format)) == {"a": "written", "b": "kept"}
+    assert points(to_format) == {"a": 21, "b": 3}
+
+
+@pytest.mark.parametrize("options", [{"steps": "1:"}, {"rename": {"loss": "cost"}}, {"smooth": 0.5}])
+def test_other_options_do_not_replace_archived_points(options):
+    event_log("runs/a")
+    update("parquet")
+    assert statuses(update("parquet", **options)) == {"a": "kept"}
+
+
+@pytest.mark.parametrize("to_format", ["columns", "parquet"])
+def test_a_source_that_only_grows_may_be_thinned_anew(to_format):
+    for size, status in ((20, "written"), (30, "written"), (25, "kept")):
+        text_log("logs/a.log", [round(1 / (step + 1), 4) for step in range(size)])
+        assert statuses(update(to_format, "logs", max_points=4)) == {"a": status}
+    text_log("logs/a.log", [round(2 / (step + 1), 4) for step in range(40)])
+    assert statuses(update(to_format, "logs", max_points=4)) == {"a": "kept"}
+    assert tbbridge.read(output_for(to_format))["a"].series["loss"].steps[-1] == 29
+
+
+@pytest.mark.parametrize(("to_format", "sample"), [("visualdl", "vdl2_all_kinds"), ("visualdl1", "vdl1_storage")])
+def test_media_count_too(to_format, sample):
+    shutil.copytree(SAMPLES / sample, "runs")
+    update(to_format)
+    Path(next(Path("out").glob(".tbbridge-update*"))).unlink()
+    assert "kept" not in statuses(update(to_format)).values()
+    tbbridge.drop("runs", kind="image", no_backup=True, reporter=Reporter())
+    assert "image record" in messages(update(to_format))
+
+
+def test_hparams_count_too():
+    for hparams, status in (({"lr": 0.1}, "written"), ({"seed": 1}, "kept")):
+        tbbridge.write(Run("a", {"loss": curve([1.0])}, hparams), "source.h5", force=True)
+        report = update("parquet", "source.h5")
+        assert statuses(report) == {"a": status}
+    assert "would lose 1 hparam ('lr')" in messages(report)
