@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,12 +15,13 @@ import pytest
 import tbbridge
 from tbbridge.errors import OutputError, TbbridgeError, UsageError
 from tbbridge.formats import get
-from tbbridge.formats.growing import open_growing_sink
+from tbbridge.formats.growing import Joining, open_growing_sink
 from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import Output
 from tbbridge.storage.tailing import GrowingFile
+from tests.bridges.trees import event_log
 from tests.formats.log.helpers import by_rich, lines, reports
 from tests.support import COMMAND, cli, curve, files_in, free_port, require_module
 
@@ -116,6 +119,60 @@ def test_the_end_of_a_pipe_ends_it_and_a_replay_adds_nothing():
     assert steps_in("stdin-tfevents") == [1, 2, 3, 4, 5]
 
 
+def loss_by_run(output):
+    return {name: run.series["loss"].values.tolist() for name, run in tbbridge.read(output).items()}
+
+
+def training(*losses, first=1):
+    return "".join(f"step {step} loss {loss}\n" for step, loss in enumerate(losses, first))
+
+
+def test_each_further_training_on_a_pipe_is_a_run_of_its_own():
+    def follow(text, *source):
+        return cli("convert", *(source or "-"), "--to", "tfevents", "-o", "out", "--follow", input=text).stderr
+
+    follow(training(0.5, 0.25))
+    assert "this one is the run 'stdin-2'" in follow(training(0.5, 0.75))
+    assert "this one is the run 'stdin-3'" in follow(training(0.125, 0.25, first=100))
+    assert "a viewer may hide earlier points" in follow(training(1.5, 2.5), "--as", "stdin", "-")
+    assert loss_by_run("out") == {"stdin": [0.5, 0.25, 1.5, 2.5], "stdin-2": [0.5, 0.75], "stdin-3": [0.125, 0.25]}
+
+
+def test_two_trainings_that_start_alike_part_when_they_differ():
+    first, second = new_sink(Joining.IF_REPLAYED), new_sink(Joining.IF_REPLAYED)
+    for sink, values in ((first, [1]), (second, [1]), (second, [1, 3]), (first, [1, 2]), (second, [1, 3, 4])):
+        show(sink, loss=curve(values))
+    assert loss_by_run("out") == {"a": [1, 3, 4], "a-2": [1, 2]}
+
+
+def test_a_file_goes_on_with_its_run_unless_it_starts_over():
+    for series in (curve([1, 2]), curve([3], steps=[2]), curve([4, 5])):
+        show(new_sink(Joining.IF_LATER), loss=series)
+    assert loss_by_run("out") == {"a": [1, 2, 3], "a-2": [4, 5]}
+
+
+def test_a_run_that_appears_later_does_not_replace_its_namesake():
+    tbbridge.write(Run("b", {"loss": curve([9])}), "out", to_format="columns")
+    sink = open_growing_sink(get("columns"), Output("out"), Context(Reporter(), {}))
+    show(sink, loss=curve([1]))
+    sink.add(Run("b", {"loss": curve([2])}))
+    with pytest.raises(OutputError, match="already holds this run"):
+        show(sink, loss=curve([1, 2]))
+    assert loss_by_run("out") == {"a": [1, 2], "b": [9]}
+
+
+def test_what_a_followed_folder_loses_stays_in_a_file_that_nobody_else_may_write():
+    older = event_log("runs/a", [1.0, 2.0])
+    event_log("runs/b", [5.0])
+    with following("runs", "-o", "all.csv") as process:
+        eventually(lambda: os.path.exists("all.csv"), True)
+        assert "another tbbridge command" in cli("convert", "runs", "-o", "all.csv", "--follow", status=1).stderr
+        older.unlink(), shutil.rmtree("runs/b")
+        event_log("runs/a", [3.0], name="events.out.tfevents.1700000002.host", first_step=2)
+        eventually(lambda: loss_by_run("all.csv"), {"a": [1, 2, 3], "b": [5]})
+        interrupt(process)
+
+
 def test_the_training_goes_on_when_the_output_cannot_be_written(tmp_path):
     (tmp_path / "out").mkdir()
     with following("-", "--to", "tfevents", "-o", "out", stdin=subprocess.PIPE) as process:
@@ -175,8 +232,8 @@ def show(sink, **curves):
     return files_in("out")
 
 
-def new_sink():
-    return open_growing_sink(get("tfevents"), Output("out"), Context(Reporter(), {}))
+def new_sink(joining=Joining.ALWAYS):
+    return open_growing_sink(get("tfevents"), Output("out"), Context(Reporter(), {}), joining)
 
 
 def test_points_are_appended_until_one_must_be_taken_back():
