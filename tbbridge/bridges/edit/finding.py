@@ -40,7 +40,7 @@ class _StrictSearch(Relay):
 
     def add(self, notice: Notice) -> None:
         if notice.kind is NoticeKind.UNREADABLE and not self._force:
-            raise SourceError(f"{notice}; it may hold logs, so nothing was changed (--force edits the rest)")
+            raise SourceError(f"{notice}; logs may be missed, so nothing was changed (--force edits the rest)")
         # Text logs and tables are never edited, so advice on reading them too does not apply.
         if notice.kind is not NoticeKind.OUTRANKED:
             super().add(notice)

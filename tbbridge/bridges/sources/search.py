@@ -187,7 +187,7 @@ class _Search:
                 folders[storage.parent(files[0].location) if files else folder] = files
                 if any(map(is_unfinished, skipped_here)):
                     message = "a conversion has replaced only some of its files here; if it has stopped, run it again"
-                    self._reporter.notify(NoticeKind.DAMAGED, message, path=storage.redact(folder))
+                    self._reporter.notify(NoticeKind.UNREADABLE, message, path=storage.redact(folder))
                 skipped += skipped_here
         unread.say("folder", copies, "tbbridge's own output; give it as a source to read it")
         return folders, skipped

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tbbridge
-from tbbridge import OutputError, Reporter
+from tbbridge import OutputError, Reporter, SourceError
 from tbbridge.storage.locking import locked
 from tests.bridges.edit.faults import killed_at, operations_of
 from tests.bridges.trees import WRITABLE, event_log, messages, output_for
@@ -96,6 +96,8 @@ def test_an_interrupted_swap_never_replaces_what_was_written_since():
     moves = [number for number, (name, _) in enumerate(operations_of(replace)) if name == "replace"]
     shutil.rmtree("out"), shutil.copytree("old", "out")
     killed_at(moves[1], replace)
+    with pytest.raises(SourceError, match="run it again"):
+        tbbridge.rename("out", "loss", "cost")
     tbbridge.write(run_of(".", acc=[5], loss=[6]), "out/a", to_format="columns", force=True)
     report = tbbridge.write(run_of("b", loss=[7]), "out", to_format="columns", reporter=Reporter())
     assert "some have changed since" in messages(report)
