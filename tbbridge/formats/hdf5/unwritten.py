@@ -95,8 +95,9 @@ class Trimmer:
 def _written_rows(stored: list[StoredColumn], length: int) -> tuple[int, bool]:
     """The number of rows up to the last written one, and whether the file proves it."""
     # A step that is back at 0 shows that the rest is unwritten, if the other columns stand still from there on.
+    # A running job may have written the values of one more row, and not yet its step.
     end = max((each.end for each in stored if each.is_axis), default=0)
-    if 0 < end < length and all(_is_filled_from(each, end, length) for each in stored):
+    if 0 < end < length and all(_is_filled_from(each, min(end + 1, length - 1), length) for each in stored):
         return end, True
     end = max(each.end for each in stored)
     if end == length or any(not each.has_room_for(length - 1) for each in stored):

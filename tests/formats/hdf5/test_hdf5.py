@@ -195,6 +195,8 @@ def test_cells_that_were_never_written_are_no_points(options, has_steps):
 def test_steps_show_which_zeros_were_written():
     preallocate(5, {"step": [1, 2, 3, 4], "errors": [2, 1, 0, 0]})
     assert read()["log"].series == {"errors": curve([2, 1, 0, 0], [1, 2, 3, 4])}
+    preallocate(9, {"step": [1, 2], "loss": VALUES})
+    assert read()["log"].series == {"loss": curve(VALUES[:2], [1, 2])}
     save({"step": [1, 2, -1, -1], "loss": [0.5, np.nan, np.nan, np.nan]})
     assert read()["log"].series == {"loss": curve([0.5, np.nan], [1, 2])}
     preallocate(9, {"log": np.array([(1, 0.5), (2, 0)], [("step", "i4"), ("loss", "f4")])})
