@@ -157,7 +157,8 @@ def plan_jobs(
         wanted = f"{' or '.join(request.from_formats)} files" if request.from_formats else "logs"
         where = listed(storage.redact(each.location) for each in sources)
         empty = [notice.path or "" for notice in reporter.notices if notice.message == IS_EMPTY]
-        cause = f": {listed(empty)} {'is' if len(empty) == 1 else 'are'} empty" if empty else ""
+        subject = "it" if listed(empty) == where else listed(empty)
+        cause = f": {subject} is empty" if len(empty) == 1 else f": {listed(empty)} are empty" if empty else ""
         raise NoCurvesError(f"found no {wanted} to read in {where}{cause}")
     jobs = [Job(tuple(parts)) for parts in together.values()]
     return _flattened(jobs) if request.flatten else jobs

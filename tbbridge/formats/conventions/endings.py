@@ -44,10 +44,11 @@ def _form(text: str) -> _Form | None:
     return _Form(text, *found.groups()) if found else None
 
 
-def is_cut(last: str, earlier: Sequence[str], *, line_goes_on: bool = False) -> bool:
+def is_cut(last: str, earlier: Sequence[str], lines: str = "", *, line_goes_on: bool = False) -> bool:
     """Whether `last` is only the start of a value like the `earlier` ones, which are given latest first.
 
-    `line_goes_on` says that more follows each earlier value on its line, so that the last line is surely unfinished.
+    `lines` is the text around them. `line_goes_on` says that more follows each on its line, so that the last line
+    is surely unfinished.
     """
     form = _form(last)
     if form is None:
@@ -70,7 +71,9 @@ def is_cut(last: str, earlier: Sequence[str], *, line_goes_on: bool = False) -> 
     plain = [each for each in forms if each.exponent is None]
     if line_goes_on:
         return {each.decimals for each in plain} != {form.decimals} or not form.decimals
-    return bool(plain) and (_lacks_decimals if any(each.decimals for each in plain) else _lacks_digits)(form, plain)
+    if any(each.decimals for each in plain):
+        return _lacks_decimals(form, plain, lines)
+    return bool(plain) and _lacks_digits(form, plain)
 
 
 def _is_cut_text(last: str, earlier: Sequence[str]) -> bool:
@@ -93,17 +96,20 @@ def _lacks_exponent(form: _Form, recent: list[_Form]) -> bool:
     return all(each.exponent or _TINY.match(each.text) for each in recent)
 
 
-def _lacks_decimals(form: _Form, earlier: list[_Form]) -> bool:
-    """`0.43` below `0.5120`, whose zero proves a fixed number of decimals, or below many that have four."""
-    lengths = {each.decimals for each in earlier}
-    lacking = min(lengths) - form.decimals
+def _lacks_decimals(form: _Form, earlier: list[_Form], lines: str) -> bool:
+    """`0.431` below `0.5120`, whose zero proves a fixed number of decimals, or `0.43` below many that have four."""
     if form.fraction == "":
         return all(each.fraction != "" for each in earlier)
-    if len(lengths) > 1:
-        lacking -= 1  # where lengths vary, one of them has to be the shortest
-    elif lacking > 0 and any(each.decimals > 1 and each.text.endswith("0") for each in (form, *earlier)):
-        return True
-    return lacking * len(set(earlier)) >= _ENOUGH_EVIDENCE
+    fewest, most = min(each.decimals for each in earlier), max(each.decimals for each in earlier)
+    lacking = fewest - form.decimals
+    if lacking > 0 and fewest == most > 1:
+        mark = r"\." if "." in earlier[0].text else ","
+        padded = re.compile(rf"(?<!:\d\d){mark}\d{{{most - 1}}}0(?![\deE])")  # but not the milliseconds of a time
+        ends_in_zero = form.decimals > 1 and form.text.endswith("0")
+        if ends_in_zero or any(map(padded.search, [lines, *(each.text for each in earlier)])):
+            return True
+    # `round` drops a closing zero, so one number in ten lacks a decimal.
+    return lacking > 1 and lacking * len(set(earlier)) >= _ENOUGH_EVIDENCE
 
 
 def _lacks_digits(form: _Form, earlier: list[_Form]) -> bool:

@@ -38,7 +38,7 @@ SAMPLES = {
 def text_of(sample):
     _, header, line = SAMPLES[sample]
     numbers = [
-        {"i": i, "step": 100 * i, "loss": 2.3456 / i, "lr": 4.277e-4 / i, "ms": 95.678 + i / 7, "tokens": 4096 * i}
+        {"i": i, "step": 100 * i, "loss": 2.3456 / i, "lr": 4.277e-4 / i, "ms": 95.676 + i / 500, "tokens": 4096 * i}
         for i in range(1, 14)
     ]
     return header + "".join(line.format(**n, comma=f"{n['loss']:.4f}".replace(".", ",")) + "\n" for n in numbers)
@@ -80,6 +80,7 @@ def test_only_the_cut_number_is_left_out_and_a_note_names_it(sample):
     [
         "0.125 0.25 0.375 0.5",
         "0.693 0.512 0.41",
+        "0.391 0.335 0.293 0.261 0.235 0.213 0.195 0.18",
         "8e-05 9e-05 0.0001",
         "2e-05 1e-05 0.0",
         "0.001 0.0001 1e-05",
@@ -101,6 +102,11 @@ def test_a_whole_value_may_be_shorter_than_those_before(values):
 def test_few_values_can_show_a_cut(values):
     *earlier, last = values.split()
     assert is_cut(last, earlier[::-1])
+
+
+def test_another_number_of_the_line_can_prove_fixed_decimals():
+    assert is_cut("0.43", ["0.512"], "acc 0.250 loss 0.512")
+    assert not is_cut("0.43", ["0.512"], "07:08:09.250 loss 0.512")
 
 
 def test_a_followed_pipe_that_ends_inside_a_number():

@@ -125,5 +125,5 @@ def test_any_text_gives_curves_or_a_message(start, pieces, form):
 
 
 def test_the_error_for_an_empty_file_names_the_cause():
-    with pytest.raises(tbbridge.NoCurvesError, match=r"'t\.csv' is empty"):
+    with pytest.raises(tbbridge.NoCurvesError, match=r"'t\.csv': it is empty"):
         Read("")

@@ -176,6 +176,9 @@ def test_a_row_of_totals_is_no_curve():
         ("model,loss / a,5 / a,4 / b,3 / b,2", "Average:,3.5"),
         ("run,step,loss / a,1,5 / a,2,4 / b,1,3 / b,2,2", "a Total,3,9 / b Total,3,5"),
         ("epoch,loss / 1,5 / 2,4", "mean,4.5 / Std. dev.,0.5 / min,4 / max,5"),
+        ("epoch,loss / 1,5 / 2,4", ", / Total,9 / ,"),
+        ("|epoch|loss| / |-|-| / |1|5| / |2|4|", "|**Total**|9|"),
+        ("run,loss / a,5 / a,4", "Total,9 / , / ,"),
         ("phase,step,loss / train,1,5 / val,1,4", "合计,2,9"),
     ],
 )

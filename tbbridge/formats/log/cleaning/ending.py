@@ -28,7 +28,7 @@ def cut_value(text: str) -> str:
     if value.endswith((".", ",")) and not any(peer[0].count(value[-1]) >= value.count(value[-1]) for peer in peers):
         return ""  # the mark is punctuation
     goes_on = all(_TOKEN.search(peer.string, peer.end()) for peer in peers)
-    if not is_cut(value, [peer[0] for peer in peers], line_goes_on=goes_on):
+    if not is_cut(value, [peer[0] for peer in peers], "\n".join(peer.string for peer in peers), line_goes_on=goes_on):
         return ""
     first_parts = _FIRST_PARTS.search(last, 0, number.start())
     return (first_parts[0] if first_parts else "") + value

@@ -66,8 +66,8 @@ def fill(table: Table, pieces: Gathered, label: str, context: Context, *, exact:
     marks = DecimalMarks(table, texts, decimal, label, context)
     non_numbers: list[_NonNumbers] = []
     del texts
-    if gathered and gathered[0][0] not in labels:
-        gathered[0] = gathered[0][0], _above_summaries(table, *gathered[0][1])
+    # Markdown's first column is empty, and pandas' is its index.
+    gathered[:2] = [(name, each if name in labels else _above_summaries(table, *each)) for name, each in gathered[:2]]
     gathered.reverse()
     while gathered:
         name, (rows, cells) = gathered.pop()
@@ -87,16 +87,20 @@ def fill(table: Table, pieces: Gathered, label: str, context: Context, *, exact:
 
 
 def _above_summaries(table: Table, rows: NDArray[np.intp], cells: Array) -> Cells:
-    """The first column less the words in `1, 2, 3, mean, std`, which go to `table.summaries`."""
-    if isinstance(cells, np.ndarray) or not len(rows) or rows[-1] != table.size - 1:
+    """A leading column less the words in `1, 2, 3, mean, std`, which go to `table.summaries`."""
+    if isinstance(cells, np.ndarray):
         return rows, cells
-    end = len(rows)
-    while end and is_summary(cells[end - 1].as_py()):
-        end -= 1
-    if not end or not numbers.is_number(cells[end - 1].as_py().strip() or "0"):
-        return rows, cells
-    table.summaries = dict(zip(rows[end:].tolist(), map(str.strip, cells.slice(end).to_pylist()), strict=True))
-    return rows[:end], cells.slice(0, end)
+    found = {}
+    for end in range(len(rows), max(0, len(rows) - _SAMPLE), -1):
+        cell = cells[end - 1].as_py().strip()
+        if is_summary(cell):
+            found[int(rows[end - 1])] = cell
+        elif numbers.is_number(cell):
+            table.summaries |= found
+            return rows[:end], cells.slice(0, end)
+        elif cell:
+            break
+    return rows, cells
 
 
 def _text(name: str, rows: NDArray[np.intp], cells: Array) -> Column:

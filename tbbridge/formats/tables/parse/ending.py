@@ -29,7 +29,7 @@ def without_cut_cell(data: bytes, delimiter: str, header: list[str] | None) -> t
     if not _holds_values(name, filled):
         is_missing = not last[-1] and len(earlier) > 1 and all(earlier)
         return without_row if is_missing or is_cut(last[-1], filled) else (data, None)
-    if data[-1:].isspace() or not is_cut(last[-1], filled):
+    if data[-1:].isspace() or not is_cut(last[-1], filled, "".join(lines[-MOST_COMPARED:])):
         return data, None
     return data.removesuffix(last[-1].encode()) + (b"-\n" if delimiter == BLANKS else b"\n"), cut_note(last[-1])
 

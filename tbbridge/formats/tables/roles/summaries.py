@@ -27,9 +27,11 @@ def without_summaries(table: Table, label: str, reporter: Reporter) -> Table:
         naming = headings.named(table.columns, headings.RUNS + headings.VARIANTS + headings.REPEATS + headings.PHASES)
         # In a column of tags, `total` is a metric.
         tags = headings.TAGS if headings.named(table.columns, headings.VALUES) else ("tag", "metric")
-        for column in table.columns[:1] + naming:
+        filled = [column for column in table.columns if len(column.rows)]
+        end = max((int(column.rows[-1]) + 1 for column in filled), default=0)
+        for column in filled[:1] + naming:
             if column.labels and headings.key(column.name) not in tags:
-                found |= _closing_rows(column, table.size) | _subtotals(column)
+                found |= _closing_rows(column, end) | _subtotals(column)
     if not found or len(found) == table.size:
         return table
     rows = sorted(found)
@@ -39,15 +41,15 @@ def without_summaries(table: Table, label: str, reporter: Reporter) -> Table:
     return table.without(rows)
 
 
-def _closing_rows(column: Column, size: int) -> dict[int, str]:
-    """The last rows, as far as each has a summary's label to itself. A `mean` with many rows is a run."""
+def _closing_rows(column: Column, end: int) -> dict[int, str]:
+    """The rows before `end`, as far as each has a summary's label to itself. A `mean` with many rows is a run."""
 
     def is_closing(row: int) -> bool:
         text = column.at(row)
         return text is not None and is_summary(text) and np.count_nonzero(column.values == labels.index(text)) == 1
 
     labels = list(column.labels or ())
-    return {row: column.at(row) for row in itertools.takewhile(is_closing, reversed(range(size)))}
+    return {row: column.at(row) for row in itertools.takewhile(is_closing, reversed(range(end)))}
 
 
 def _subtotals(column: Column) -> dict[int, str]:
