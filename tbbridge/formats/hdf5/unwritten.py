@@ -95,9 +95,8 @@ class Trimmer:
 def _written_rows(stored: list[StoredColumn], length: int) -> tuple[int, bool]:
     """The number of rows up to the last written one, and whether the file proves it."""
     # A step that is back at 0 shows that the rest is unwritten, if the other columns stand still from there on.
-    # A running job may have written the values of one more row, and not yet its step.
     end = max((each.end for each in stored if each.is_axis), default=0)
-    if 0 < end < length and all(_is_filled_from(each, min(end + 1, length - 1), length) for each in stored):
+    if 0 < end < length and all(_stands_still(each, end, length) for each in stored):
         return end, True
     end = max(each.end for each in stored)
     if end == length or any(not each.has_room_for(length - 1) for each in stored):
@@ -106,6 +105,10 @@ def _written_rows(stored: list[StoredColumn], length: int) -> tuple[int, bool]:
     return (end, False) if stopped * (length - end) >= _FEWEST_UNWRITTEN else (length, True)
 
 
-def _is_filled_from(column: StoredColumn, row: int, length: int) -> bool:
-    """Whether a column has one value from `row` on: its fill value, or any other that repeats."""
-    return column.end <= row or (row < length - 1 and _end_before(column.cells, column.cells[-1]) <= row)
+def _stands_still(column: StoredColumn, row: int, length: int) -> bool:
+    """Whether a column has only its fill value from `row` on, or any one value that repeats.
+
+    The fill value may start a row later, since a running job may have written a value and not yet its step.
+    """
+    repeats = row < length - 1 and _end_before(column.cells, column.cells[-1]) <= row
+    return repeats or column.end <= min(row + 1, length - 1)
