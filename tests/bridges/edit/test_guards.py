@@ -209,7 +209,7 @@ def as_plain_user(monkeypatch):
         yield run
 
 
-@pytest.mark.parametrize(("mode", "complaint"), [(0o555, "is read-only"), (0o000, "may hold logs")])
+@pytest.mark.parametrize(("mode", "complaint"), [(0o555, "is read-only"), (0o000, "logs may be missed")])
 def test_a_folder_that_cannot_be_written_or_read_stops_the_whole_edit(as_plain_user, mode, complaint):
     for path in (simple_run("runs/a"), simple_run("runs/b", tags=["loss"])):
         for each in (path, path.parent) if IS_ROOT else ():
