@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import IO
 
 import numpy as np
@@ -16,7 +16,7 @@ from tbbridge.bridges.output.writer import PreparedRun
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input
-from tbbridge.formats.overlap import beyond
+from tbbridge.formats.overlap import beyond, starts_with
 from tbbridge.model import Run, Series, join_runs
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -24,28 +24,39 @@ from tbbridge.storage.backend import COPY_SIZE
 from tbbridge.wording import counted, listed
 
 
-def given_up(old: Run, new: Run, copied: Mapping[str, int], target: Format) -> str:
-    """In words, what `old` holds and `new` lacks; empty for nothing. `copied` counts the media of `new` by kind."""
-    stored = Run(new.name, {tag: target.precision.apply(series) for tag, series in new.series.items()})
-    lost = beyond(old, stored)
-    parts = [f"{lost.points:,} of its {counted(old.points, 'point')} (in {listed(lost.series)})"] if lost.points else []
-    media = Counter(count_besides_curves(old, hparams=False))
-    parts += [counted(count, f"{kind} record") for kind, count in (media - Counter(copied)).items()]
-    if hparams := [name for name in old.hparams if name not in target.stored_hparams(new.hparams)]:
-        parts.append(f"{counted(len(hparams), 'hparam')} ({listed(hparams)})")
-    return ", ".join(parts)
+@dataclass(frozen=True)
+class Replacement:
+    """`copied` counts the new version's media by kind. If it `may_rename`, a curve can go on under a new tag."""
 
+    target: Format
+    copied: Mapping[str, int]
+    may_rename: bool
 
-def given_up_by_files(
-    present: Mapping[str, File], staged: Mapping[str, File], copied: Mapping[str, int], target: Format
-) -> str:
-    """As `given_up`, for the two versions of a run as files by name."""
-    if all(starts_with_file(staged.get(name), file) for name, file in present.items()):
-        return ""
-    try:
-        return given_up(_read(present.values(), target), _read(staged.values(), target), copied, target)
-    except TbbridgeError:
-        return "points for all that can be told, since its files cannot be read back"
+    def gives_up(self, old: Run, new: Run) -> str:
+        """In words, what `old` holds and `new` lacks; empty for nothing."""
+        curves = {tag: self.target.precision.apply(series) for tag, series in new.series.items()}
+        lost = beyond(old, Run(new.name, curves))
+        fresh = [series for tag, series in curves.items() if self.may_rename and tag not in old.series]
+        for tag in lost.series.keys() - curves.keys():
+            if any(starts_with(series, old.series[tag]) for series in fresh):
+                del lost.series[tag]
+        points = f"{lost.points:,} of its {counted(old.points, 'point')} (in {listed(lost.series)})"
+        parts = [points] if lost.points else []
+        media = Counter(count_besides_curves(old, hparams=False)) - Counter(self.copied)
+        parts += [counted(count, f"{kind} record") for kind, count in media.items()]
+        stored = self.target.stored_hparams(new.hparams)
+        if hparams := [name for name in old.hparams if name not in stored]:
+            parts.append(f"{counted(len(hparams), 'hparam')} ({listed(hparams)})")
+        return ", ".join(parts)
+
+    def gives_up_by_files(self, present: Mapping[str, File], staged: Mapping[str, File]) -> str:
+        """As `gives_up`, for the two versions of a run as files by name."""
+        if all(starts_with_file(staged.get(name), file) for name, file in present.items()):
+            return ""
+        try:
+            return self.gives_up(_read(present.values(), self.target), _read(staged.values(), self.target))
+        except TbbridgeError:
+            return "points for all that can be told, since its files cannot be read back"
 
 
 def _read(files: Iterable[File], target: Format) -> Run:

@@ -19,22 +19,24 @@ _VERSION = 1
 class JobRecord:
     """One job's runs, its notices of lost data, and the stamp of each output file that holds its runs.
 
-    `recipe` is a digest of the options and the job's origin.
+    `source` and `recipe` are digests of where the job came from, and of the options and version that converted it.
     """
 
     runs: list[RunReport] = field(default_factory=list)
     losses: list[Notice] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     verified: bool = False
+    source: str = ""
     recipe: str = ""
-    sources: Marks = field(default_factory=dict)
+    marks: Marks = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> JobRecord:
         runs = [RunReport(**run) for run in stored["runs"]]
         losses = list(map(_notice_from_json, stored["losses"]))
-        sources = {key: (int(size), version, end) for key, (size, version, end) in stored.get("sources", {}).items()}
-        return cls(runs, losses, dict(stored["files"]), bool(stored["verified"]), str(stored.get("recipe")), sources)
+        marks = {key: (int(size), version, end) for key, (size, version, end) in stored.get("marks", {}).items()}
+        source, recipe = str(stored.get("source")), str(stored.get("recipe"))
+        return cls(runs, losses, dict(stored["files"]), bool(stored["verified"]), source, recipe, marks)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tbbridge import __version__, storage
-from tbbridge.bridges.convert.archived import WaitingRuns, given_up, given_up_by_files, starts_with_file
+from tbbridge.bridges.convert.archived import Replacement, WaitingRuns, starts_with_file
 from tbbridge.bridges.convert.growth import has_only_grown, marks_of
 from tbbridge.bridges.convert.ledger import JobRecord, Ledger
 from tbbridge.bridges.output.destination import is_service
@@ -37,12 +37,10 @@ _EVERYTHING = ""
 
 
 class _StartedJob(NamedTuple):
-    """`replaceable` names the runs whose archived points may go, since their source still holds all that it did."""
-
     job: Job
     origin: str
     record: JobRecord
-    replaceable: set[str]
+    has_same_options: bool
 
     @property
     def has_kept_run(self) -> bool:
@@ -58,6 +56,7 @@ class UpdatingWriter(Writer):
         super().__init__(target, output, pipeline.context, report, verify=verify)
         # Each job since the last commit. A job's runs arrive together.
         self._unsaved: list[_StartedJob] = []
+        self._intact: set[str] = set()  # the archived runs whose source has only grown
         self._waiting = WaitingRuns()
         self._records_made: list[JobRecord] = []
         self._losses_repeated: set[Notice] = set()
@@ -71,7 +70,7 @@ class UpdatingWriter(Writer):
             self._old = self._old_file()
             self._forget_what_was_touched()
             self._listed = {name for record in self._ledger.jobs.values() for name in record.files}
-            self._by_recipe = {record.recipe: record for record in self._ledger.jobs.values()}
+            self._by_source = {record.source: record for record in self._ledger.jobs.values()}
             if not self._force:
                 pipeline.keep_only([job for job in pipeline.jobs if not self._skips(job)])
         except BaseException:
@@ -182,10 +181,12 @@ class UpdatingWriter(Writer):
 
     def _start(self, job: Job) -> _StartedJob:
         origin = self._origin(job)
-        recipe = _digest((__version__, self._options(), origin, [(part.format, part.name) for part in job.parts]))
-        earlier = self._by_recipe.get(recipe)
-        grown = earlier.runs if earlier and not self._force and has_only_grown(job, earlier.sources) else ()
-        return _StartedJob(job, origin, JobRecord(recipe=recipe), {run.name for run in grown if run.status != "empty"})
+        source = _digest((origin, [(part.format, part.name) for part in job.parts]))
+        record = JobRecord(source=source, recipe=_digest((__version__, self._options())))
+        earlier = self._by_source.get(source, JobRecord())
+        if not self._force and has_only_grown(job, earlier.marks):
+            self._intact.update(run.name for run in earlier.runs if run.status != "empty")
+        return _StartedJob(job, origin, record, earlier.recipe == record.recipe)
 
     def _place(self, prepared: PreparedRun, name: str) -> list[str]:
         (account, staged, _), started = prepared, self._unsaved[-1]
@@ -195,14 +196,14 @@ class UpdatingWriter(Writer):
             return super()._place(prepared, name)
         self._check_ownership(present.values(), account, started)
         account.replaced = bool(present)
-        if not (self._force or account.name in started.replaceable):
+        if not (self._force or (account.name in self._intact and started.has_same_options)):
             if self._old:
                 self._waiting.put(name, prepared)
                 return []
             if isinstance(staged, Run):
                 self._keep_if_richer(self._sink.present_version(replace(staged, name=name)), prepared)
             else:
-                self._keep_if(given_up_by_files(present, new, account.copied, self.target), account)
+                self._keep_if(self._replacement(account).gives_up_by_files(present, new), account)
         return [] if account.status == "kept" else super()._place(prepared, name)
 
     def _both_versions(self, run: StagedRun) -> tuple[dict[str, File], dict[str, File]]:
@@ -223,12 +224,15 @@ class UpdatingWriter(Writer):
                 f"source ({earlier}); name this one with --as NAME PATH to keep both"
             )
 
+    def _replacement(self, account: RunReport) -> Replacement:
+        return Replacement(self.target, account.copied, may_rename=account.name in self._intact)
+
     def _keep_if_richer(self, old: Run | None, prepared: PreparedRun) -> None:
         account, new, _ = prepared
         assert isinstance(new, Run)
         if old:
             account.replaced = True
-            self._keep_if(given_up(old, new, account.copied, self.target), account)
+            self._keep_if(self._replacement(account).gives_up(old, new), account)
 
     def _keep_if(self, loss: str, account: RunReport) -> None:
         if loss:
@@ -294,7 +298,7 @@ class UpdatingWriter(Writer):
         mapping = overlapped if any(storage.is_url(each.job.label) for each in whole) else map
         for (job, _, record, _), marks in zip(whole, mapping(marks_of, [each.job for each in whole]), strict=True):
             record.losses += self._pipeline.losses.get(job, ())
-            record.sources = marks
+            record.marks = marks
         finished = {self._signature(each.job): each.record for each in whole}
         stamps, ledger = self._stamps(), self._ledger
         runs = [(run, each.origin) for each in started for run in each.record.runs]

@@ -66,11 +66,20 @@ def test_no_ledger_is_needed_to_tell_a_gain_from_a_loss(to_format, older_file):
     assert points(to_format) == {"a": 21, "b": 3}
 
 
-@pytest.mark.parametrize("options", [{"steps": "1:"}, {"rename": {"loss": "cost"}}, {"smooth": 0.5}])
+@pytest.mark.parametrize("options", [{"steps": "1:"}, {"smooth": 0.5}])
 def test_other_options_do_not_replace_archived_points(options):
     event_log("runs/a")
     update("parquet")
     assert statuses(update("parquet", **options)) == {"a": "kept"}
+
+
+@pytest.mark.parametrize("to_format", ["tfevents", "parquet"])
+def test_an_option_may_rename_archived_curves_but_a_changed_source_may_not(to_format):
+    event_log("runs/a")
+    update(to_format)
+    assert statuses(update(to_format, rename={"loss": "cost"})) == {"a": "written"}
+    event_log("runs/a", tag="error")
+    assert statuses(update(to_format, rename={"error": "other"})) == {"a": "kept"}
 
 
 @pytest.mark.parametrize("to_format", ["columns", "parquet"])
