@@ -56,8 +56,8 @@ def convert(
         request = replace(request, exhaustive=True, counterparts=tuple(filter(None, (location, report_location))))
     if follow and (verify or update or report is not None):
         raise UsageError("--follow does not go with --verify, --update or --report")
-    if update and location == storage.STANDARD_STREAM:
-        raise UsageError("--update needs an output to compare with, so it cannot write to standard output")
+    if update and destination.is_stream(location):
+        raise UsageError("--update needs an output to compare with, so it cannot write to standard output or a pipe")
     if update and request.plan.spans_runs:
         raise UsageError("--aggregate needs every run each time, so use --force instead of --update")
 

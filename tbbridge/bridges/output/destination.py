@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.jobs import common_parent, without_suffix
 from tbbridge.bridges.sources.request import Source
-from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
+from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT, is_pipe
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.notices import NoticeKind, Reporter
@@ -54,6 +54,11 @@ def _check_file_name(output: str, chosen: Format, reporter: Reporter) -> None:
 
 def is_service(target: Format, location: str) -> bool:
     return target.accepts(location)
+
+
+def is_stream(location: str) -> bool:
+    """Whether what is written to `location` cannot be read back, as with standard output, a pipe or a device."""
+    return not storage.is_url(location) and is_pipe(location)
 
 
 def _writable(reporter: Reporter) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.arrays import canonical, unequal
+from tbbridge.bridges.output.destination import is_stream
 from tbbridge.bridges.output.omissions import omissions, records_omitted
 from tbbridge.bridges.output.report import Report
 from tbbridge.bridges.sources.pipeline import Pipeline
@@ -109,8 +110,8 @@ class _ProgressOnly(Relay):
 
 
 def check_verifiable(location: str, target: Format, request: Request) -> None:
-    if location == storage.STANDARD_STREAM:
-        raise UsageError("--verify reads the output back, so it cannot write to standard output")
+    if is_stream(location):
+        raise UsageError("--verify reads the output back, so it cannot write to standard output or a pipe")
     target.read_back_options(request.format_options)
 
 

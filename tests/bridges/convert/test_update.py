@@ -117,10 +117,17 @@ def test_a_damaged_ledger_costs_only_time():
     assert "is damaged" in messages(report)
 
 
-@pytest.mark.parametrize("options", [{"output": "-"}, {"output": "out.csv", "aggregate": "mean"}])
+@pytest.mark.parametrize(
+    "options", [{"output": "-"}, {"output": os.devnull}, {"output": "out.csv", "aggregate": "mean"}]
+)
 def test_what_cannot_be_updated(options):
     with pytest.raises(UsageError, match="--update"):
         update("csv", **options)
+
+
+def test_a_device_cannot_be_read_back():
+    with pytest.raises(UsageError, match="--verify"):
+        tbbridge.convert("runs", os.devnull, to_format="csv", verify=True)
 
 
 @pytest.mark.parametrize(("to_format", "output"), TARGETS)
