@@ -60,6 +60,7 @@ class UpdatingWriter(Writer):
         self._waiting = WaitingRuns()
         self._records_made: list[JobRecord] = []
         self._losses_repeated: set[Notice] = set()
+        self._notices_seen = 0
         self._next_checkpoint = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
         stored = target.file_behind(output.location) if is_service(target, output.location) else output.location
         self._location = stored or output.location
@@ -68,9 +69,11 @@ class UpdatingWriter(Writer):
             self._ledger_location = stored and self._ledger_place()
             self._ledger = Ledger.load(self._ledger_location, pipeline.reporter) if self._ledger_location else Ledger()
             self._old = self._old_file()
+            self._reserve_stored_names()
             self._forget_what_was_touched()
             self._listed = {name for record in self._ledger.jobs.values() for name in record.files}
             self._by_source = {record.source: record for record in self._ledger.jobs.values()}
+            self._known_losses = {loss for record in self._ledger.jobs.values() for loss in record.losses}
             if not self._force:
                 pipeline.keep_only([job for job in pipeline.jobs if not self._skips(job)])
         except BaseException:
@@ -119,6 +122,12 @@ class UpdatingWriter(Writer):
     def _relative(self, location: str) -> str:
         return "/".join(segments(location)[len(segments(self._location)) :])
 
+    def _reserve_stored_names(self) -> None:
+        for record in self._ledger.jobs.values():
+            for run in record.runs:
+                if run.stored_name is not None:
+                    self._run_names.reserve(run.name, run.stored_name)
+
     def _forget_what_was_touched(self) -> None:
         """Drop the jobs whose output files have changed since."""
         stamps = self._stamps() if self._ledger.jobs else {}
@@ -159,8 +168,6 @@ class UpdatingWriter(Writer):
             status = run.status if run.status == "empty" else "unchanged"
             self.report.runs.append(replace(run, status=status, source=job.label, replaced=False))
             self._pipeline.reserve(run.name, job)
-            if status == "unchanged":
-                self._run_names.claim(run.name)
         for loss in record.losses:
             if (loss.is_warning or self.prepare.verify) and loss not in self._losses_repeated:
                 self._losses_repeated.add(loss)
@@ -179,12 +186,18 @@ class UpdatingWriter(Writer):
             record.files |= dict.fromkeys(list(map(self._relative, files)) or [_EVERYTHING], "")
         return files
 
+    def _met_new_damage(self) -> bool:
+        """Since the last call. A file that is damaged far from its end may still look as if it had only grown."""
+        notices = self._pipeline.reporter.notices
+        recent, self._notices_seen = notices[self._notices_seen :], len(notices)
+        return any(notice.kind is NoticeKind.DAMAGED and notice not in self._known_losses for notice in recent)
+
     def _start(self, job: Job) -> _StartedJob:
         origin = self._origin(job)
         source = _digest((origin, [(part.format, part.name) for part in job.parts]))
         record = JobRecord(source=source, recipe=_digest((__version__, self._options())))
         earlier = self._by_source.get(source, JobRecord())
-        if not self._force and has_only_grown(job, earlier.marks):
+        if not (self._force or self._met_new_damage()) and has_only_grown(job, earlier.marks):
             self._intact.update(run.name for run in earlier.runs if run.status != "empty")
         return _StartedJob(job, origin, record, earlier.recipe == record.recipe)
 
@@ -194,7 +207,8 @@ class UpdatingWriter(Writer):
         if new and present.keys() == new.keys() and all(_same_bytes(present[each], new[each]) for each in new):
             account.status = "unchanged"
             return super()._place(prepared, name)
-        self._check_ownership(present.values(), account, started)
+        self._check_ownership(present.values())
+        self._check_origin(account.name, started)
         account.replaced = bool(present)
         if not (self._force or (account.name in self._intact and started.has_same_options)):
             if self._old:
@@ -212,17 +226,24 @@ class UpdatingWriter(Writer):
         staged = {name: storage.file_at(location) for name, location in run.files if present}
         return present, {name: file._replace(label=name) for name, file in staged.items() if file}
 
-    def _check_ownership(self, present: Iterable[File], account: RunReport, started: _StartedJob) -> None:
+    def _check_ownership(self, present: Iterable[File]) -> None:
         for file in present:
             if self._relative(file.location) not in self._listed and not self.target.wrote(file):
                 self._need_force(f"{file.label}: tbbridge did not write this file")
-        if (earlier := self._ledger.origins.get(account.name, started.origin)) != started.origin:
-            if earlier.startswith(os.pardir):
-                earlier = os.path.relpath(os.path.join(identity(self._location), earlier))
-            self._need_force(
-                f"{started.job.label}: the run {account.name!r} in {storage.redact(self._location)} came from another "
-                f"source ({earlier}); name this one with --as NAME PATH to keep both"
-            )
+
+    def _check_origin(self, name: str, started: _StartedJob) -> None:
+        """Two sources cannot share a run. One that is gone from its place may have moved, so the points decide."""
+        earlier = self._ledger.origins.get(name, started.origin)
+        if earlier == started.origin:
+            return
+        if earlier.startswith(os.pardir):
+            earlier = os.path.relpath(os.path.join(identity(self._location), earlier))
+            if not os.path.exists(earlier):
+                return
+        self._need_force(
+            f"{started.job.label}: the run {name!r} in {storage.redact(self._location)} came from another "
+            f"source ({earlier}); name this one with --as NAME PATH to keep both"
+        )
 
     def _replacement(self, account: RunReport) -> Replacement:
         return Replacement(self.target, account.copied, may_rename=account.name in self._intact)
@@ -239,8 +260,8 @@ class UpdatingWriter(Writer):
             account.status, account.replaced = "kept", False
             self.context.reporter.notify(
                 NoticeKind.LEFT_OUT,
-                f"is kept as {self.report.output} holds it, since updating it would lose {loss}; "
-                "--force replaces it, and --rename-run stores the new version beside it",
+                f"was not updated, since {self.report.output} would lose {loss}; add --force to replace it, "
+                "or --rename-run to store the new version beside it",
                 run=account.name,
             )
 

@@ -18,8 +18,16 @@ class LegalNames:
         self._key = key
         self._taken: set[str] = set()
         self._next_number: dict[str, int] = {}
+        self._reserved: dict[str, str] = {}
+
+    def reserve(self, name: str, stored: str) -> None:
+        """Give `name` the place that it had earlier, whichever names are claimed before it."""
+        self._reserved[name] = stored
+        self._taken.add(self._key(stored))
 
     def claim(self, name: str) -> str:
+        if name in self._reserved:
+            return self._reserved.pop(name)
         stored = stem = self._legal(name)
         if self._key(stored) in self._taken:
             for number in itertools.count(self._next_number.get(self._key(stem), 2)):

@@ -52,7 +52,7 @@ def test_the_command_warns_even_when_quiet_and_does_not_say_verified(older_file)
     cli(*words)
     older_file.unlink()
     assert "Verified" not in cli(*words).stderr
-    assert "is kept as all.parquet holds it" in cli(*words, "-q").stderr
+    assert "was not updated, since all.parquet would lose" in cli(*words, "-q").stderr
     cli(*words, "--strict", status=1)
 
 
@@ -108,3 +108,37 @@ def test_hparams_count_too():
         report = update("parquet", "source.h5")
         assert statuses(report) == {"a": status}
     assert "would lose 1 hparam ('lr')" in messages(report)
+
+
+@pytest.mark.parametrize("to_format", ["visualdl1", "columns"])
+@pytest.mark.parametrize("other_is_gone", [False, True])
+@pytest.mark.parametrize("growing", [0, 1])
+def test_runs_that_compete_for_a_legal_name_keep_their_places(to_format, growing, other_is_gone):
+    names = ["a/b", "a_b"] if to_format == "visualdl1" else ["A", "a"]
+    event_log(f"runs/{names[0]}", [1.0, 2.0]), event_log(f"runs/{names[1]}", [3.0, 4.0])
+    stored = {run.name: run.stored_name for run in update(to_format).runs}
+    event_log(f"runs/{names[growing]}", [0.5], name=LATER, first_step=2)
+    if other_is_gone:
+        shutil.rmtree(f"runs/{names[1 - growing]}")
+    update(to_format)
+    assert points(to_format) == {stored[names[growing]]: 3, stored[names[1 - growing]]: 2}
+
+
+@pytest.mark.parametrize("to_format", ["tfevents", "parquet"])
+def test_a_file_that_grew_but_was_damaged_further_up_is_kept(to_format):
+    file = event_log("runs/a", [0.5] * 300)
+    update(to_format)
+    data = bytearray(file.read_bytes() + event_log("more", [0.25] * 50, first_step=300).read_bytes())
+    data[1000:2000] = bytes(1000)
+    file.write_bytes(data)
+    assert statuses(update(to_format)) == {"a": "kept"}
+
+
+@pytest.mark.parametrize("to_format", ["tfevents", "visualdl1", "parquet"])
+def test_moving_the_source_needs_no_force(to_format, older_file):
+    update(to_format)
+    older_file.unlink()
+    event_log("runs/b", [0.5], name=LATER, first_step=3)
+    Path("runs").rename("moved")
+    assert statuses(update(to_format, "moved")) == {"a": "kept", "b": "written"}
+    assert points(to_format) == {"a": 21, "b": 4}
