@@ -80,7 +80,9 @@ class Machine:
         if self.target.can_edit:
             rules += [self.edit, self.edit, self.undo, self.undo]
         if self.target.name == "tfevents":
-            rules.append(self.train_into_output)
+            rules += [self.train_into_output, self.force_over_training]
+        if not self.target.suffixes:
+            rules.append(self.kill_between_moves)
         for name in RUNS:
             self.add_file(f"runs/{name}")
         for _ in range(steps):
@@ -177,6 +179,40 @@ class Machine:
         run = Run(self.random.choice(RUNS), {"loss": curve([float(next(self.numbers))])})
         self.give_up_run(run.name)
         self.attempt(tbbridge.write, run, self.output, to_format=self.target.name, force=True)
+
+    def replace(self, names):
+        """Write these runs anew, all with one value."""
+        series = dict.fromkeys(TAGS, curve([float(next(self.numbers))]))
+        runs = [Run(name, series) for name in names]
+        tbbridge.write(runs, self.output, to_format=self.target.name, force=True, reporter=Reporter())
+
+    def force_over_training(self):
+        if self.is_settled():
+            self.add_file(f"{self.output}/{(name := self.random.choice(RUNS))}")
+            before = points_in(self.output)
+            self.replace([name])
+            tbbridge.undo(self.output, reporter=Reporter())
+            assert points_in(self.output) == before, self.history
+
+    def kill_between_moves(self):
+        """The next writer, whatever it writes, leaves the runs all old or all new."""
+        names, moves = ["x", "y"], itertools.count()
+
+        def kill_at_second_move(operation, _):
+            if operation in ("rename", "replace") and next(moves):
+                kill()
+
+        def doomed():
+            with before_each_operation(kill_at_second_move):
+                self.replace(names)
+
+        if self.is_settled():
+            self.give_up(lambda run, *_: run in (*names, "z"))
+            self.replace(names)
+            assert in_child(doomed) == -signal.SIGKILL
+            next(self.numbers)  # the child used it
+            self.replace(["z"])
+            assert len({value for run, _, _, value in points_in(self.output) if run in names}) == 1, self.history
 
     def edit(self):
         tag, before = self.random.choice(TAGS), points_in(self.output)
