@@ -191,7 +191,7 @@ class Machine:
             self.add_file(f"{self.output}/{(name := self.random.choice(RUNS))}")
             before = points_in(self.output)
             self.replace([name])
-            tbbridge.undo(self.output, reporter=Reporter())
+            tbbridge.undo(f"{self.output}/{name}", reporter=Reporter())
             assert points_in(self.output) == before, self.history
 
     def kill_between_moves(self):
