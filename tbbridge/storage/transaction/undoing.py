@@ -146,7 +146,7 @@ class UndoHistory:
     def _latest_series(self) -> set[str]:
         """The latest edit, and those just before it that gave other files the same command, as `find -exec` does."""
         series: set[str] = set()
-        edited: set[str] = set()
+        edited: set[str] = set()  # files, and the folders that were given new files
         later: tuple[str, float] | None = None
         for edit, entries in self._finished_edits().items():
             try:
@@ -155,10 +155,12 @@ class UndoHistory:
                 return series or {edit}  # the undo that needs this journal reports the fault
             command, began = journals[0][1].command, entries[0].began
             targets = {entry.target(change) for entry, past in journals for change in past.changes}
-            if later and (command != later[0] or later[1] - began > _LONGEST_PAUSE_SECONDS or targets & edited):
+            overlaps = not edited.isdisjoint([*targets, *(entry.folder for entry in entries)])
+            if later and (command != later[0] or later[1] - began > _LONGEST_PAUSE_SECONDS or overlaps):
                 break
             series.add(edit)
             edited |= targets
+            edited |= {entry.folder for entry, past in journals if not all(change.before for change in past.changes)}
             later = command, began
         return series
 

@@ -167,3 +167,16 @@ def test_replacing_a_trainers_log_can_be_finished_and_undone_after_a_kill_at_any
         assert values("out", strict=True) == {("a", "loss"): [9]}
         tbbridge.undo("out", reporter=Reporter())
         assert files_in("out") == files_in("old")
+
+
+def test_undo_takes_back_only_the_last_replacement_in_a_folder():
+    def replace(started):
+        run = tbbridge.Run(".", {"loss": tbbridge.Series([0], [started], [1.0])})
+        tbbridge.write(run, "lab", to_format="tfevents", force=True, reporter=Reporter())
+
+    event_log("lab")
+    replace(1800000000.0), replace(1800000001.0)
+    second_training = event_log("lab", name="events.out.tfevents.1800000002.host")
+    replace(1800000003.0)
+    tbbridge.undo("lab", reporter=Reporter())
+    assert second_training.exists()
