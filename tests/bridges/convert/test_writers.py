@@ -174,9 +174,10 @@ def test_undo_takes_back_only_the_last_replacement_in_a_folder():
         run = tbbridge.Run(".", {"loss": tbbridge.Series([0], [started], [1.0])})
         tbbridge.write(run, "lab", to_format="tfevents", force=True, reporter=Reporter())
 
-    event_log("lab")
+    first_training = event_log("lab")
     replace(1800000000.0), replace(1800000001.0)
     second_training = event_log("lab", name="events.out.tfevents.1800000002.host")
     replace(1800000003.0)
     tbbridge.undo("lab", reporter=Reporter())
     assert second_training.exists()
+    assert not first_training.exists()
