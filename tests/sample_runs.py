@@ -12,7 +12,7 @@ OUTPUTS = {name: f"out{suffix}" for name, suffix in FILE_FORMATS.items()} | dict
 
 def made_run(name, points=20, seed=0):
     steps = np.arange(points)
-    values = np.random.default_rng(seed).integers(0, 4096, (2, points)) / 64
+    values = np.random.default_rng(seed).integers(0, 4096, (points, 2)).T / 64  # more points go on from fewer
     times = 1_700_000_000.0 + steps
     return Run(name, {"train/loss": Series(steps, times, values[0]), "acc": Series(steps, times, values[1])})
 

@@ -108,7 +108,7 @@ def _stamp(location: str) -> str | None:
 
 def is_unfinished(folder: str) -> bool:
     """Whether `folder` is a staging folder whose files are on their way into place."""
-    return base_name(folder).startswith(STAGING_PREFIX) and os.path.exists(join(folder, SWAP_LIST))
+    return base_name(folder).startswith(STAGING_PREFIX) and file_at(join(folder, SWAP_LIST)) is not None
 
 
 def finish_interrupted(staging_folder: str, reporter: Reporter) -> bool:

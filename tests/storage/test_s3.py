@@ -119,6 +119,8 @@ def test_a_swap_that_stopped_halfway_is_finished_by_the_next_command(s3, prefix,
     monkeypatch.setattr(remote.RemoteBackend, "move", move)
     with pytest.raises(OutputError, match="run the command again"):
         tbbridge.write(made_runs(["a", "b"]), url, to_format="visualdl1")
+    with pytest.raises(SourceError, match="run it again"):
+        tbbridge.read(url, strict=True)
     tbbridge.write(made_runs(["c"]), url, to_format="visualdl1")
     assert list(tbbridge.read(url, strict=True)) == ["a", "b", "c"]
 

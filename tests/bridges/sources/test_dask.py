@@ -9,6 +9,8 @@ import pytest
 
 import tbbridge
 from tbbridge.errors import MissingExtraError
+from tbbridge.storage.locations import SWAP_LIST, base_name
+from tbbridge.storage.remote import RemoteBackend
 from tests import servers
 from tests.sample_runs import made_runs
 from tests.support import files_in
@@ -37,9 +39,12 @@ def test_with_a_worker_killed_midway_the_output_equals_a_local_one(scheduler, ou
 def test_workers_read_and_write_a_bucket_themselves(scheduler, s3, prefix, monkeypatch):
     logs(f"s3://{prefix}/logs")
     tbbridge.convert(f"s3://{prefix}/logs", "local", to_format="visualdl")
-    # From here on, this process can move objects but neither read a run nor upload one.
-    monkeypatch.setattr("tbbridge.storage.remote.RemoteBackend.open", None)
-    monkeypatch.setattr("tbbridge.storage.remote.RemoteBackend.create", None)
+    # From here on, this process can list its moves and make them, but neither read a run nor upload one.
+    upload = {SWAP_LIST: RemoteBackend.create}
+    monkeypatch.setattr(RemoteBackend, "open", None)
+    monkeypatch.setattr(
+        RemoteBackend, "create", lambda backend, location: upload[base_name(location)](backend, location)
+    )
     with two_workers_of_which_one_dies(scheduler):
         options = {"to_format": "visualdl", "executor": scheduler.client.get_executor()}
         tbbridge.convert(f"s3://{prefix}/logs", f"s3://{prefix}/out", **options)
