@@ -16,7 +16,8 @@ from tests.support import ROOT, SAMPLES
 
 PACKAGE = ROOT / "tbbridge"
 LAYERS = {"cli": 3, "__main__": 3, "bridges": 2, "formats": 1}
-FORMAT_PACKAGES = {target.partition(":")[0] for target in formats.BUILT_IN.values()}
+FORMAT_PACKAGES = {".".join(target.partition(":")[0].split(".")[:3]) for target in formats.BUILT_IN.values()}
+LOG_ENGINE = "tbbridge.formats.log"
 NEVER_IMPORTED = {"tensorflow", "tensorboard", "tensorboardX", "torch", "paddle", "visualdl", "pickle"}
 
 
@@ -43,6 +44,8 @@ def is_allowed(module, imported):
     if top != "tbbridge":
         is_for_terminals = top in ("click", "rich") and not imported.startswith("rich.cells")
         return top not in {"", *NEVER_IMPORTED} and (module.startswith("tbbridge.cli") or not is_for_terminals)
+    if package_of(imported) == LOG_ENGINE and module.startswith("tbbridge.formats."):
+        return True
     if package_of(imported) in FORMAT_PACKAGES:
         return package_of(imported) == package_of(module)
     return bool(rest) and LAYERS.get(rest[0], 0) <= LAYERS.get(module.split(".")[1], 0)

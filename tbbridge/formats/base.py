@@ -48,8 +48,12 @@ class Format:
 
     name: str
     description: str = ""
-    #: A trainer's own record. Where a folder holds one, its text logs and tables are passed over.
+    #: A trainer's own record. A search always takes it, and passes over other records of the same training.
     is_event_log: bool = False
+    #: What a program printed, which gives way to any other record of the same training.
+    is_console: bool = False
+    #: Holds trainings wherever they ran, so only its values, and not its place, can show that it repeats another record.
+    is_store: bool = False
     #: All files of one folder are read together as one run, rather than each alone.
     reads_folders: bool = False
     #: Suffixes of a format that writes one file, the usual one first. Empty for one that writes a folder.
@@ -64,6 +68,10 @@ class Format:
     precision: Precision = Precision()
     read_options: tuple[Option, ...] = ()
     write_options: tuple[Option, ...] = ()
+
+    def looks_for(self, name: str) -> bool:
+        """Whether a search should open a file of this name for this format, though its suffix is mostly no log's."""
+        return False
 
     def recognise(self, probe: Probe) -> Match:
         """Judge by content first. Must not raise, whatever the bytes."""

@@ -22,13 +22,15 @@ _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z"
 IS_EMPTY = "is an empty file"
 
 
-def worth_opening(name: str) -> bool:
+def worth_opening(name: str, candidates: Iterable[Format]) -> bool:
     if name.startswith(PRIVATE_PREFIX):
         return False
     # Event files end in a host's name, which can end in anything.
     if "tfevents" in name or "." not in name:
         return True
-    return name.rpartition(".")[2].lower() not in _NEVER_LOGS and not _TENSORFLOW_CHECKPOINT.search(name)
+    if name.rpartition(".")[2].lower() in _NEVER_LOGS:
+        return any(candidate.looks_for(name) for candidate in candidates)
+    return not _TENSORFLOW_CHECKPOINT.search(name)
 
 
 def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) -> tuple[Format | None, Match]:

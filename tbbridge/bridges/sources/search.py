@@ -126,7 +126,7 @@ class _Search:
         accounted_for: set[str] = set()
         listed_files = [file for files in folders.values() for file in files]
         withheld: dict[str, list[str]] = {}
-        for file, refusal in prefetched(file for file in listed_files if worth_opening(file.name)):
+        for file, refusal in prefetched(file for file in listed_files if worth_opening(file.name, self.candidates())):
             if refusal:
                 # A file that is named like part of a run joins that run, which then fails and is not shorter.
                 if chosen := self._recognise(Probe.of_name(file))[0]:

@@ -14,16 +14,14 @@ from numpy.typing import NDArray
 from tbbridge.errors import NoCurvesError, SourceError
 from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.jsonl import documents
-from tbbridge.formats.jsonl.flattening import DEEPEST, LONGEST_LIST, Flattener, gather_flat
 from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING
-from tbbridge.formats.tables.parse import cells
+from tbbridge.formats.tables.parse import documents
+from tbbridge.formats.tables.parse.flattening import Flattener, gather_flat
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Table, numbered
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File
-from tbbridge.wording import listed
 
 _BLOCK_SIZE = 1 << 20
 # What people and printf add to JSON: comments, fences, a comma after the last item, and bare nan or inf.
@@ -86,7 +84,7 @@ def _lines_table(data: bytes, file: File, context: Context) -> Table:
         context.reporter.notify(NoticeKind.CUT_TAIL, f"line {bad.pop()} is unfinished, and is skipped", path=file.label)
     if bad:
         context.reporter.notify(NoticeKind.DAMAGED, f"{numbered('line', bad)}: not JSON, so skipped", path=file.label)
-    return _filled(Table([], size, np.concatenate(numbers)), flattener, file, context)
+    return flattener.fill(Table([], size, np.concatenate(numbers)), file.label, context)
 
 
 def _blocks(data: bytes) -> Iterator[tuple[NDArray[np.int64], bytes]]:
@@ -109,16 +107,9 @@ def _whole_block(lines: list[str]) -> list[Any] | None:
 
 
 def _document_tables(data: bytes, file: File, context: Context) -> list[Table]:
-    document = _document(data.decode(), file, context)
-    found = documents.tables_in(document)
-    if not found:
+    tables = documents.tables_in(_document(data.decode(), file, context), file.label, context)
+    if not tables:
         raise NoCurvesError(f"{file.label}: this JSON holds no history: no list of records or numbers, and no step")
-    settings = documents.settings_in(document, found)
-    tables = []
-    for name, records in found:
-        flattener = Flattener()
-        flattener.add_rows(records, 0)
-        tables.append(_filled(Table([], len(records), name=name, settings=settings), flattener, file, context))
     return tables
 
 
@@ -155,14 +146,3 @@ def _leading_values(text: str) -> tuple[list[Any], int]:
             return records, end
         records.append(record)
         end = after
-
-
-def _filled(table: Table, flattener: Flattener, file: File, context: Context) -> Table:
-    cells.fill(table, flattener.finish(), file.label, context, exact=True, decimal=None)
-    if flattener.passed_over:
-        message = (
-            f"{listed(flattener.passed_over)}: not read, being media, lists of changing length or of over "
-            f"{LONGEST_LIST} items, or over {DEEPEST} levels deep"
-        )
-        context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
-    return table

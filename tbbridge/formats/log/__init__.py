@@ -41,6 +41,7 @@ class _DialectOption(Option):
 class LogFormat(Format):
     name = "log"
     description = "any plain-text training or benchmark log"
+    is_console = True
     holds_hparams = True
     read_options = (_DialectOption(*DIALECT), *LOG_OPTIONS)
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tbbridge.arrays import Floats, Integers
-from tbbridge.formats.wandb.messages import KeyPath, leaves_of, path_of, value_of
+from tbbridge.formats.conventions.settings import KeyPath, leaves_of
+from tbbridge.formats.wandb.messages import path_of, value_of
 from tbbridge.model import Content
 
 _BOOKKEEPING = {"_step", "_timestamp", "_runtime", "_wandb"}

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
+from tbbridge.formats.conventions.settings import KeyPath
 from tbbridge.formats.records.schema import build_messages
 
 Record = build_messages(
@@ -70,8 +70,6 @@ Record = build_messages(
     },
 )["Record"]
 
-KeyPath = tuple[str, ...]
-
 
 def path_of(item: Any) -> KeyPath:
     return tuple(item.nested_key) or (item.key,)
@@ -82,12 +80,3 @@ def value_of(item: Any) -> Any:
         return json.loads(item.value_json)
     field = item.WhichOneof("typed")
     return json.loads(item.json) if field == "json" else field and getattr(item, field)
-
-
-def leaves_of(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
-    """Each leaf of a nested value, with its path. Older clients store such a value whole, newer ones leaf by leaf."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from leaves_of((*path, key), inner)
-    else:
-        yield path, value

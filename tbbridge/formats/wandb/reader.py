@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from tbbridge.formats.conventions.settings import KeyPath, as_hparam, leaves_of
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.wandb.axes import Definitions, place_curves
 from tbbridge.formats.wandb.framing import intact_records
 from tbbridge.formats.wandb.history import History
-from tbbridge.formats.wandb.messages import KeyPath, Record, leaves_of, path_of, value_of
+from tbbridge.formats.wandb.messages import Record, path_of, value_of
 from tbbridge.formats.wandb.synced import join_event_files, tensorboard_steps
 from tbbridge.model import HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
@@ -107,7 +107,7 @@ class _Records:
 
     def hparams(self) -> dict[str, HParam]:
         settings = (leaves for key, leaves in self._config.items() if key != "_wandb")
-        return {".".join(path): _hparam(value) for leaves in settings for path, value in leaves.items()}
+        return {".".join(path): as_hparam(value) for leaves in settings for path, value in leaves.items()}
 
     def describe_unread(self, run: Run, event_files: Sequence[File]) -> list[str]:
         """A phrase for each kind of thing that is neither in `run` nor counted in its contents."""
@@ -135,7 +135,3 @@ def _apply(change: Any, config: Config) -> None:
     for path, leaves in [*updates, *((path_of(item), {}) for item in change.remove)]:
         kept = {old: value for old, value in config.get(path[0], {}).items() if old[: len(path)] != path}
         config[path[0]] = kept | leaves
-
-
-def _hparam(value: Any) -> HParam:
-    return value if isinstance(value, (str, int, float)) else json.dumps(value, ensure_ascii=False)

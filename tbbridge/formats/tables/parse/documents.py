@@ -1,4 +1,4 @@
-"""Finding the tables in one JSON document."""
+"""Finding the tables in a document: dicts, lists, text and numbers, as JSON holds them."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tbbridge.formats.conventions.words import in_order
-from tbbridge.formats.jsonl.flattening import DEEPEST
+from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables.parse.flattening import DEEPEST, Flattener
 from tbbridge.formats.tables.roles import headings
-from tbbridge.formats.tables.table import joined
+from tbbridge.formats.tables.table import Table, joined
 from tbbridge.model import HParam
 
 _NUMBERED = re.compile(r"(?:([A-Za-z]+)[ _-]?)?(\d{1,18})")
@@ -26,19 +27,25 @@ class RecordList(NamedTuple):
     records: list[Any]
 
 
-def tables_in(document: Any) -> list[RecordList]:
-    """The tables that a document holds. An object with none is a single row."""
-    return list(_search(document, "", 0)) or ([RecordList("", [document])] if _has_step(document) else [])
+def tables_in(document: Any, label: str, context: Context) -> list[Table]:
+    """The tables that a document holds, if any. An object with a step and no list is a single row."""
+    found = list(_search(document, "", 0)) or ([RecordList("", [document])] if _has_step(document) else [])
+    settings, tables = _settings_in(document, found), []
+    for name, records in found:
+        flattener = Flattener()
+        flattener.add_rows(records, 0)
+        tables.append(flattener.fill(Table([], len(records), name=name, settings=settings), label, context))
+    return tables
 
 
-def settings_in(document: Any, tables: list[RecordList]) -> dict[str, HParam]:
+def _settings_in(document: Any, tables: list[RecordList]) -> dict[str, HParam]:
     """The plain values that stand beside the tables."""
     if not isinstance(document, dict) or any(records[:1] == [document] for _, records in tables):
         return {}
     settings = {key: value for key, value in document.items() if isinstance(value, str | float | int)}
     for key in headings.CONFIGURATIONS:
         if isinstance(document.get(key), dict):
-            settings |= settings_in(document[key], [])
+            settings |= _settings_in(document[key], [])
     return {key: value for key, value in settings.items() if not _NUMBERED.fullmatch(key)}
 
 

@@ -13,8 +13,12 @@ import pyarrow as pa
 import pyarrow.json
 from numpy.typing import NDArray
 
+from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow
-from tbbridge.formats.tables.parse.cells import Gathered
+from tbbridge.formats.tables.parse.cells import Gathered, fill
+from tbbridge.formats.tables.table import Table
+from tbbridge.notices import NoticeKind
+from tbbridge.wording import listed
 
 #: A longer list in a record is a histogram or a sample, not so many curves.
 LONGEST_LIST = 100
@@ -41,7 +45,18 @@ class Flattener:
         """Each record is an object, a list of nameless cells, or one cell."""
         self._add("", records, np.arange(start, start + len(records)), 0)
 
-    def finish(self) -> Gathered:
+    def fill(self, table: Table, label: str, context: Context) -> Table:
+        """`table`, given the columns of all records added."""
+        fill(table, self._finish(), label, context, exact=True, decimal=None)
+        if self.passed_over:
+            message = (
+                f"{listed(self.passed_over)}: not read, being media, lists of changing length or of over "
+                f"{LONGEST_LIST} items, or over {DEEPEST} levels deep"
+            )
+            context.reporter.notify(NoticeKind.PASSED_OVER, message, path=label)
+        return table
+
+    def _finish(self) -> Gathered:
         """The columns, less those under a key that was passed over in any record, so that no curve is partial."""
         for name, copy in list(self.gathered) if self.passed_over else ():
             if any(name[:at] in self.passed_over for at, mark in enumerate(name) if mark == "/"):
