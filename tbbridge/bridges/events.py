@@ -62,9 +62,9 @@ class _EventIterator(Iterator[Any]):
             if notice not in self._said:
                 self._said.add(notice)
                 self._reporter.add(notice)
-        readable = [(owner, source) for name, source in found if (owner := formats.get(name)).has_events]
+        readable = [(owner, source) for name, source, *_ in found if (owner := formats.get(name)).has_events]
         # A folder with only text logs is no error, since its first event file may be still to come.
-        others = [name for name, source in found if source.named or formats.get(name).is_event_log]
+        others = [name for name, source, *_ in found if source.named or formats.get(name).is_event_log]
         if others and not readable:
             where = storage.redact(self._location)
             raise SourceError(f"{where}: holds {others[0]}, not TensorBoard events; tbbridge.read gives its curves")

@@ -52,7 +52,7 @@ class Format:
     is_event_log: bool = False
     #: What a program printed, which gives way to any other record of the same training.
     is_console: bool = False
-    #: Holds trainings wherever they ran, so only its values, and not its place, can show that it repeats another record.
+    #: Holds trainings wherever they ran, so only its values, not its place, can show that it repeats another record.
     is_store: bool = False
     #: All files of one folder are read together as one run, rather than each alone.
     reads_folders: bool = False

@@ -13,9 +13,9 @@ from tbbridge.bridges.convert.growth import Marks, has_only_grown, marks_of
 from tbbridge.bridges.output import destination
 from tbbridge.bridges.output.report import Report, count_sources
 from tbbridge.bridges.output.writer import Writer
-from tbbridge.bridges.sources.jobs import as_text, without_suffix
+from tbbridge.bridges.sources.jobs import as_text
 from tbbridge.bridges.sources.pipeline import Pipeline
-from tbbridge.bridges.sources.recognise import recognise
+from tbbridge.bridges.sources.recognise import recognise, without_suffix
 from tbbridge.bridges.sources.request import Request
 from tbbridge.bridges.sources.search import is_pipe
 from tbbridge.bridges.transforms.options import INCREMENTAL

@@ -7,8 +7,9 @@ import os
 from collections.abc import Iterable, Sequence
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.request import PathLike, paths_in
-from tbbridge.bridges.sources.search import Found, discover, is_pipe
+from tbbridge.bridges.sources.search import discover, is_pipe
 from tbbridge.errors import SourceError, TbbridgeError, UsageError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input
@@ -49,7 +50,7 @@ class _StrictSearch(Relay):
 def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> list[tuple[Format, Log]]:
     """Each file once, however many paths and links lead to it."""
     inputs: dict[tuple[str, str], Input] = {}
-    for name, source in _editable_in(locations, _StrictSearch(reporter, force)):
+    for name, source, *_ in _editable_in(locations, _StrictSearch(reporter, force)):
         key = (name, identity(source.location))
         earlier = inputs.get(key, source)
         inputs[key] = earlier._replace(files=earlier.files + source.files, named=earlier.named and source.named)

@@ -7,7 +7,8 @@ import os
 from collections.abc import Iterator, Sequence
 
 from tbbridge import formats, storage
-from tbbridge.bridges.sources.jobs import common_parent, without_suffix
+from tbbridge.bridges.sources.jobs import common_parent
+from tbbridge.bridges.sources.recognise import without_suffix
 from tbbridge.bridges.sources.request import Source
 from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT, is_pipe
 from tbbridge.errors import UsageError

@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tbbridge import formats, storage
-from tbbridge.bridges.sources.recognise import IS_EMPTY
+from tbbridge.bridges.sources.recognise import IS_EMPTY, Found, without_suffix
 from tbbridge.bridges.sources.request import Request, Source
-from tbbridge.bridges.sources.search import Discovery, Found, discover
+from tbbridge.bridges.sources.search import Discovery, discover
 from tbbridge.bridges.sources.unread import SearchScope
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
@@ -23,9 +23,6 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
 from tbbridge.storage.locations import absolute, identity, segments
 from tbbridge.wording import listed
-
-# Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
-_SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
 
 
 class Part(NamedTuple):
@@ -37,6 +34,7 @@ class Part(NamedTuple):
     alone: bool = False  # the only source, so the run names stored in it get no path in front
     renamed: bool = False  # --as gave the name
     tag_prefix: str = ""
+    repeated: frozenset[str] = frozenset()  # as in `Found`
 
     def run_name(self, stored: str) -> str:
         if stored and self.alone:
@@ -101,7 +99,8 @@ def _read_part(part: Part, context: Context) -> Iterator[Run]:
         yield Run(part.name)
         return
     try:
-        runs = iter(formats.get(part.format).read(part.input, context))
+        stored = formats.get(part.format).read(part.input, context)
+        runs: Iterator[Run] = (run for run in stored if run.name not in part.repeated)
         if part.renamed:
             # A lone run takes the given name itself, whatever the input calls it.
             first = list(itertools.islice(runs, 2))
@@ -126,7 +125,7 @@ def plan_jobs(
     request.require_sources()
     sources = list(dict.fromkeys(request.sources))
     places = frozenset(segments(source.location) for source in sources)
-    scope = SearchScope(request.exhaustive, places, frozenset(map(segments, request.counterparts)))
+    scope = SearchScope(request.exhaustive, places, frozenset(map(segments, request.counterparts)), for_media)
     discoveries = [
         discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats, scope)
         for source in sources
@@ -167,13 +166,18 @@ def plan_jobs(
 def _without_borrowed(discoveries: list[Discovery]) -> list[Discovery]:
     """A file that another format reads as part of its run is not read again, under any link to it."""
     inputs = (found for discovery in discoveries for found in discovery.found)
-    borrowers = {identity(file.location): name for name, each in inputs for file in formats.get(name).borrowed(each)}
+    borrowers = {
+        identity(file.location): each.format
+        for each in inputs
+        for file in formats.get(each.format).borrowed(each.input)
+    }
 
     def remaining(found: Iterable[Found]) -> Iterator[Found]:
-        for name, source in found:
+        for each in found:
+            name, source = each.format, each.input
             files = tuple(file for file in source.files if borrowers.get(identity(file.location), name) == name)
             if files or not source.files:
-                yield Found(name, source._replace(files=files))
+                yield each._replace(input=source._replace(files=files))
 
     return [each._replace(found=list(remaining(each.found))) for each in discoveries] if borrowers else discoveries
 
@@ -199,18 +203,15 @@ def common_parent(folders: Sequence[str]) -> tuple[str, ...]:
 def _named(found: Found, source: Source, depth: int, *, alone: bool) -> Part:
     path = [name for name in segments(found.input.location)[depth:] if name != "."]
     if not found.input.is_folder and path:
-        path[-1] = without_suffix(found.input.files[0].name)
+        file_name = found.input.files[0].name
+        path[-1] = file_name if found.keeps_suffix else without_suffix(file_name)
     name = as_text("/".join(path)) or "."
     if found.input.escaped:
         name = filenames.run_name(name)
     if source.name is None:
-        return Part(found.format, found.input, name, alone=alone and found.input.named)
+        return Part(found.format, found.input, name, alone=alone and found.input.named, repeated=found.repeated)
     name = as_text(source.name) if found.input.named else _below(as_text(source.name), name)
-    return Part(found.format, found.input, name, renamed=found.input.named)
-
-
-def without_suffix(file_name: str) -> str:
-    return _SUFFIX.sub("", file_name)
+    return Part(found.format, found.input, name, renamed=found.input.named, repeated=found.repeated)
 
 
 def as_text(name: str) -> str:

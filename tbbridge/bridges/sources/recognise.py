@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from tbbridge import formats
 from tbbridge.errors import TbbridgeError, reason
 from tbbridge.formats.base import Format
-from tbbridge.formats.inputs import Match, Probe
+from tbbridge.formats.inputs import Input, Match, Probe
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage.locations import PRIVATE_PREFIX
 
@@ -18,8 +19,26 @@ _NEVER_LOGS = frozenset(
     "pdf pdopt pdparams pickle pkl png pt pth py pyc safetensors so svg tar tflite tif tiff wav webp zip".split()
 )
 _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
+# Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
+_SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
 
 IS_EMPTY = "is an empty file"
+
+
+class Found(NamedTuple):
+    """`repeated` has the stored names of those of its runs that another input holds too.
+
+    A file `keeps_suffix` in its run's name where another input would have the same name without it.
+    """
+
+    format: str
+    input: Input
+    repeated: frozenset[str] = frozenset()
+    keeps_suffix: bool = False
+
+
+def without_suffix(file_name: str) -> str:
+    return _SUFFIX.sub("", file_name)
 
 
 def worth_opening(name: str, candidates: Iterable[Format]) -> bool:

@@ -8,11 +8,13 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tbbridge import formats, storage
-from tbbridge.bridges.sources.recognise import archive_scheme, recognise, stand_in, worth_opening
+from tbbridge.bridges.sources.datasets import data_sets
+from tbbridge.bridges.sources.recognise import Found, archive_scheme, recognise, stand_in, worth_opening
+from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.bridges.sources.unread import SearchScope, Unread
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
-from tbbridge.formats.inputs import Input, Match, Probe
+from tbbridge.formats.inputs import HEAD_SIZE, Input, Match, Probe
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import prefetched, release, spool
@@ -22,11 +24,6 @@ from tbbridge.storage.swap import is_unfinished
 #: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
 OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
 OUTPUT_MARKER_TEXT = b"tbbridge wrote this folder, and passes over it when it searches the folders around it.\n"
-
-
-class Found(NamedTuple):
-    format: str
-    input: Input
 
 
 class Discovery(NamedTuple):
@@ -58,7 +55,7 @@ def discover(
                 return Discovery(location, [Found(candidate.name, service)])
     file = open_source(location, cleanup)
     if file is None:
-        return Discovery(location, search.in_folder(location, Unread(location, scope or SearchScope(), reporter)))
+        return Discovery(location, search.in_folder(location, scope or SearchScope()))
     return Discovery(storage.parent(file.location), search.in_file(file))
 
 
@@ -82,6 +79,14 @@ def open_source(location: str, cleanup: contextlib.ExitStack) -> File | None:
     if entry and entry.size >= 0:
         return File(location, entry.size, storage.redact(location), entry.version)
     return cleanup.enter_context(spool(location))
+
+
+class _Seen(NamedTuple):
+    """What recognition made of files: all by format, and by location those that only stand in, or that are ours."""
+
+    recognised: dict[str, list[File]]
+    stand_ins: dict[str, Notice]
+    ours: set[str]
 
 
 class _Search:
@@ -118,19 +123,54 @@ class _Search:
         inputs = chosen.group([file], _LazyListings({storage.parent(file.location): ()}))
         return [Found(chosen.name, each._replace(files=tuple(each.files), named=True)) for each in inputs]
 
-    def in_folder(self, root: str, unread: Unread) -> list[Found]:
+    def in_folder(self, root: str, scope: SearchScope) -> list[Found]:
+        unread = Unread(root, scope, self._reporter)
         folders, skipped = self._walk(root, unread)
-        recognised: dict[str, list[File]] = {}
-        stand_ins: dict[str, Notice] = {}
-        ours: set[str] = set()
-        accounted_for: set[str] = set()
-        listed_files = [file for files in folders.values() for file in files]
-        withheld: dict[str, list[str]] = {}
-        for file, refusal in prefetched(file for file in listed_files if worth_opening(file.name, self.candidates())):
+        files = [file for listed in folders.values() for file in listed]
+        seen = self._look_at(self._worth_opening(files, unread), unread, is_remote=storage.is_url(root))
+        grouped = self._group(seen.recognised, folders)
+        found = [_without(each, seen.stand_ins) for each in grouped]
+        events = [each for each in found if _is_event_log(each) and each.input.location not in seen.ours]
+        has_events = not self._from_formats and any(each.input.files for each in events)
+        # Beside event logs, an empty text file is of no concern.
+        for each in filter(_is_event_log, grouped) if has_events else grouped:
+            for notice in filter(None, (seen.stand_ins.get(file.location) for file in each.input.files)):
+                self._reporter.add(notice)
+        accounted_for = _locations(grouped) | unread.named
+        found = [each for each in found if each.input.files or each.input.is_folder]
+        if has_events and scope.wants_records:
+            found = events
+        elif not self._from_formats:
+            found = _one_for_each_training(_originals(found, seen.ours, unread), unread)
+        rest = [file for file in files if file.location not in accounted_for and _may_hold_data(file)]
+        unread.say_rest(rest, skipped, self._from_formats)
+        return found
+
+    def _worth_opening(self, files: Sequence[File], unread: Unread) -> list[File]:
+        """Those that may be logs by their names, and are not the many files of a data set."""
+        files = [file for file in files if worth_opening(file.name, self.candidates())]
+        if self._from_formats or self._implied:
+            return files
+        data = {file.location for crowd in data_sets(files, self._holds_curves) for file in crowd}
+        unread.say("file", sorted(data), "they look like a data set; --from FORMAT opens each")
+        return [file for file in files if file.location not in data]
+
+    def _holds_curves(self, file: File) -> bool:
+        try:
+            chosen, _ = self._recognise(Probe(file))
+        except SourceError:
+            return True  # so that it is opened again, and the error is told
+        if chosen is None or chosen.is_event_log or chosen.is_store:
+            return chosen is not None
+        return sample_of(chosen, Input(file.location, (file,)), HEAD_SIZE).has_points
+
+    def _look_at(self, files: Iterable[File], unread: Unread, *, is_remote: bool) -> _Seen:
+        seen, withheld = _Seen({}, {}, set()), dict[str, list[str]]()
+        for file, refusal in prefetched(files):
             if refusal:
                 # A file that is named like part of a run joins that run, which then fails and is not shorter.
                 if chosen := self._recognise(Probe.of_name(file))[0]:
-                    recognised.setdefault(chosen.name, []).append(file)
+                    seen.recognised.setdefault(chosen.name, []).append(file)
                 else:
                     withheld.setdefault(refusal, []).append(file.location)
                 continue
@@ -140,35 +180,20 @@ class _Search:
                 notice = stand_in(probe) if chosen and match < Match.CERTAIN else None
             except SourceError as error:
                 # A transfer that failed may work next time, so it must not pass for a shorter run.
-                if storage.is_url(root):
+                if is_remote:
                     raise
                 self._reporter.notify(NoticeKind.UNREADABLE, str(error))
-                accounted_for.add(file.location)
+                unread.named.add(file.location)
                 continue
             if chosen:
-                recognised.setdefault(chosen.name, []).append(file)
+                seen.recognised.setdefault(chosen.name, []).append(file)
             if notice:
-                stand_ins[file.location] = notice
+                seen.stand_ins[file.location] = notice
             if match is Match.OURS:
-                ours.add(file.location)
+                seen.ours.add(file.location)
         for refusal, locations in withheld.items():
             unread.say("possible log", locations, refusal, NoticeKind.UNREADABLE)
-            accounted_for.update(locations)
-        found = self._group(recognised, folders)
-        accounted_for.update(_locations(found) - stand_ins.keys())
-        if not self._from_formats:
-            found = _choose(found, ours, stand_ins, unread)
-        accounted_for.update(_locations(found))
-        rest = [file for file in listed_files if file.location not in accounted_for and _may_hold_data(file)]
-        unread.say_rest(rest, skipped, self._from_formats)
-        real = []
-        for name, source in found:
-            for notice in filter(None, (stand_ins.get(file.location) for file in source.files)):
-                self._reporter.add(notice)
-            files = tuple(file for file in source.files if file.location not in stand_ins)
-            if files or source.is_folder:
-                real.append(Found(name, source._replace(files=files)))
-        return real
+        return seen
 
     def _walk(self, root: str, unread: Unread) -> tuple[dict[str, list[File]], list[str]]:
         """The files of each folder to search, and the folders that were skipped for their names."""
@@ -203,30 +228,38 @@ class _Search:
         return sorted(found, key=lambda each: segments(each.input.location))
 
 
-def _choose(found: list[Found], ours: set[str], stand_ins: Container[str], unread: Unread) -> list[Found]:
-    """Event logs win over text and tables, and those over tables that tbbridge made."""
+def _is_event_log(found: Found) -> bool:
+    return formats.get(found.format).is_event_log
 
-    def is_real(each: Found) -> bool:
-        return any(file.location not in stand_ins for file in each.input.files)
 
-    def is_event_log(each: Found) -> bool:
-        return formats.get(each.format).is_event_log and is_original(each)
+def _without(found: Found, locations: Container[str]) -> Found:
+    files = tuple(file for file in found.input.files if file.location not in locations)
+    return found._replace(input=found.input._replace(files=files))
 
-    def is_original(each: Found) -> bool:
-        return each.input.location not in ours
 
-    for wins, kind, why in (
-        (is_event_log, NoticeKind.OUTRANKED, "event logs win"),
-        (is_original, NoticeKind.PASSED_OVER, "they look like tbbridge's own output"),
-    ):
-        if not any(wins(each) and is_real(each) for each in found):
-            continue
-        losers = [each for each in found if not wins(each) and is_real(each)]
-        found = [each for each in found if wins(each)]
-        names = ",".join(dict.fromkeys(each.format for each in (*found, *losers)))
-        locations = [file.location for each in losers for file in each.input.files]
-        unread.say("file", locations, f"{why}; to read all, add --from {names}", kind)
-    return found
+def _originals(found: list[Found], ours: Container[str], unread: Unread) -> list[Found]:
+    """The tables that tbbridge made are read only if there is nothing else."""
+    originals = [each for each in found if each.input.location not in ours]
+    if not any(each.input.files for each in originals):
+        return found
+    why = f"they look like tbbridge's own output; {_to_read_all(found)}"
+    unread.say("file", sorted(_locations(found) - _locations(originals)), why)
+    return originals
+
+
+def _one_for_each_training(found: list[Found], unread: Unread) -> list[Found]:
+    if len(found) < 2 or all(map(_is_event_log, found)):
+        return found
+    from tbbridge.bridges.sources.trainings import one_for_each_training
+
+    chosen, others = one_for_each_training(found)
+    why = f"each is another record of a training that is read; {_to_read_all(found)}"
+    unread.say("file", others, why, NoticeKind.OUTRANKED)
+    return chosen
+
+
+def _to_read_all(found: Iterable[Found]) -> str:
+    return f"to read all, add --from {','.join(sorted({each.format for each in found}, key=_rank))}"
 
 
 def _locations(found: Iterable[Found]) -> set[str]:

@@ -19,12 +19,14 @@ class SearchScope(NamedTuple):
     """What a search knows of the whole command. Places are held as their `segments`.
 
     An `exhaustive` search also names what is no log at all, such as checkpoints. It is silent on the `counterparts`,
-    which the command writes or compares with, and on inner `sources`, which have searches of their own.
+    which the command writes or compares with, and on inner `sources`, which have searches of their own. A command that
+    `wants_records`, rather than curves, gets only the event logs, if there are any.
     """
 
     exhaustive: bool = False
     sources: frozenset[tuple[str, ...]] = frozenset()
     counterparts: frozenset[tuple[str, ...]] = frozenset()
+    wants_records: bool = True
 
 
 class Unread:
@@ -32,13 +34,16 @@ class Unread:
 
     def __init__(self, root: str, scope: SearchScope, reporter: Reporter) -> None:
         self._root, self._scope, self._reporter = root, scope, reporter
+        #: The locations of which the user has been told.
+        self.named: set[str] = set()
 
-    def say(self, noun: str, locations: Iterable[str], why: str, kind: NoticeKind = NoticeKind.PASSED_OVER) -> None:
+    def say(self, noun: str, locations: Sequence[str], why: str, kind: NoticeKind = NoticeKind.PASSED_OVER) -> None:
+        self.named.update(locations)
         if names := list(map(storage.redact, self._of_concern(locations))):
             message = f"passed over {counted(len(names), noun)} ({listed(names)}): {why}"
             self._reporter.notify(kind, message, path=storage.redact(self._root), names=names)
 
-    def say_rest(self, files: Sequence[File], skipped_folders: Iterable[str], from_formats: Sequence[str]) -> None:
+    def say_rest(self, files: Sequence[File], skipped_folders: Sequence[str], from_formats: Sequence[str]) -> None:
         """Name the archives among the `files` that no format took and, in an exhaustive search, all else."""
         schemes = {file.location: _ARCHIVE_SCHEMES.get(file.name.rpartition(".")[2].lower()) for file in files}
         if archives := self._of_concern(location for location, scheme in schemes.items() if scheme is not None):
@@ -46,7 +51,7 @@ class Unread:
             way = f"give it as {scheme}://::{storage.redact(archives[0])}" if scheme else "unpack it"
             self.say("archive", archives, f"to read the logs in one, {way}")
         if self._scope.exhaustive:
-            others = (location for location, scheme in schemes.items() if scheme is None)
+            others = [location for location, scheme in schemes.items() if scheme is None]
             self.say("file", others, f"not recognised as {' or '.join(from_formats) or 'logs'}")
             self.say("folder", skipped_folders, "a search does not enter folders of such names")
 

@@ -205,6 +205,14 @@ _PHASE_IDEOGRAPHS = {
     "eval": "评估|評価|평가",
 }
 
+# ---- File names ----
+
+#: `train` is not among them, as `train.txt` is mostly a data set.
+_LOG_NAMES = Words(
+    "*log *logs logging logger logfile out output err stdout stderr console nohup slurm history progress training"
+    " monitor tfevents vdlrecords wandb"
+)
+
 # ---- Looking words up ----
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?![^\W\d_a-zA-Z])|[A-Za-zÀ-ɏ]+|[^\W\d_A-Za-z]+")
@@ -306,3 +314,7 @@ def phase_within(name: str) -> str:
     if name.isascii():
         return ""
     return next((phase for phase, pattern in _PHASE_IDEOGRAPHS.items() if re.search(pattern, name)), "")
+
+
+def is_named_like_log(file_name: str) -> bool:
+    return _LOG_NAMES.any_in(file_name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -16,17 +15,6 @@ from tbbridge.storage import File
 
 if TYPE_CHECKING:
     from tbbridge.formats.abilities import Explanation, Follower
-
-# With no suffix or a log's, perhaps rotated or with a job number or a date after it; or named by glog or a launcher.
-_LOG_NAME = re.compile(
-    r"(?i)[^.]+|.*\.(?:logs?|out|err|txt|stdout|stderr|output|[oe]\d+|\d+)(?:[._-][\d._-]+|\.old|\.rank\d+)?"
-    r"|(?:worker)?log[._-].*\d|.*\.log\.(?:INFO|WARNING)\..*|.*\.INFO"
-)
-_LINE_WITH_NUMBER = re.compile(r"[A-Za-z]{2}[ :=]{1,3}\d[ -~\t]{0,500}[\r\n]")
-_OTHER_NAME = re.compile(
-    r"(?i)(?:readme|licen[cs]e|copying|notice|authors|changelog|changes|makefile|dockerfile|cmakelists|requirements"
-    r"|constraints|vocab|merges|checkpoint|config|args|opts?|hparams)(?:[_-](?!.*(?:log|out)).*)?(?:\.txt)?"
-)
 
 
 class _DialectOption(Option):
@@ -46,20 +34,22 @@ class LogFormat(Format):
     read_options = (_DialectOption(*DIALECT), *LOG_OPTIONS)
 
     def recognise(self, probe: Probe) -> Match:
-        if not probe.named and (not _LOG_NAME.fullmatch(probe.name) or _OTHER_NAME.fullmatch(probe.name)):
-            return Match.NO
-        text = head_text(probe.head)
-        if not probe.head or text is None:
-            return Match.NO
-        # A name with no suffix says nothing, so then there must be lines with numbers, and no script.
-        is_unlikely = "." not in probe.name and (text.startswith("#!") or not _LINE_WITH_NUMBER.search(text))
-        return Match.NO if is_unlikely and not probe.named else Match.POSSIBLE
+        from tbbridge.formats.log.searching import may_be_log
+
+        is_text = bool(probe.head) and head_text(probe.head) is not None if probe.named else may_be_log(probe)
+        return Match.POSSIBLE if is_text else Match.NO
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
+        from tbbridge.formats.log.judging import read_if_log
         from tbbridge.formats.log.reader import read_file
 
+        # An option for reading logs says that the user takes these files for logs.
+        is_trusted = source.named or any(option.name in context.options for option in self.read_options)
         for file in source.files:
-            yield read_file(file, context).snapshot(context.reporter)
+            if is_trusted:
+                yield read_file(file, context).snapshot(context.reporter)
+            else:
+                yield from read_if_log(file, context)
 
     def explain(self, file: File, context: Context) -> Explanation:
         from tbbridge.formats.log.reader import read_file

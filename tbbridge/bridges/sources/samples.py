@@ -1,0 +1,163 @@
+"""The first points of an input, and whether they are the same as those of another."""
+
+from __future__ import annotations
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tbbridge import storage
+from tbbridge.arrays import Floats, Integers
+from tbbridge.errors import TbbridgeError
+from tbbridge.formats.base import Format
+from tbbridge.formats.conventions.words import goal_of
+from tbbridge.formats.inputs import Context, Input
+from tbbridge.model import Run
+from tbbridge.notices import Reporter
+from tbbridge.storage import File
+
+#: Of a file that cannot be read in part, such as Parquet or a notebook, a larger one gives no sample.
+_LARGEST_WHOLE, _LARGEST_WHOLE_AT_URL = 64 << 20, 1 << 20
+_MOST_POINTS = 2000
+_MOST_DIGITS = 7
+_LEAST_AGREEMENT, _LEAST_OVERLAP = 0.9, 0.5
+#: A running mean stays within this share of the values that it is made of.
+_FAR_APART = 0.1
+#: How far a value may lie from its copy with four decimals or four digits.
+_USUAL_ROUNDING = 5.1e-5
+
+
+class _FileStart(File):
+    """The first `size` plain bytes of a file, as if it ended there."""
+
+    def open(self, reporter: Reporter, start: int = 0) -> io.BufferedReader:
+        return io.BufferedReader(io.BytesIO(File(*self).head(self.size)[start:]))
+
+
+class Sample(NamedTuple):
+    runs: list[Run]
+    is_whole: bool
+
+    @property
+    def has_points(self) -> bool:
+        return any(run.points for run in self.runs)
+
+
+def sample_of(reader: Format, source: Input, size: int) -> Sample:
+    """The runs in about the first `size` bytes of an input. What is wrong with it is said when it is read in full."""
+    files, total = source.files, sum(file.size for file in source.files)
+    is_whole = total <= size and not any(file.is_compressed for file in files)
+    if not is_whole and (reader.can_edit or not (reader.is_binary or reader.is_store)):
+        share = max(size // len(files), 1 << 12)
+        files = tuple(_FileStart(*file._replace(size=share)) for file in files)
+    elif not is_whole:
+        if total > (_LARGEST_WHOLE_AT_URL if storage.is_url(source.location) else _LARGEST_WHOLE):
+            return Sample([], False)
+        is_whole = True
+    try:
+        return Sample(list(reader.read(source._replace(files=files), Context(Reporter(), {}))), is_whole)
+    except (TbbridgeError, ValueError):
+        return Sample([], is_whole)
+
+
+class _Measured(NamedTuple):
+    """The start of a curve of measurements. `margins` are half a unit of each value's last digit."""
+
+    owner: int
+    is_metric: bool
+    is_whole: bool
+    steps: Integers
+    values: Floats
+    margins: Floats
+
+
+def _measured(owner: int, run: Run, is_whole: bool) -> Iterator[_Measured]:
+    for tag, series in run.series.items():
+        start = series.take(slice(_MOST_POINTS))
+        start = start.take(np.isfinite(start.values) & (start.values != 0))
+        values = start.values.astype(np.float64)
+        is_metric = goal_of(tag) is not None
+        if len(values) and (is_metric or (values != np.rint(values)).any()):
+            is_all = is_whole and len(series) <= _MOST_POINTS
+            yield _Measured(owner, is_metric, is_all, start.steps, values, _margins(values))
+
+
+def _margins(values: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        units = 10.0 ** (np.floor(np.log10(np.abs(values)))[:, None] - np.arange(_MOST_DIGITS))
+        is_exact = np.abs(np.rint(values[:, None] / units) * units - values[:, None]) <= 1e-7 * np.abs(values)[:, None]
+    is_exact[:, -1] = True
+    margins: Floats = units[np.arange(len(values)), is_exact.argmax(axis=1)] / 2 + 2e-7 * np.abs(values)
+    return margins
+
+
+class SampleIndex:
+    """Finds the runs that have the same values as a given one. Runs go by their place in `runs`."""
+
+    def __init__(self, runs: Sequence[tuple[Run, bool]]) -> None:
+        self._by_run = [list(_measured(number, *each)) for number, each in enumerate(runs)]
+        self._curves = [curve for curves in self._by_run for curve in curves]
+        values = np.concatenate([np.empty(0), *(curve.values for curve in self._curves)])
+        order = np.argsort(values)
+        self._values = values[order]
+        self._owners = np.repeat(np.arange(len(self._curves)), [len(curve.values) for curve in self._curves])[order]
+
+    def holders_of(self, number: int) -> list[tuple[int, float]]:
+        """The other runs that hold this one's values, the surest first, each with the digits that agree.
+
+        The first digit of a value does not count, since it agrees by chance.
+        """
+        digits = Counter[int]()
+        for curve in self._by_run[number]:
+            best: dict[int, float] = {}
+            for other in self._with_first_values(curve):
+                is_comparable = other.owner != number and (curve.is_metric or other.is_metric)
+                if is_comparable and (common := _digits_in_common(curve, other)) is not None:
+                    best[other.owner] = max(best.get(other.owner, 0), common)
+            digits.update(best)
+        return [(owner, count) for owner, count in digits.most_common()]
+
+    def _with_first_values(self, curve: _Measured) -> list[_Measured]:
+        found: set[int] | None = None
+        for value, margin in zip(curve.values[:2], curve.margins, strict=False):
+            reach = max(margin, _USUAL_ROUNDING * max(1, 10 * abs(value)))
+            low, high = self._values.searchsorted([value - reach, value + reach])
+            near = set(self._owners[low:high].tolist())
+            found = near if found is None else found & near
+        return [self._curves[position] for position in sorted(found or ())]
+
+
+def _digits_in_common(curve: _Measured, other: _Measured) -> float | None:
+    """None if the curves differ. Points are paired by their order, or by steps that count from 0 or from 1."""
+    shared = np.arange(min(len(curve.values), len(other.values)))
+    pairings = [(shared, shared)]
+    pairings += [np.intersect1d(curve.steps + shift, other.steps, return_indices=True)[1:] for shift in (-1, 0, 1)]
+    found = []
+    for mine, theirs in pairings:
+        if len(mine) == 0 or (other.is_whole and len(mine) < _LEAST_OVERLAP * len(curve.values)):
+            continue
+        values, margins = curve.values[mine], np.maximum(curve.margins[mine], other.margins[theirs])
+        agrees = np.abs(values - other.values[theirs]) <= margins
+        if agrees.mean() >= _LEAST_AGREEMENT:
+            _, distinct = np.unique(values[agrees], return_index=True)
+            digits = np.log10(np.abs(values[agrees]) / (2 * margins[agrees]))[distinct] - 1
+            # A lone round value, or one that repeats, says nothing.
+            if len(distinct) > 2 or digits.sum() >= 2:
+                found.append(float(digits.clip(0).sum()))
+    return max(found, default=None)
+
+
+def are_far_apart(one: Sample, other: Sample) -> bool:
+    """Whether a metric of the same name has quite other values at the same steps, and none has like ones."""
+    curves = {tag.casefold(): series for run in other.runs for tag, series in run.series.items()}
+    verdicts = []
+    for tag, mine in (each for run in one.runs for each in run.series.items()):
+        if goal_of(tag) and (theirs := curves.get(tag.casefold())):
+            _, here, there = np.intersect1d(mine.steps, theirs.steps, return_indices=True)
+            with np.errstate(all="ignore"):
+                sums = [series.values[at].sum(dtype=np.float64) for series, at in ((mine, here), (theirs, there))]
+                verdicts += [abs(sums[0] - sums[1]) > _FAR_APART * abs(sums[1])] if len(here) else []
+    return bool(verdicts) and all(verdicts)
