@@ -19,6 +19,7 @@ from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream, Withh
 from tbbridge.storage.local import LocalBackend
 from tbbridge.storage.locations import STANDARD_STREAM, base_name, is_searched, is_url, is_web, redact, split_archive
 
+SQLITE_MAGIC = b"SQLite format 3\0"
 _REMOTE_HEAD_SIZE = 1 << 16
 _REMOTE_HEADS_KEPT = 64 << 20
 

@@ -8,11 +8,8 @@ import itertools
 import math
 import operator
 import os
-import shutil
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -25,7 +22,6 @@ from tbbridge.formats.mlflow.store import (
     DIGEST_TAG,
     NAME_TAG,
     POINT,
-    SQLITE_MAGIC,
     UNFINISHED,
     Extra,
     Listing,
@@ -36,9 +32,9 @@ from tbbridge.formats.mlflow.store import (
     is_database_uri,
     local_folder,
 )
-from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.notices import Reporter
 from tbbridge.storage import File
-from tbbridge.storage.files import reading
+from tbbridge.storage.sqlite import connect, local_database
 
 _TABLES = {"experiments", "runs", "metrics", "params", "tags"}
 # The tables that are not read, with the word for one row.
@@ -49,8 +45,6 @@ _OF_EXPERIMENTS = {
     "trace_info": "trace",
 }
 _OF_THE_STORE = {"registered_models": "registered model", "evaluation_datasets": "evaluation data set"}
-_WRITE_AHEAD_FLAG = slice(18, 19)
-_SECONDS_TO_WAIT_FOR_A_WRITER = 30
 
 
 class Database(NamedTuple):
@@ -146,52 +140,15 @@ def sqlite_path(uri: str) -> str | None:
 
 @contextlib.contextmanager
 def open_sqlite(path: str, label: str, *, to_read_runs: bool = False) -> Iterator[Database]:
-    head = File(path, 0, label).head(100)
-    if head and not head.startswith(SQLITE_MAGIC):
-        raise SourceError(f"{label}: is not an SQLite database")
-    try:
-        with _connected(Path(path).resolve(), label, writes_ahead=head[_WRITE_AHEAD_FLAG] == b"\2") as connection:
-            connection.text_factory = lambda text: text.decode("utf-8", "backslashreplace")
-            tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-            columns = {table: set[str]() for (table,) in tables}
-            for table in _TABLES & columns.keys():
-                columns[table] = {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
-            for table in ("metrics", "params"):
-                if to_read_runs and "run_uuid" in columns.get(table, ()):
-                    _index_by_run(connection, table)
-            yield Database(connection.execute, columns, logged_order="rowid")
-    except sqlite3.Error as error:
-        raise SourceError(f"{label}: cannot read the database: {error}") from error
-
-
-@contextlib.contextmanager
-def _connected(path: Path, label: str, *, writes_ahead: bool) -> Iterator[sqlite3.Connection]:
-    """A connection that leaves the database as it is."""
-    # In write-ahead mode even a reader makes a -wal file. If there is none, nobody writes, and `immutable` avoids it.
-    is_at_rest = writes_ahead and not storage.stat(f"{path}-wal")
-    uri = path.as_uri() + ("?immutable=1" if is_at_rest else "?mode=ro")
-    with contextlib.closing(sqlite3.connect(uri, _SECONDS_TO_WAIT_FOR_A_WRITER, uri=True)) as connection:
-        if not _needs_rollback(connection):
-            yield connection
-            return
-    with tempfile.TemporaryDirectory(prefix="tbbridge-") as folder:
-        copy = os.path.join(folder, "copy")
-        with reading(label):
-            for suffix in ("-journal", ""):
-                shutil.copyfile(f"{path}{suffix}", copy + suffix)
-        with contextlib.closing(sqlite3.connect(copy)) as connection:
-            yield connection
-
-
-def _needs_rollback(connection: sqlite3.Connection) -> bool:
-    """Whether a killed writer left a change half made, which SQLite must undo before anything can be read."""
-    try:
-        connection.execute("PRAGMA schema_version").fetchall()
-    except sqlite3.OperationalError as error:
-        if "readonly" not in str(error):
-            raise
-        return True
-    return False
+    with connect(path, label) as connection:
+        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        columns = {table: set[str]() for (table,) in tables}
+        for table in _TABLES & columns.keys():
+            columns[table] = {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
+        for table in ("metrics", "params"):
+            if to_read_runs and "run_uuid" in columns.get(table, ()):
+                _index_by_run(connection, table)
+        yield Database(connection.execute, columns, logged_order="rowid")
 
 
 def _index_by_run(connection: sqlite3.Connection, table: str) -> None:
@@ -242,20 +199,10 @@ def open_store(source: Input, reporter: Reporter) -> Iterator[Database]:
     with contextlib.ExitStack() as stack:
         if not is_database_uri(source.location):
             (file,) = source.files
-            label, path = file.label, stack.enter_context(file.local_path(reporter))
-            _warn_of_unread_log(file, reporter)
+            label, path = file.label, stack.enter_context(local_database(file, reporter))
         if path == "":
             raise SourceError(f"{label}: names no file; write sqlite:///relative.db or sqlite:////absolute.db")
         with open_remote(source.location) if path is None else open_sqlite(path, label, to_read_runs=True) as database:
             if not database.is_store:
                 raise SourceError(f"{label}: is a database, but not MLflow's")
             yield database
-
-
-def _warn_of_unread_log(file: File, reporter: Reporter) -> None:
-    """A database at a URL is fetched without its write-ahead log."""
-    if storage.is_url(file.location) and file.head(100)[_WRITE_AHEAD_FLAG] == b"\2":
-        log = storage.stat(storage.join(storage.parent(file.location), f"{file.name}-wal"))
-        if log and log.size:
-            message = "its latest points are in the -wal file beside it; copy both to this machine to read them"
-            reporter.notify(NoticeKind.DAMAGED, message, path=file.label)

@@ -16,7 +16,6 @@ from tbbridge.model import Series
 from tbbridge.storage.locations import normalise, without_secrets
 
 DEFAULT_EXPERIMENT = "Default"
-SQLITE_MAGIC = b"SQLite format 3\0"
 #: Describes a run or an experiment in an `mlruns` folder.
 RUN_FILE = "meta.yaml"
 #: A metric's history is an array of these. Times are in milliseconds, and 0 where unknown.

@@ -1,0 +1,85 @@
+"""Reading an SQLite database without changing it, or any file beside it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tbbridge.errors import SourceError
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage.files import SQLITE_MAGIC, File, reading, stat
+from tbbridge.storage.locations import is_url, join, parent
+
+_HEADER_SIZE = 100
+_WRITE_AHEAD_FLAG = slice(18, 19)
+_SECONDS_TO_WAIT_FOR_A_WRITER = 30
+
+
+@contextlib.contextmanager
+def open_database(file: File, reporter: Reporter) -> Iterator[sqlite3.Connection]:
+    """As `connect`, for a file that may be compressed, in an archive or at a URL."""
+    with local_database(file, reporter) as path, connect(path, file.label) as connection:
+        yield connection
+
+
+@contextlib.contextmanager
+def local_database(file: File, reporter: Reporter) -> Iterator[str]:
+    """A path to the database on this machine. One at a URL is fetched without its write-ahead log."""
+    with file.local_path(reporter) as path:
+        if is_url(file.location) and file.head(_HEADER_SIZE)[_WRITE_AHEAD_FLAG] == b"\2":
+            log = stat(join(parent(file.location), f"{file.name}-wal"))
+            if log and log.size:
+                message = "its latest points are in the -wal file beside it; copy both to this machine to read them"
+                reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
+        yield path
+
+
+@contextlib.contextmanager
+def connect(path: str, label: str) -> Iterator[sqlite3.Connection]:
+    """A connection that only reads. Any error of SQLite's inside the block becomes a SourceError."""
+    head = File(path, 0, label).head(_HEADER_SIZE)
+    if head and not head.startswith(SQLITE_MAGIC):
+        raise SourceError(f"{label}: is not an SQLite database")
+    try:
+        with _connected(Path(path).resolve(), label, writes_ahead=head[_WRITE_AHEAD_FLAG] == b"\2") as connection:
+            connection.text_factory = lambda text: text.decode("utf-8", "backslashreplace")
+            yield connection
+    except sqlite3.Error as error:
+        raise SourceError(f"{label}: cannot read the database: {error}") from error
+
+
+@contextlib.contextmanager
+def _connected(path: Path, label: str, *, writes_ahead: bool) -> Iterator[sqlite3.Connection]:
+    """A connection to the database, or to a copy where SQLite would have to write before it can read."""
+    has_log = bool(stat(f"{path}-wal"))
+    # In write-ahead mode even a reader makes a -wal file. If there is none, nobody writes, and `immutable` avoids it.
+    uri = path.as_uri() + ("?immutable=1" if writes_ahead and not has_log else "?mode=ro&readonly_shm=1")
+    if not has_log or stat(f"{path}-shm"):
+        with contextlib.closing(sqlite3.connect(uri, _SECONDS_TO_WAIT_FOR_A_WRITER, uri=True)) as connection:
+            if not _needs_recovery(connection):
+                yield connection
+                return
+    with tempfile.TemporaryDirectory(prefix="tbbridge-") as folder:
+        copy = os.path.join(folder, "copy")
+        with reading(label):
+            for suffix in ("-journal", "-wal", ""):
+                if stat(f"{path}{suffix}"):
+                    shutil.copyfile(f"{path}{suffix}", copy + suffix)
+        with contextlib.closing(sqlite3.connect(copy)) as connection:
+            yield connection
+
+
+def _needs_recovery(connection: sqlite3.Connection) -> bool:
+    """Whether a killed writer left a change half made, which SQLite must undo before anything can be read."""
+    try:
+        connection.execute("PRAGMA schema_version").fetchall()
+    except sqlite3.OperationalError as error:
+        if "readonly" not in str(error):
+            raise
+        return True
+    return False
