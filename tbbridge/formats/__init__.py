@@ -24,6 +24,7 @@ BUILT_IN = {
     "visualdl1": "tbbridge.formats.visualdl1:FORMAT",
     "wandb": "tbbridge.formats.wandb:FORMAT",
     "mlflow": "tbbridge.formats.mlflow:FORMAT",
+    "ipynb": "tbbridge.formats.ipynb:FORMAT",
     "parquet": "tbbridge.formats.parquet:FORMAT",
     "hdf5": "tbbridge.formats.hdf5:FORMAT",
     "columns": "tbbridge.formats.columns:FORMAT",

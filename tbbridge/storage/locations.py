@@ -12,8 +12,8 @@ STAGING_PREFIX = f"{PRIVATE_PREFIX}-staging-"
 UNDO_FOLDER = f"{PRIVATE_PREFIX}-undo"
 #: Is in a staging folder while its files are moved into place.
 SWAP_LIST = "swap.json"
-# Git keeps copies of logs under other names; the rest hold installed code.
-NEVER_SEARCHED = (".git", "__pycache__", "site-packages", "node_modules")
+# Git and Jupyter keep copies of logs under other names; the rest hold installed code.
+NEVER_SEARCHED = (".git", ".ipynb_checkpoints", "__pycache__", "site-packages", "node_modules")
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
 _ARCHIVES = "zip|tar|libarchive"

@@ -209,7 +209,9 @@ def _named(found: Found, source: Source, depth: int, *, alone: bool) -> Part:
     if found.input.escaped:
         name = filenames.run_name(name)
     if source.name is None:
-        return Part(found.format, found.input, name, alone=alone and found.input.named, repeated=found.repeated)
+        # What a program printed has no name but its file's.
+        alone = alone and found.input.named and not formats.get(found.format).is_console
+        return Part(found.format, found.input, name, alone=alone, repeated=found.repeated)
     name = as_text(source.name) if found.input.named else _below(as_text(source.name), name)
     return Part(found.format, found.input, name, renamed=found.input.named, repeated=found.repeated)
 

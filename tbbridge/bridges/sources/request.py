@@ -113,8 +113,10 @@ class Request:
 
     @property
     def implied_formats(self) -> list[str]:
-        """The formats that are alone in taking one of the given options, as text logs are with --pattern."""
-        return list(dict.fromkeys(takers[0] for _, takers in self.reading_options if len(takers) == 1))
+        """The formats that are alone in taking one of the given options, as consoles are with --pattern."""
+        groups = (takers for _, takers in self.reading_options)
+        sole = (each for each in groups if len(each) == 1 or all(formats.get(name).is_console for name in each))
+        return list(dict.fromkeys(name for takers in sole for name in takers))
 
     def require_sources(self) -> None:
         if not self.sources:

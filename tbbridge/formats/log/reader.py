@@ -76,7 +76,7 @@ class LogReader:
 
     def _interpret(self, reporter: Reporter) -> Interpretation:
         options = self._options
-        found = self._final or self._interpretation()
+        found = self.interpretation()
         self._cleaner.decoder.report(reporter, self._label, NoticeKind.INFERRED)
         self._report_losses(reporter)
         for guess in (*found.guesses, *self._shapes.corrector.idle()):
@@ -91,8 +91,10 @@ class LogReader:
         return found
 
     @np.errstate(invalid="ignore", over="ignore")
-    def _interpretation(self) -> Interpretation:
+    def interpretation(self) -> Interpretation:
         """Interpret the lines so far. For a finished log this empties the index, so the result is kept."""
+        if self._final:
+            return self._final
         options, is_live = self._options, not self._is_closed
         calendar = Calendar(options.date, options.zone, self._arrivals)
         if self._pinned:

@@ -1,0 +1,140 @@
+"""From a notebook's JSON to what each of its cells printed and displayed."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tbbridge.errors import SourceError
+from tbbridge.notices import Reporter
+from tbbridge.storage import File
+from tbbridge.wording import byte_size
+
+#: Of a notebook without its images.
+LARGEST_TEXT = 500_000_000
+_BLOCK_SIZE = 1 << 22
+_IMAGE = re.compile(rb'"(?:image/)?(?:png|jpeg|gif|webp)": ?"(?=[\w+/]{8})')
+_LINE_END = re.compile(r"[\r\n]")
+_CELL_TYPES = ("code", "markdown", "raw", "heading")
+_MERGE_CONFLICT = "<<<<<<< "
+#: A document that is cut in a number, an escape or a word such as `false` fails so near its end.
+_LONGEST_TOKEN = 8
+
+
+class Cell(NamedTuple):
+    """A cell with outputs. `number` counts all cells from 1, as editors do."""
+
+    number: int
+    text: str
+    pages: list[str]  # the HTML that it displayed
+    has_widget: bool
+
+
+class Notebook(NamedTuple):
+    """`damage` says why the cells end early, if they do."""
+
+    cells: list[Cell]
+    damage: str
+
+
+def load(file: File, reporter: Reporter) -> Notebook:
+    collector = _Collector()
+    text = _without_images(file, reporter).decode("utf-8-sig", "replace")
+    try:
+        document = json.loads(text, object_hook=collector.take, strict=False)
+    except (ValueError, RecursionError) as error:
+        collector.end_cell()
+        return Notebook(collector.cells, _damage(error, text))
+    if not isinstance(document, dict) or not document.keys() & {"cells", "worksheets"}:
+        return Notebook([], "is JSON, but not a notebook: it has no cells")
+    return Notebook(collector.cells, "")
+
+
+def _without_images(file: File, reporter: Reporter) -> bytearray:
+    """The file with an empty string for each image, so that memory is spent only on text."""
+    kept, is_in_image = bytearray(), False
+    with file.open(reporter) as stream:
+        while block := stream.read(_BLOCK_SIZE):
+            start = block.find(b'"') if is_in_image else 0
+            while start >= 0 and (image := _IMAGE.search(block, start)):
+                kept += block[start : image.end()]
+                start = block.find(b'"', image.end())
+            is_in_image = start < 0
+            kept += b"" if is_in_image else block[start:]
+            if len(kept) > LARGEST_TEXT:
+                limit = byte_size(LARGEST_TEXT)
+                raise SourceError(f"{file.label}: holds over {limit} besides its images; clear its largest outputs")
+    return kept
+
+
+def _damage(error: Exception, text: str) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return "is not a notebook: its JSON is nested too deeply, or has an endless number"
+    if not text.lstrip().startswith("{"):
+        return "is a web page, not a notebook; download the raw file" if "<html" in text else "is not a notebook"
+    if text.startswith(_MERGE_CONFLICT, error.pos):
+        return f"has an unresolved merge conflict in line {error.lineno:,}"
+    if error.msg.startswith("Unterminated") or len(text.rstrip()) - error.pos < _LONGEST_TOKEN:
+        return "is cut short"
+    return f"is not valid JSON from line {error.lineno:,} on"
+
+
+class _Collector:
+    """Takes each object as the parser completes it, and so keeps all that comes before any damage."""
+
+    def __init__(self) -> None:
+        self.cells: list[Cell] = []
+        self._count = 0
+        self._outputs: list[dict[str, Any]] = []
+
+    def take(self, item: dict[str, Any]) -> dict[str, Any] | None:
+        if "output_type" in item:
+            self._outputs.append(item)
+        elif item.get("cell_type") in _CELL_TYPES:
+            self.end_cell()
+        else:
+            return item
+        return None
+
+    def end_cell(self) -> None:
+        self._count += 1
+        outputs, self._outputs = self._outputs, []
+        if outputs:
+            # nbformat 3 has `stream` for `name`, and keeps `html` in the output itself.
+            streams = (
+                (str(each.get("name") or each.get("stream")), _text(each.get("text")))
+                for each in outputs
+                if each["output_type"] == "stream"
+            )
+            shown = [each.get("data", each) for each in outputs if each["output_type"] == "display_data"]
+            shown = [data for data in shown if isinstance(data, dict)]
+            pages = [page for data in shown if (page := _text(data.get("text/html") or data.get("html")))]
+            has_widget = any("widget-view" in media_type for data in shown for media_type in data)
+            self.cells.append(Cell(self._count, "".join(_whole_lines(streams)), pages, has_widget))
+
+
+def _text(stored: object) -> str:
+    """A text is stored as one string, or as a list of strings."""
+    return "".join(part for part in (stored if isinstance(stored, list) else [stored]) if isinstance(part, str))
+
+
+def _whole_lines(chunks: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """The lines of all streams, each where it began. A chunk may end in the middle of a line."""
+    stretches: list[list[str]] = []
+    unfinished: dict[str, list[str]] = {}
+    for stream, text in chunks:
+        if stream in unfinished:
+            end = line_end.end() if (line_end := _LINE_END.search(text)) else len(text)
+            unfinished[stream].append(text[:end])
+            text = text[end:]
+            if line_end:
+                del unfinished[stream]
+        if text:
+            stretches.append([text])
+            if text[-1] not in "\r\n":
+                unfinished[stream] = stretches[-1]
+    for stretch in unfinished.values():
+        stretch.append("\n")
+    return map("".join, stretches)
