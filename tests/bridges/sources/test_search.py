@@ -55,7 +55,7 @@ def test_a_text_log_is_named_by_its_path_without_the_suffix(file, run):
 def test_a_collision_names_both_and_the_way_out():
     text_log("logs/a.log"), text_log("logs/a.out")
     with pytest.raises(SourceError, match=r"a\.log.*a\.out.*--as"):
-        read("logs")
+        read(["logs/a.log", "logs/a.out"])
 
 
 def test_the_same_name_twice_joins_sources():
@@ -88,7 +88,7 @@ def test_flatten_folds_children_and_phase_folders():
     }
 
 
-def test_event_logs_win_and_the_rest_is_named():
+def test_an_event_logs_console_is_named_and_can_be_read_too():
     event_log("runs/a"), text_log("runs/train.log")
     runs = read("runs")
     assert list(runs) == ["a"]

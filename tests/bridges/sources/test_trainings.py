@@ -1,0 +1,181 @@
+"""A search finds each training of a tree once, and nothing else."""
+
+import gzip
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+import tbbridge
+from tbbridge import Reporter
+from tbbridge.storage import File
+from tests.bridges.trees import event_log, messages, text_log
+
+
+def losses(seed, size=8):
+    numbers = random.Random(seed)
+    return [(1 + seed + numbers.random()) / (step + 1) for step in range(size)]
+
+
+def put(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+def events(folder, seed):
+    event_log(folder, losses(seed), tag="train/loss")
+
+
+def table(path, seed, size=8):
+    put(path, "epoch,loss\n" + "".join(f"{step + 1},{loss:.5g}\n" for step, loss in enumerate(losses(seed, size))))
+
+
+def console(path, seed):
+    text_log(path, [f"{loss:.4f}" for loss in losses(seed)])
+
+
+def running_means(path, seed):
+    text_log(path, [f"{loss * 1.03:.4f}" for loss in losses(seed)])
+
+
+def state(path, seed, size=8):
+    history = [{"step": step, "loss": loss} for step, loss in enumerate(losses(seed, size))]
+    put(path, json.dumps({"log_history": history}, indent=1))
+
+
+def found(source=".", **options):
+    return sorted(name for name, run in tbbridge.read(source, reporter=Reporter(), **options).items() if run.points)
+
+
+TREES = {
+    "three kinds of training": (
+        [(events, "a", 1), (table, "b/results.csv", 2), (console, "c/train.log", 3)],
+        ["a", "b/results", "c/train"],
+    ),
+    "in folders with general names": (
+        [(events, "events", 1), (table, "csv/results.csv", 2), (console, "logs/train.log", 3)],
+        ["csv/results", "events", "logs/train"],
+    ),
+    "three records in one folder": ([(events, "a", 1), (table, "a/x.csv", 2), (console, "a/y.log", 3)], ["a"]),
+    "three records in three folders": (
+        [(events, "board/one", 1), (table, "tables/two.csv", 1), (console, "three.log", 1)],
+        ["board/one"],
+    ),
+    "a console above its events": ([(events, "a/tb", 1), (running_means, "a/train.log", 1)], ["a/tb"]),
+    "a console beside its events": ([(events, "a/tb", 1), (running_means, "a/logs/train.log", 1)], ["a/tb"]),
+    "a console with the run's name": (
+        [(events, "runs/vgg", 1), (running_means, "old/vgg.log", 1), (console, "old/resnet.log", 2)],
+        ["old/resnet", "runs/vgg"],
+    ),
+    "a scheduler's output": ([(events, "runs/vgg", 1), (running_means, "slurm-7.out", 1)], ["runs/vgg"]),
+    "more consoles than event logs": (
+        [(events, "runs/x", 1), (console, "a.log", 1), (console, "b.log", 2)],
+        ["b", "runs/x"],
+    ),
+    "a table and its console": ([(table, "a/results.csv", 1), (running_means, "a/train.log", 1)], ["a/results"]),
+    "tables and logs of several trainings": (
+        [(table, "a.csv", 1), (console, "one.log", 1), (console, "two.log", 2)],
+        ["a", "two"],
+    ),
+    "a log and its captured output": ([(console, "a/train.log", 1), (console, "nohup.out", 1)], ["a/train"]),
+    "benchmarks with one seed": (
+        [(console, "v100.log", 1), (console, "a100.log", 1), (table, "other.csv", 2)],
+        ["a100", "other", "v100"],
+    ),
+    "one table and two machines with its seed": (
+        [(table, "a/one.csv", 1), (console, "a/one.log", 1), (console, "b/two.log", 1)],
+        ["a/one", "b/two"],
+    ),
+    "one history in two formats": ([(table, "a/history.csv", 1), (state, "a/saved.json", 1, 9)], ["a/saved"]),
+    "checkpoints": (
+        [(state, f"a/checkpoint-{size}/trainer_state.json", 1, size) for size in (4, 8, 12)],
+        ["a/checkpoint-12/trainer_state"],
+    ),
+    "two trainings with one name": ([(table, "a.csv", 1), (console, "a.log", 5)], ["a", "a.log"]),
+}
+
+
+@pytest.mark.parametrize(("tree", "runs"), TREES.values(), ids=TREES)
+def test_each_training_is_found_once(tree, runs):
+    for make, *arguments in tree:
+        make(*arguments)
+    assert found() == runs
+
+
+def test_what_gave_way_is_named_and_can_be_read():
+    events("a", 1), table("b.csv", 1), console("c.log", 2)
+    note = messages(tbbridge.read(".", reporter=Reporter()))
+    assert "b.csv" in note
+    assert found(from_format=note.split("--from ")[1].split()[0]) == ["a", "b", "c"]
+
+
+def test_an_event_log_without_points_hides_nothing():
+    event_log("a", []), table("a/results.csv", 1)
+    assert found() == ["a/results"]
+
+
+@pytest.mark.parametrize(
+    ("source", "runs"), [(".", ["catboost_info/learn", "history", "train"]), ("catboost_info", ["learn"])]
+)
+def test_catboosts_folder_is_one_training(source, runs):
+    event_log("catboost_info/learn", losses(1), tag="RMSE")
+    for name, column, values in (("learn_error", "RMSE", losses(1)), ("time_left", "Remaining", [90, 70, 55, 20])):
+        put(f"catboost_info/{name}.tsv", f"iter\t{column}\n" + "".join(f"{i}\t{v}\n" for i, v in enumerate(values)))
+    table("history.csv", 2), console("train.log", 7)
+    assert found(source) == runs
+
+
+def test_long_and_compressed_records_are_compared_by_their_starts(monkeypatch):
+    monkeypatch.setattr("tbbridge.bridges.sources.trainings._LARGEST_SAMPLE", 1 << 12)
+    event_log("runs/x", losses(1, 2000))
+    text = "".join(f"step {step} loss {loss:.6f}\n" for step, loss in enumerate(losses(1, 2000)) if step % 10 == 0)
+    put("old/one/a.log", text), Path("old/b.out.gz").write_bytes(gzip.compress(text.encode()))
+    assert found() == ["runs/x"]
+
+
+def test_edits_see_only_the_event_logs():
+    events("a", 1), console("b/train.log", 2)
+    assert "train.log" not in messages(tbbridge.rename(".", "train/loss", "loss", reporter=Reporter()))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels/7.txt", "".join(f"{i % 3} 0.{i}1 0.{i}2 0.1{i} 0.2{i}\n" for i in range(1, 9))),
+        (
+            "db/LOG",
+            "2024/01/02-10:00:00.1 7f01 RocksDB version: 6.2\n"
+            + "".join(f"t 1 level {i} score 0.{i}\n" for i in range(9)),
+        ),
+        ("logs/debug-internal.log", "".join(f"DEBUG handle defer: {i}\n" for i in range(9))),
+        ("logs/debug.log", "".join(f"INFO Main:7 [wandb_run.py:_tick():{i}] step {i} loss 0.{i}\n" for i in range(9))),
+        (
+            "corpus.txt",
+            ("The river runs past the old mill and on to the sea.\n" * 900 + "It has a loss of 0.5 here.\n") * 3,
+        ),
+    ],
+)
+def test_files_that_are_no_trainings(name, text):
+    console("train.log", 1), put(name, text)
+    assert found() == ["train"]
+
+
+def test_a_data_set_is_told_by_a_few_of_its_files(monkeypatch):
+    for number in range(300):
+        put(
+            f"data/part{number % 3}/{number:06}.txt",
+            f"Car 0.{number} 1 -1.5{number} 599.4\nVan 0.3 2 1.{number} 387.6\n",
+        )
+    console("data/part1/train_log.txt", 1)
+    opened, head = set(), File.head
+    monkeypatch.setattr(File, "head", lambda file, size: opened.add(file.location) or head(file, size))
+    runs = tbbridge.read(".", reporter=Reporter())
+    assert list(runs) == ["data/part1/train_log"] and len(opened) < 20
+    assert "passed over 300 files" in messages(runs)
+
+
+def test_many_logs_with_plain_names_are_no_data_set():
+    for number in range(210):
+        put(f"sweep/{number}.csv", f"step,loss\n1,0.{number}1\n2,0.{number}\n")
+    assert len(found()) == 210
