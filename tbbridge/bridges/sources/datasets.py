@@ -2,25 +2,41 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from tbbridge import storage
-from tbbridge.formats.conventions.words import is_named_like_log
+from tbbridge.formats.conventions.words import is_named_for_curves, is_named_like_log
 from tbbridge.storage import File
 
-#: Of more files that are named alike, only so many are tried at first.
-FEWEST_FILES, TRIED = 200, 16
+#: A data set has more like files than this, in one folder or in sibling folders that each have at least that many.
+_FEWEST_IN_ALL, _FEWEST_IN_FOLDER = 200, 20
+#: One file in so many is tried, within these bounds for a folder.
+_SHARE_TRIED, _FEWEST_TRIED, _MOST_TRIED = 12, 3, 16
+
+_SERIAL = re.compile(r"[0-9a-f]{8,}|\d+")
 
 
 def data_sets(files: Sequence[File], holds_curves: Callable[[File], bool]) -> Iterator[list[File]]:
     """The crowds of like files in which those that are tried hold no curves."""
     crowds = defaultdict(list)
-    for file in files if len(files) > FEWEST_FILES else ():
-        name, folder = file.name, storage.parent(file.location)
-        # A data set may have a folder for each class. A log among its files stands out by its name.
-        if not is_named_like_log(name) and "." in name:
-            crowds[storage.parent(folder), name.rpartition(".")[2]].append(file)
-    for crowd in crowds.values():
-        if len(crowd) > FEWEST_FILES and not any(map(holds_curves, crowd[:: len(crowd) // TRIED])):
-            yield crowd
+    for file in files if len(files) > _FEWEST_IN_ALL else ():
+        if likeness := _likeness(file.name):
+            crowds[storage.parent(file.location), likeness].append(file)
+    with_siblings = Counter[tuple[str, str]]()
+    for (folder, likeness), crowd in crowds.items():
+        with_siblings[storage.parent(folder), likeness] += len(crowd)
+    for (folder, likeness), crowd in crowds.items():
+        if len(crowd) >= _FEWEST_IN_FOLDER and with_siblings[storage.parent(folder), likeness] > _FEWEST_IN_ALL:
+            tried = min(max(len(crowd) // _SHARE_TRIED, _FEWEST_TRIED), _MOST_TRIED)
+            if not any(map(holds_curves, crowd[:: len(crowd) // tried])):
+                yield crowd
+
+
+def _likeness(name: str) -> str:
+    """The suffix, or all of a name that may be a log's but for its numbers. Empty for a file that is always opened."""
+    shape, suffix = _SERIAL.sub("#", name), name.rpartition(".")[2]
+    if "." not in name or "tfevents" in name or "vdlrecords" in name or is_named_like_log(suffix):
+        return ""
+    return shape if is_named_for_curves(shape) else suffix

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tbbridge import formats
@@ -15,7 +15,8 @@ from tbbridge.storage.locations import PRIVATE_PREFIX
 
 # A folder search does not open these, since a data set beside the logs can hold millions.
 _NEVER_LOGS = frozenset(
-    "bin bmp ckpt distcp flac gif gguf index ipynb joblib jpeg jpg keras mp3 mp4 msgpack nemo npy npz onnx pb "  # noqa: SIM905
+    "c cc cpp css cu cuh go h hpp java js rs sh ts xml "  # noqa: SIM905
+    "bin bmp ckpt distcp flac gif gguf index ipynb joblib jpeg jpg keras mp3 mp4 msgpack nemo npy npz onnx pb "
     "pdf pdopt pdparams pickle pkl png pt pth py pyc safetensors so svg tar tflite tif tiff wav webp zip".split()
 )
 _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
@@ -41,14 +42,14 @@ def without_suffix(file_name: str) -> str:
     return _SUFFIX.sub("", file_name)
 
 
-def worth_opening(name: str, candidates: Iterable[Format]) -> bool:
+def worth_opening(name: str, is_looked_for: Callable[[str], bool]) -> bool:
     if name.startswith(PRIVATE_PREFIX):
         return False
     # Event files end in a host's name, which can end in anything.
     if "tfevents" in name or "." not in name:
         return True
     if name.rpartition(".")[2].lower() in _NEVER_LOGS:
-        return any(candidate.looks_for(name) for candidate in candidates)
+        return is_looked_for(name)
     return not _TENSORFLOW_CHECKPOINT.search(name)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,15 +14,15 @@ from tbbridge import storage
 from tbbridge.arrays import Floats, Integers
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.base import Format
-from tbbridge.formats.conventions.words import goal_of
+from tbbridge.formats.conventions.words import goal_of, metrics_in
 from tbbridge.formats.inputs import Context, Input
-from tbbridge.model import Run
+from tbbridge.model import Run, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
 #: Of a file that cannot be read in part, such as Parquet or a notebook, a larger one gives no sample.
 _LARGEST_WHOLE, _LARGEST_WHOLE_AT_URL = 64 << 20, 1 << 20
-_MOST_POINTS = 2000
+_MOST_POINTS, _MOST_METRICS = 2000, 12
 _MOST_DIGITS = 7
 _LEAST_AGREEMENT, _LEAST_OVERLAP = 0.9, 0.5
 #: A running mean stays within this share of the values that it is made of.
@@ -131,13 +132,11 @@ class SampleIndex:
 
 
 def _digits_in_common(curve: _Measured, other: _Measured) -> float | None:
-    """None if the curves differ. Points are paired by their order, or by steps that count from 0 or from 1."""
+    """None if the curves differ. Points are paired by their order, or by their steps."""
     shared = np.arange(min(len(curve.values), len(other.values)))
-    pairings = [(shared, shared)]
-    pairings += [np.intersect1d(curve.steps + shift, other.steps, return_indices=True)[1:] for shift in (-1, 0, 1)]
     found = []
-    for mine, theirs in pairings:
-        if len(mine) == 0 or (other.is_whole and len(mine) < _LEAST_OVERLAP * len(curve.values)):
+    for mine, theirs in [(shared, shared), *_by_steps(curve.steps, other.steps)]:
+        if other.is_whole and len(mine) < _LEAST_OVERLAP * len(curve.values):
             continue
         values, margins = curve.values[mine], np.maximum(curve.margins[mine], other.margins[theirs])
         agrees = np.abs(values - other.values[theirs]) <= margins
@@ -151,13 +150,22 @@ def _digits_in_common(curve: _Measured, other: _Measured) -> float | None:
 
 
 def are_far_apart(one: Sample, other: Sample) -> bool:
-    """Whether a metric of the same name has quite other values at the same steps, and none has like ones."""
-    curves = {tag.casefold(): series for run in other.runs for tag, series in run.series.items()}
+    """Whether the metrics that both have differ widely at the same steps."""
     verdicts = []
-    for tag, mine in (each for run in one.runs for each in run.series.items()):
-        if goal_of(tag) and (theirs := curves.get(tag.casefold())):
-            _, here, there = np.intersect1d(mine.steps, theirs.steps, return_indices=True)
+    for (tag, mine), (name, theirs) in itertools.product(_metrics(one), _metrics(other)):
+        for here, there in _by_steps(mine.steps, theirs.steps) if metrics_in(tag) == metrics_in(name) else ():
             with np.errstate(all="ignore"):
-                sums = [series.values[at].sum(dtype=np.float64) for series, at in ((mine, here), (theirs, there))]
-                verdicts += [abs(sums[0] - sums[1]) > _FAR_APART * abs(sums[1])] if len(here) else []
+                first, second = mine.values[here].sum(dtype=np.float64), theirs.values[there].sum(dtype=np.float64)
+                verdicts.append(abs(first - second) > _FAR_APART * abs(second))
     return bool(verdicts) and all(verdicts)
+
+
+def _metrics(sample: Sample) -> list[tuple[str, Series]]:
+    curves = (each for run in sample.runs for each in run.series.items() if goal_of(each[0]))
+    return [(tag, series.take(slice(_MOST_POINTS))) for tag, series in itertools.islice(curves, _MOST_METRICS)]
+
+
+def _by_steps(mine: Integers, theirs: Integers) -> list[tuple[Integers, Integers]]:
+    """The positions of the shared steps, if any. One record may count from 0 and the other from 1."""
+    pairings = (np.intersect1d(mine + shift, theirs, return_indices=True) for shift in (-1, 0, 1))
+    return [(here, there) for shared, here, there in pairings if len(shared)]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections import UserDict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from tbbridge import formats, storage
@@ -24,6 +26,9 @@ from tbbridge.storage.swap import is_unfinished
 #: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
 OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
 OUTPUT_MARKER_TEXT = b"tbbridge wrote this folder, and passes over it when it searches the folders around it.\n"
+_PROJECT_FILE = re.compile(
+    r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|\.gitignore|requirements\.txt|setup\.py|pyproject\.toml"
+)
 
 
 class Discovery(NamedTuple):
@@ -100,6 +105,13 @@ class _Search:
             return map(formats.get, self._from_formats)
         return (candidate for candidate in formats.each(self._reporter) if candidate.can_read)
 
+    @cached_property
+    def _lookers(self) -> list[Format]:
+        return [each for each in self.candidates() if type(each).looks_for is not Format.looks_for]
+
+    def _is_looked_for(self, name: str) -> bool:
+        return any(each.looks_for(name) for each in self._lookers)
+
     def _recognise(self, probe: Probe) -> tuple[Format | None, Match]:
         surest = recognise(probe, self.candidates(), self._reporter)
         implied = recognise(probe, self._implied, self._reporter)
@@ -141,14 +153,14 @@ class _Search:
         if has_events and scope.wants_records:
             found = events
         elif not self._from_formats:
-            found = _one_for_each_training(_originals(found, seen.ours, unread), unread)
+            found = _one_for_each_training(_originals(found, seen.ours, unread), unread, _is_project(folders))
         rest = [file for file in files if file.location not in accounted_for and _may_hold_data(file)]
         unread.say_rest(rest, skipped, self._from_formats)
         return found
 
     def _worth_opening(self, files: Sequence[File], unread: Unread) -> list[File]:
         """Those that may be logs by their names, and are not the many files of a data set."""
-        files = [file for file in files if worth_opening(file.name, self.candidates())]
+        files = [file for file in files if worth_opening(file.name, self._is_looked_for)]
         if self._from_formats or self._implied:
             return files
         data = {file.location for crowd in data_sets(files, self._holds_curves) for file in crowd}
@@ -247,14 +259,20 @@ def _originals(found: list[Found], ours: Container[str], unread: Unread) -> list
     return originals
 
 
-def _one_for_each_training(found: list[Found], unread: Unread) -> list[Found]:
+def _is_project(folders: Mapping[str, Sequence[File]]) -> bool:
+    """Whether the searched folder, which comes first, is the top of a checkout."""
+    return any(_PROJECT_FILE.fullmatch(file.name) for file in next(iter(folders.values()), ()))
+
+
+def _one_for_each_training(found: list[Found], unread: Unread, is_project: bool) -> list[Found]:
     if len(found) < 2 or all(map(_is_event_log, found)):
         return found
     from tbbridge.bridges.sources.trainings import one_for_each_training
 
-    chosen, others = one_for_each_training(found)
-    why = f"each is another record of a training that is read; {_to_read_all(found)}"
-    unread.say("file", others, why, NoticeKind.OUTRANKED)
+    chosen, repeats, others = one_for_each_training(found, is_project=is_project)
+    advice = _to_read_all(found)
+    unread.say("file", repeats, f"each is another record of a training that is read; {advice}", NoticeKind.OUTRANKED)
+    unread.say("file", others, f"they hold numbers, but no curve of a training; {advice}", NoticeKind.OUTRANKED)
     return chosen
 
 

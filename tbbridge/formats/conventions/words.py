@@ -210,7 +210,7 @@ _PHASE_IDEOGRAPHS = {
 #: `train` is not among them, as `train.txt` is mostly a data set.
 _LOG_NAMES = Words(
     "*log *logs logging logger logfile out output err stdout stderr console nohup slurm history progress training"
-    " monitor tfevents vdlrecords wandb"
+    " monitor wandb"
 )
 
 # ---- Looking words up ----
@@ -318,3 +318,8 @@ def phase_within(name: str) -> str:
 
 def is_named_like_log(file_name: str) -> bool:
     return _LOG_NAMES.any_in(file_name)
+
+
+def is_named_for_curves(file_name: str) -> bool:
+    """Whether the name is a log's, as `nohup.out` is, or a metric's, as `val_loss.txt` is."""
+    return is_named_like_log(file_name) or mentions_metric(file_name)

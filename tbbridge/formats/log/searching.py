@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tbbridge.formats.conventions.encoding import head_text
-from tbbridge.formats.conventions.words import is_named_like_log, mentions_metric
+from tbbridge.formats.conventions.words import is_named_for_curves
 from tbbridge.formats.inputs import Probe
 
 # With no suffix or a log's, perhaps rotated or with a job number or a date after it; or named by glog or a launcher.
@@ -39,7 +39,3 @@ def may_be_log(probe: Probe) -> bool:
         return not text.startswith("#!") and _LINE_WITH_NUMBER.search(text) is not None
     # Bare numbers, as in a detector's labels.
     return is_named_for_curves(name) or _WORD.search(text) is not None
-
-
-def is_named_for_curves(name: str) -> bool:
-    return is_named_like_log(name) or mentions_metric(name)

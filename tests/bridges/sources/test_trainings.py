@@ -134,6 +134,16 @@ def test_long_and_compressed_records_are_compared_by_their_starts(monkeypatch):
     assert found() == ["runs/x"]
 
 
+def test_a_tests_closing_figures_are_a_run_only_in_a_folder_of_logs():
+    console("train.log", 1), put("test.log", "test accuracy: 0.9125\ntest loss: 0.3121\n")
+    assert found() == ["test", "train"]
+    put("README.md", "A project.")
+    assert found() == ["train"]
+    for number in range(3):
+        put(f"benchmark{number}.log", f"throughput: 91{number}.5 images/sec\n")
+    assert len(found()) == 5
+
+
 def test_edits_see_only_the_event_logs():
     events("a", 1), console("b/train.log", 2)
     assert "train.log" not in messages(tbbridge.rename(".", "train/loss", "loss", reporter=Reporter()))
@@ -167,11 +177,11 @@ def test_a_data_set_is_told_by_a_few_of_its_files(monkeypatch):
             f"data/part{number % 3}/{number:06}.txt",
             f"Car 0.{number} 1 -1.5{number} 599.4\nVan 0.3 2 1.{number} 387.6\n",
         )
-    console("data/part1/train_log.txt", 1)
+    console("data/part1/train_log.txt", 1), console("data/mine/vgg.txt", 2)
     opened, head = set(), File.head
     monkeypatch.setattr(File, "head", lambda file, size: opened.add(file.location) or head(file, size))
     runs = tbbridge.read(".", reporter=Reporter())
-    assert list(runs) == ["data/part1/train_log"] and len(opened) < 20
+    assert list(runs) == ["data/mine/vgg", "data/part1/train_log"] and len(opened) < 40
     assert "passed over 300 files" in messages(runs)
 
 

@@ -1,0 +1,119 @@
+"""An input that a search found, with what its names and its first points say of its training."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from tbbridge import formats, storage
+from tbbridge.bridges.sources.recognise import Found, without_suffix
+from tbbridge.bridges.sources.samples import Sample, are_far_apart, sample_of
+from tbbridge.formats.conventions.words import is_named_for_curves, mentions_metric, metrics_in, phase_named, words_of
+from tbbridge.formats.inputs import HEAD_SIZE
+from tbbridge.storage.locations import segments
+
+Place = tuple[str, ...]
+
+#: A graph or images may come before an event log's first point.
+_LARGEST_EMPTY = 64 << 20
+#: A curve whose name is no metric's needs so many points, in a file named like a log, to be a training's.
+_FEWEST_NAMELESS = 20
+
+CHECKPOINT = re.compile(r"(?i)(?:checkpoint|ckpt)[-_]?\d+")
+#: Words of names that say what a file or folder holds, and not which training it is of.
+_GENERAL_WORDS = frozenset(
+    "artifacts board console csv data err eval event events file files history info json jsonl learn log logdir logger "  # noqa: SIM905
+    "logging logs metric metrics monitor nohup out output outputs progress rank record result results run runs scalar "
+    "scalars state stats stderr stdout summaries summary tb tblog tblogs tensor tensorboard tensorboardx tf tfboard "
+    "trainer tsv txt vdl vis visualdl worker workerlog".split()
+)
+#: What a shell or a scheduler kept of a program's output, which may repeat the program's own log.
+_CAPTURE = re.compile(r"(?i).*(?:nohup|slurm|stdout|stderr).*|.*\.(?:out|err|[oe]\d+)")
+
+
+def _is_general(name: str) -> bool:
+    return bool(words := words_of(name)) and all(word in _GENERAL_WORDS or phase_named(word) for word in words)
+
+
+class Candidate:
+    """One input, with what its names say of it."""
+
+    def __init__(self, found: Found, sample_size: int) -> None:
+        self.found, self.format = found, formats.get(found.format)
+        self._sample_size = sample_size
+        source = found.input
+        self.size = sum(file.size for file in source.files)
+        self.place = segments(source.location)
+        self.folder = self.place if source.is_folder else self.place[:-1]
+        self.name = "" if source.is_folder else source.files[0].name
+        self.stem = without_suffix(self.name)
+        self.kind = found.format, self.format.is_console and _CAPTURE.fullmatch(self.name) is not None
+        #: The stored names of its runs that a better record holds.
+        self.repeated: set[str] = set()
+        self.gives_way = self.keeps_suffix = False
+        self.has_console = False  # one has given way to it
+
+    def give_way(self, better: Candidate) -> None:
+        self.gives_way = True
+        better.has_console |= self.format.is_console
+
+    @cached_property
+    def home(self) -> Place:
+        """The folder of its training: `exp` for `exp/tb/train`, `exp/logs` and `exp/checkpoint-500`."""
+        home = self.folder
+        while home and (CHECKPOINT.fullmatch(home[-1]) or (_is_general(home[-1]) and not re.search(r"\d", home[-1]))):
+            home = home[:-1]
+        return home
+
+    @cached_property
+    def sample(self) -> Sample:
+        return sample_of(self.format, self.found.input, self._sample_size)
+
+    @cached_property
+    def has_curves(self) -> bool:
+        """An event log that is too large to tell is taken to have some."""
+        if not self.format.is_event_log:
+            return any(len(series) > 1 for run in self.sample.runs for series in run.series.values())
+        sample = sample_of(self.format, self.found.input, HEAD_SIZE)
+        if not (sample.has_points or sample.is_whole or storage.is_url(self.found.input.location)):
+            sample = sample_of(self.format, self.found.input, _LARGEST_EMPTY)
+        return sample.has_points or not sample.is_whole
+
+    @cached_property
+    def metrics(self) -> set[str]:
+        return {word for run in self.sample.runs for tag in run.series for word in metrics_in(tag)}
+
+    @property
+    def title(self) -> str:
+        """The part of its name that may tell which training it is of: `vgg` for `vgg.log` and `runs/vgg/tb`."""
+        return "".join(self.home[-1:]) if self.found.input.is_folder else "" if _is_general(self.stem) else self.stem
+
+    @cached_property
+    def is_training(self) -> bool:
+        """Whether it has the curve of a metric, unlike a test's closing figures or CatBoost's `time_left.tsv`."""
+        if self.format.is_event_log or (self.format.is_store and self.sample.has_points):
+            return True
+        sizes = [(tag, len(series)) for run in self.sample.runs for tag, series in run.series.items()]
+        is_named_so = is_named_for_curves(self.name)
+        # In a file that is longer than its sample, more points may follow.
+        if not self.sample.is_whole:
+            return is_named_so or any(mentions_metric(tag) for tag, _ in sizes)
+        return any(
+            size > 1 if mentions_metric(tag) else is_named_so and size >= _FEWEST_NAMELESS for tag, size in sizes
+        )
+
+    def lies_above(self, other: Candidate) -> bool:
+        return other.folder[: len(self.folder)] == self.folder
+
+    def resembles(self, other: Candidate) -> bool:
+        """Whether, though their values were not found to be the same, nothing speaks against one training."""
+        is_alike = other.has_curves and not self.metrics.isdisjoint(other.metrics)
+        return is_alike and (
+            (self.lies_above(other) and other.format.is_event_log) or not are_far_apart(self.sample, other.sample)
+        )
+
+    def standing(self) -> tuple[object, ...]:
+        """Lower is better: event logs, trackers, tables, logs, notebooks; then the one with more points."""
+        traits = self.format
+        tier = not traits.is_event_log, traits.is_console, traits.is_store == traits.is_console, self.kind[1]
+        return *tier, -sum(run.points for run in self.sample.runs), self.place
