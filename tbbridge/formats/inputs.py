@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from tbbridge import storage
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
+from tbbridge.storage.compression import archive_kind
 
 HEAD_SIZE = 1 << 16
+TAR_SUFFIXES = (".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst")
 
 
 class Match(enum.IntEnum):
@@ -44,6 +46,14 @@ class Probe:
     def head(self) -> bytes:
         """Its first 64 KiB, decompressed."""
         return self.file.head(HEAD_SIZE)
+
+    @cached_property
+    def archive(self) -> str | None:
+        """The kind of archive that it is: zip, tar, 7z or rar."""
+        # An empty tar is all zeros, and one that is cut early may decompress to nothing.
+        if self.file.size and self.name.lower().endswith(TAR_SUFFIXES) and not any(self.head):
+            return "tar"
+        return archive_kind(self.head)
 
 
 class Input(NamedTuple):

@@ -1,6 +1,6 @@
 """Members of archives, as in `zip://MEMBER::ARCHIVE`. The archive may itself be at a URL.
 
-fsspec reads them. It cannot replace a member of a zip file, so `rewrite_zip` writes the whole archive anew.
+A member of a zip file cannot be replaced, so `rewrite_zip` writes the whole archive anew.
 """
 
 from __future__ import annotations
@@ -8,20 +8,17 @@ from __future__ import annotations
 import errno
 import functools
 import io
-import os
 import shutil
-import tempfile
 import threading
 import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import IO, Any, BinaryIO, NoReturn
-
-import fsspec
+from typing import IO, BinaryIO, NoReturn
 
 from tbbridge.errors import UsageError
-from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, as_os_errors
-from tbbridge.storage.compression import MAGIC_SIZE, compression_of
-from tbbridge.storage.locations import identity, is_url, redact, split_archive
+from tbbridge.storage.backend import COPY_SIZE, Backend, OnError, PathInfo, Walk, as_os_errors
+from tbbridge.storage.compression import OPENED_ARCHIVES
+from tbbridge.storage.locations import identity, join, redact, split_archive
+from tbbridge.storage.members import TarMembers, ZipMembers, plain_name, zip_name
 from tbbridge.storage.remote import Connection, RemoteBackend, connect
 
 BackendFinder = Callable[[str], Backend]
@@ -48,13 +45,19 @@ class ArchiveBackend(RemoteBackend):
         if archive is None:
             raise FileNotFoundError(errno.ENOENT, "no such file or folder")
         with _OPENING:
-            return _open_archive(self._scheme, archive, self._backend_for, os.getpid())
+            return _open_archive(self._scheme, archive, self._backend_for)
 
     def _path(self, location: str) -> str:
-        return _member(location) if self._scheme == "zip" else super()._path(location)
+        return _member(location) if self._scheme in OPENED_ARCHIVES else super()._path(location)
 
-    def _ls(self, fs: Any, path: str) -> Any:
-        return _listings(self._connection).get(path.strip("/"), [])
+    def walk(self, folder: str, on_error: OnError) -> Walk:
+        with self._calling(folder) as (members, top):
+            faults = members.faults if self._scheme in OPENED_ARCHIVES else {}
+        archive = split_archive(folder)[1]
+        for path, fault in faults.items():
+            if not path or not top or path.startswith(f"{top}/"):
+                on_error(join(f"{self._scheme}://::{archive}", path) if path else archive, OSError(errno.EIO, fault))
+        yield from super().walk(folder, on_error)
 
     def _fetch(self, read: Callable[[], bytes]) -> bytes:
         return read()  # after a wrong checksum, a second read may skip the check
@@ -73,7 +76,7 @@ class ArchiveBackend(RemoteBackend):
                 old = self._connection.fs.zip
                 new.comment = old.comment
                 for info in old.infolist():
-                    if info.filename not in dropped:
+                    if zip_name(info) not in dropped:
                         _add(new, _header_like(info), old.open(info))
             for location, staged in added.items():
                 # Dated 1980, so that the same input gives the same bytes.
@@ -85,50 +88,21 @@ class ArchiveBackend(RemoteBackend):
 
 
 def close_archives() -> None:
-    """Close each archive once its last reader is done. Windows cannot replace or remove an open file."""
+    """Forget the archives that were read. Each temporary copy goes once its last reader is done."""
     _open_archive.cache_clear()
-    _listings.cache_clear()
 
 
 @functools.lru_cache(maxsize=8)
-def _open_archive(scheme: str, archive: PathInfo, backend_for: BackendFinder, process: int) -> Connection:
+def _open_archive(scheme: str, archive: PathInfo, backend_for: BackendFinder) -> Connection:
     """An archive's index is read once, so each version of it gets a connection of its own."""
-    holder = backend_for(archive.location)
-    if scheme != "zip":
-        # fsspec tells the compression from the name, and does not know `.tgz`.
-        compression = compression_of(holder.read_at(archive.location, 0, MAGIC_SIZE))
-        return connect(f"{scheme}://::{archive.location}", scheme, tar={"compression": compression})
-    stream: IO[bytes] | io.RawIOBase = holder.open(archive.location)
-    if is_url(archive.location):
-        # One long transfer is far quicker than a request for each member.
-        with stream as download:
-            stream = tempfile.TemporaryFile()  # noqa: SIM115
-            shutil.copyfileobj(download, stream, COPY_SIZE)
-    fs = fsspec.filesystem("zip", fo=stream)
-    # fsspec finds a member only as the archiver spelled it, so give each its plain name.
-    for info in fs.zip.infolist():
-        info.filename = _plain(info.filename) + "/" * info.filename.endswith(("/", "\\"))
-        fs.zip.NameToInfo[info.filename] = info
-    fs.exists("")  # builds the index before threads share it
-    return Connection(fs, is_thread_safe=True)
-
-
-@functools.lru_cache(maxsize=1)
-def _listings(connection: Connection) -> dict[str, list[Any]]:
-    """What each folder holds. fsspec's `ls` goes through the whole archive for each folder."""
-    listings: dict[str, list[Any]] = {}
-    for path, info in connection.fs.find("", withdirs=True, detail=True).items():
-        listings.setdefault(path.strip("/").rpartition("/")[0], []).append(info)
-    return listings
-
-
-def _plain(name: str) -> str:
-    """`a/b` for the `./a/b`, `/a/b` and `a\\b` that archivers write."""
-    return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", "."))
+    if scheme not in OPENED_ARCHIVES:
+        return connect(f"{scheme}://::{archive.location}", scheme)
+    members = ZipMembers if scheme == "zip" else TarMembers
+    return Connection(members(archive, backend_for(archive.location)), is_thread_safe=True)
 
 
 def _member(location: str) -> str:
-    return _plain(split_archive(location)[0].removeprefix("zip://"))
+    return plain_name(split_archive(location)[0].partition("://")[2])
 
 
 def _header_like(info: zipfile.ZipInfo) -> zipfile.ZipInfo:

@@ -17,7 +17,16 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
 from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream, WithheldError, overlapped, skip
 from tbbridge.storage.local import LocalBackend
-from tbbridge.storage.locations import STANDARD_STREAM, base_name, is_searched, is_url, is_web, redact, split_archive
+from tbbridge.storage.locations import (
+    COPY_PREFIX,
+    STANDARD_STREAM,
+    base_name,
+    is_searched,
+    is_url,
+    is_web,
+    redact,
+    split_archive,
+)
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 _REMOTE_HEAD_SIZE = 1 << 16
@@ -46,7 +55,7 @@ def backend_for(location: str) -> Backend:
 
 
 def release(location: str) -> None:
-    """Close the local archive that `location` is in, if any. The copy of an archive at a URL is kept."""
+    """Forget the local archive that `location` is in, if any. The copy of an archive at a URL is kept."""
     archive = split_archive(location)[1]
     if is_url(archive):
         release(archive)
@@ -253,10 +262,11 @@ def walk(root: str, reporter: Reporter) -> Iterator[Folder]:
 
     def on_error(location: str, error: OSError) -> None:
         if isinstance(error, FileNotFoundError):
-            reporter.notify(NoticeKind.PASSED_OVER, "a link to nothing", path=redact(location))
+            where = " in the archive" if is_url(root) and split_archive(root)[1] else ""
+            reporter.notify(NoticeKind.PASSED_OVER, f"a link to nothing{where}", path=redact(location))
         elif isinstance(error, IsADirectoryError):
             reporter.notify(
-                NoticeKind.PASSED_OVER, "a link to a folder; at a URL it is not followed", path=redact(location)
+                NoticeKind.PASSED_OVER, "a link to a folder, which only a local search follows", path=redact(location)
             )
         else:
             reporter.notify(NoticeKind.UNREADABLE, f"cannot read: {reason(error)}", path=redact(location))
@@ -274,17 +284,17 @@ def spool(location: str) -> Iterator[File]:
     with contextlib.ExitStack() as stack:
         with reading(label):
             stream = sys.stdin.buffer if location == STANDARD_STREAM else stack.enter_context(open(location, "rb"))
-        path = stack.enter_context(_temporary_copy(stream, label))
+        path = stack.enter_context(_temporary_copy(stream, label, os.path.basename(label)))
         yield File(path, os.path.getsize(path), label)
 
 
 @contextlib.contextmanager
-def _temporary_copy(stream: BinaryIO, label: str) -> Iterator[str]:
+def _temporary_copy(stream: BinaryIO, label: str, name: str = "copy") -> Iterator[str]:
     import shutil
     import tempfile
 
-    with tempfile.TemporaryDirectory(prefix="tbbridge-") as folder:
-        path = os.path.join(folder, "copy")
+    with tempfile.TemporaryDirectory(prefix=COPY_PREFIX) as folder:
+        path = os.path.join(folder, name)
         try:
             with open(path, "wb") as copy:
                 shutil.copyfileobj(stream, copy, COPY_SIZE)

@@ -10,6 +10,8 @@ STANDARD_STREAM = "-"
 PRIVATE_PREFIX = ".tbbridge"
 STAGING_PREFIX = f"{PRIVATE_PREFIX}-staging-"
 UNDO_FOLDER = f"{PRIVATE_PREFIX}-undo"
+#: Starts the name of the temporary folder that holds a copy of a pipe.
+COPY_PREFIX = "tbbridge-copy-"
 #: Is in a staging folder while its files are moved into place.
 SWAP_LIST = "swap.json"
 # Git and Jupyter keep copies of logs under other names; the rest hold installed code.
@@ -22,11 +24,18 @@ _CHAIN = re.compile(rf"((?:{_ARCHIVES})://.*?)::(?=[\w+.-]+://|\w*cache::|(?!.*:
 # A password may hold slashes, as secret keys do. Archives and memory have no host, so there `@` is part of a name.
 _USER_INFO = re.compile(r"(?<=://)(?<!\bzip://)(?<!\btar://)(?<!memory://)([^/\s]*|[^/\s:\[]+:(?!\d+/)\S*?)@")
 _QUERY = re.compile(r"(https?://[^\s?'\"]*|://[^\s?'\"]*(?=\?[\w.-]+=))\?([^\s'\"]*)")
+_FOLDER_OF_COPY = re.compile(rf"(?<=::)(?:\w:)?[^:]*{COPY_PREFIX}\w+[/\\]")
 _SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY|_KEY_ID)\Z")
 
 
 def is_url(location: str) -> bool:
     return "://" in location and _URL.match(location) is not None
+
+
+def is_remote(location: str) -> bool:
+    """Whether `location` is at a URL, and not just in an archive on this machine."""
+    archive = is_url(location) and split_archive(location)[1]
+    return is_remote(archive) if archive else is_url(location)
 
 
 def is_web(location: str) -> bool:
@@ -51,8 +60,8 @@ def normalise(location: str) -> str:
 
 
 def redact(text: str) -> str:
-    """`text` with the user, password and query taken out of every URL in it."""
-    return _QUERY.sub(r"\1", _USER_INFO.sub("", text)) if "://" in text else text
+    """`text` with the user, password and query taken out of every URL in it, and the folder of a piped archive."""
+    return _QUERY.sub(r"\1", _USER_INFO.sub("", _FOLDER_OF_COPY.sub("", text))) if "://" in text else text
 
 
 def without_secrets(message: str, location: str) -> str:

@@ -130,13 +130,10 @@ class RemoteBackend:
     def list(self, folder: str) -> Sequence[PathInfo]:
         try:
             with self._calling(folder) as (fs, path):
-                found = {_below(path, info["name"]).rstrip("/"): info for info in self._ls(fs, path)}
+                found = {_below(path, info["name"]).rstrip("/"): info for info in fs.ls(path, detail=True)}
         except (FileNotFoundError, NotADirectoryError):
             return []
         return [_info(join(folder, name), found[name]) for name in sorted(found) if name not in ("", ".", "..")]
-
-    def _ls(self, fs: Any, path: str) -> Any:
-        return fs.ls(path, detail=True)
 
     def _find(self, folder: str) -> dict[str, Any]:
         """The client's details of each file below `folder`, by relative path."""
@@ -252,8 +249,6 @@ def _below(folder: str, path: str) -> str:
 
 
 def _version(info: Mapping[str, Any]) -> str:
-    if "CRC" in info:  # a member of a zip archive
-        return f"{info['CRC']:08x}"
     return next((str(info[field]) for field in _VERSION_FIELDS if info.get(field)), "")
 
 

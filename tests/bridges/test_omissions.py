@@ -138,7 +138,7 @@ def test_without_verify_a_search_notes_only_archives_and_dangling_links():
     link, archive = report.notices
     assert report.not_carried is None
     assert link.path == "runs/latest"
-    assert list(tbbridge.read(archive.message.split()[-1])) == ["."]
+    assert list(tbbridge.read(archive.names[0])) == ["."]
 
 
 def test_the_command_lists_under_quiet_and_gives_every_name_on_request():

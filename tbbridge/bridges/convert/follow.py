@@ -133,8 +133,11 @@ def _open_feed(request: Request, context: Context, report: Report, cleanup: cont
     entry = None if others or storage.is_url(location) else storage.stat(location)
     if followable and entry and not entry.is_folder:
         file = File(location, entry.size, location)
-        chosen, _ = recognise(Probe(file, named=True), candidates, context.reporter)
-        if not file.is_compressed and (chosen is followable or not entry.size or len(candidates) == 1):
+        probe = Probe(file, named=True)
+        chosen, _ = recognise(probe, candidates, context.reporter)
+        if not (file.is_compressed or probe.archive) and (
+            chosen is followable or not entry.size or len(candidates) == 1
+        ):
             stream = cleanup.enter_context(contextlib.closing(GrowingFile(location)))
             return _StreamFeed(request, context, report, followable, file, stream)
     return _RereadingFeed(request, report)

@@ -71,7 +71,10 @@ def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> l
 def _editable_in(locations: Sequence[str], reporter: Reporter) -> list[Found]:
     """A stray file among those that a shell's `*` brought does not stop the edit."""
     with contextlib.ExitStack() as cleanup:
-        found = [(path, each) for path in locations for each in discover(path, (), reporter, cleanup).found]
+        discoveries = {path: discover(path, (), reporter, cleanup) for path in locations}
+    if archives := [path for path, discovery in discoveries.items() if discovery.inside]:
+        raise TbbridgeError(f"{listed(archives)}: an archive cannot be edited in place; unpack it, or {_USE_CONVERT}")
+    found = [(path, each) for path, discovery in discoveries.items() for each in discovery.found]
     editable = [each for _, each in found if each.input.files and formats.get(each.format).can_edit]
     for location, name in dict.fromkeys((path, each.format) for path, each in found):
         if formats.get(name).can_edit:

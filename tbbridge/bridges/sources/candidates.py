@@ -75,7 +75,7 @@ class Candidate:
         if not self.format.is_event_log:
             return any(len(series) > 1 for run in self.sample.runs for series in run.series.values())
         sample = sample_of(self.format, self.found.input, HEAD_SIZE)
-        if not (sample.has_points or sample.is_whole or storage.is_url(self.found.input.location)):
+        if not (sample.has_points or sample.is_whole or storage.is_remote(self.found.input.location)):
             sample = sample_of(self.format, self.found.input, _LARGEST_EMPTY)
         return sample.has_points or not sample.is_whole
 

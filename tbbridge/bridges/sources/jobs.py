@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -136,12 +137,14 @@ def plan_jobs(
     shared = common_parent(
         [found.folder for source, found in zip(sources, discoveries, strict=True) if _has_path(source, found)]
     )
+    stand_for = Counter(map(_unpacked_place, discoveries))
     together: dict[object, list[Part]] = {}
     seen: set[tuple[str | None, str, tuple[str, ...]]] = set()
     for source, discovery in zip(sources, discoveries, strict=True):
         depth = len(shared if _has_path(source, discovery) else segments(discovery.folder))
         for found in discovery.found:
-            part = _named(found, source, depth, alone=len(sources) == 1)
+            path = _path_of(found, discovery, stand_for)[depth:]
+            part = _named(found, source, path, alone=len(sources) == 1)
             if len(sources) > 1:
                 # A file that an earlier source brought under the same name is read once.
                 keys = {(source.name, found.format, segments(file.location)): file for file in found.input.files}
@@ -200,8 +203,23 @@ def common_parent(folders: Sequence[str]) -> tuple[str, ...]:
     return tuple(names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels))
 
 
-def _named(found: Found, source: Source, depth: int, *, alone: bool) -> Part:
-    path = [name for name in segments(found.input.location)[depth:] if name != "."]
+def _unpacked_place(discovery: Discovery) -> tuple[str, ...]:
+    """The `segments` of a source's folder. For `runs.tar.gz`, that is `runs`."""
+    place = segments(discovery.folder)
+    return (*place[:-1], without_suffix(File("", 0, place[-1]).name)) if discovery.inside else place
+
+
+def _path_of(found: Found, discovery: Discovery, stand_for: Counter[tuple[str, ...]]) -> tuple[str, ...]:
+    """The `segments` of an input, as if unpacked. An archive keeps its suffix where two sources `stand_for` a place."""
+    path = segments(found.input.location)
+    if discovery.inside is None:
+        return path
+    place = _unpacked_place(discovery)
+    return (*(place if stand_for[place] == 1 else segments(discovery.folder)), *path[len(segments(discovery.inside)) :])
+
+
+def _named(found: Found, source: Source, names: Sequence[str], *, alone: bool) -> Part:
+    path = [name for name in names if name != "."]
     if not found.input.is_folder and path:
         file_name = found.input.files[0].name
         path[-1] = file_name if found.keeps_suffix else without_suffix(file_name)

@@ -20,6 +20,7 @@ _NEVER_LOGS = frozenset(
     "pdf pdopt pdparams pickle pkl png pt pth py pyc safetensors so svg tar tflite tif tiff wav webp zip".split()
 )
 _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
+_ZIPPED_CHECKPOINT = re.compile(r"(?i)\.(?:pt|pth|ckpt|keras)(?:\.tar)?\Z")
 # Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
 _SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
 
@@ -40,6 +41,11 @@ class Found(NamedTuple):
 
 def without_suffix(file_name: str) -> str:
     return _SUFFIX.sub("", file_name)
+
+
+def is_named_like_checkpoint(name: str) -> bool:
+    """PyTorch's examples call theirs `model.pth.tar`, though it is no tar."""
+    return _ZIPPED_CHECKPOINT.search(name) is not None
 
 
 def worth_opening(name: str, is_looked_for: Callable[[str], bool]) -> bool:
@@ -66,11 +72,19 @@ def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) ->
             fault = f"{type(error).__name__}: {reason(error)}"
             formats.warn_once(reporter, f"the {candidate.name} format fails to look at files and is skipped: {fault}")
             continue
+        if Match.NO < match < Match.CERTAIN and probe.archive and not _is_named_for(candidate, probe.name):
+            continue  # the members of a tar or a stored zip show through, and pass for text or damaged records
         if match > best_match:
             best, best_match = candidate, match
         if match >= Match.CERTAIN:
             break
     return best, best_match
+
+
+def _is_named_for(candidate: Format, name: str) -> bool:
+    """Whether an archive called `name` may be the format's own kind of file, as `.npz` is and `.csv` is not."""
+    suffix = name.rpartition(".")[2].lower()
+    return candidate.looks_for(name) or (suffix in _NEVER_LOGS and f".{suffix}" in candidate.suffixes)
 
 
 def stand_in(probe: Probe) -> Notice | None:
@@ -84,7 +98,3 @@ def stand_in(probe: Probe) -> Notice | None:
         message = "is an AppleDouble file, in which macOS keeps another file's attributes; it holds no log"
         return Notice(NoticeKind.PASSED_OVER, message, probe.file.label)
     return None
-
-
-def archive_scheme(probe: Probe) -> str | None:
-    return "zip" if probe.head.startswith(b"PK\3\4") else "tar" if probe.head[257:262] == b"ustar" else None

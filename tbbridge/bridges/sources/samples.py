@@ -55,7 +55,7 @@ def sample_of(reader: Format, source: Input, size: int) -> Sample:
         share = max(size // len(files), 1 << 12)
         files = tuple(_FileStart(*file._replace(size=share)) for file in files)
     elif not is_whole:
-        if total > (_LARGEST_WHOLE_AT_URL if storage.is_url(source.location) else _LARGEST_WHOLE):
+        if total > (_LARGEST_WHOLE_AT_URL if storage.is_remote(source.location) else _LARGEST_WHOLE):
             return Sample([], False)
         is_whole = True
     try:

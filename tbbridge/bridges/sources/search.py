@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.archives import folder_in
 from tbbridge.bridges.sources.datasets import data_sets
-from tbbridge.bridges.sources.recognise import Found, archive_scheme, recognise, stand_in, worth_opening
+from tbbridge.bridges.sources.recognise import Found, recognise, stand_in, worth_opening
 from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.bridges.sources.unread import SearchScope, Unread
 from tbbridge.errors import SourceError
@@ -32,10 +33,14 @@ _PROJECT_FILE = re.compile(
 
 
 class Discovery(NamedTuple):
-    """What one source holds. `folder` is the source itself, or the folder of a source that is a file."""
+    """What one source holds. `folder` is the source itself, or the folder of a source that is a file.
+
+    Of an archive, `inside` is the URL that was searched in place of `folder`.
+    """
 
     folder: str
     found: list[Found]
+    inside: str | None = None
 
 
 def discover(
@@ -61,7 +66,12 @@ def discover(
     file = open_source(location, cleanup)
     if file is None:
         return Discovery(location, search.in_folder(location, scope or SearchScope()))
-    return Discovery(storage.parent(file.location), search.in_file(file))
+    probe = Probe(file, named=True)
+    if probe.archive and not search.is_claimed(probe):
+        cleanup.callback(release, f"{probe.archive}://::{file.location}")
+        inside = folder_in(file, probe.archive)
+        return Discovery(file.location, search.in_folder(inside, scope or SearchScope()), inside)
+    return Discovery(storage.parent(file.location), search.in_file(probe))
 
 
 def is_pipe(location: str) -> bool:
@@ -117,8 +127,11 @@ class _Search:
         implied = recognise(probe, self._implied, self._reporter)
         return implied if implied[0] and surest[1] in (Match.POSSIBLE, Match.LIKELY) else surest
 
-    def in_file(self, file: File) -> list[Found]:
-        probe = Probe(file, named=True)
+    def is_claimed(self, probe: Probe) -> bool:
+        return self._recognise(probe)[0] is not None
+
+    def in_file(self, probe: Probe) -> list[Found]:
+        file = probe.file
         if notice := stand_in(probe):
             # One of many that a shell's `*` brought must not stop the others.
             self._reporter.add(notice)
@@ -126,8 +139,6 @@ class _Search:
         chosen, _ = self._recognise(probe)
         if len(self._from_formats) == 1:
             chosen = formats.get(self._from_formats[0])
-        if chosen is None and (scheme := archive_scheme(probe)):
-            raise SourceError(f"{file.label}: is an archive; to read what is in it, give {scheme}://::{file.label}")
         if chosen is None:
             raise SourceError(
                 f"{file.label}: not in a format that tbbridge knows; if it is a log, name its format with --from"
@@ -199,6 +210,8 @@ class _Search:
                 continue
             if chosen:
                 seen.recognised.setdefault(chosen.name, []).append(file)
+            elif probe.archive:
+                unread.saw_archive(file)
             if notice:
                 seen.stand_ins[file.location] = notice
             if match is Match.OURS:

@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
 def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice:
     """In a folder of logs without event logs, whatever has a point is a run. Elsewhere it must look like a training."""
-    is_remote = any(storage.is_url(each.input.location) for each in found)
+    is_remote = any(storage.is_remote(each.input.location) for each in found)
     size = HEAD_SIZE if is_remote else min(max(_ALL_SAMPLES // len(found), HEAD_SIZE), _LARGEST_SAMPLE)
     everything = [Candidate(each, size) for each in found]
     records = [record for record in everything if record.found.input.files]

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tbbridge import storage
+from tbbridge.bridges.sources.recognise import is_named_like_checkpoint
+from tbbridge.formats.inputs import TAR_SUFFIXES
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
 from tbbridge.wording import counted, listed
 
-# By name, since checkpoints are zip files too. Each suffix has the scheme that opens it, if one does.
-_ARCHIVE_SCHEMES = {"zip": "zip", "tar": "tar", "tgz": "tar", "tbz2": "tar", "txz": "tar", "7z": "", "rar": ""}
+# By name, since checkpoints, wheels and documents are zip files too.
+_OPENED, _NOT_OPENED = (".zip", *TAR_SUFFIXES), (".7z", ".rar")
+_LOG_SUFFIXES = (".log", ".txt", ".out", ".err", ".csv", ".tsv", ".json", ".jsonl")
 
 
 class SearchScope(NamedTuple):
@@ -36,6 +39,12 @@ class Unread:
         self._root, self._scope, self._reporter = root, scope, reporter
         #: The locations of which the user has been told.
         self.named: set[str] = set()
+        self._misnamed_archives: set[str] = set()
+
+    def saw_archive(self, file: File) -> None:
+        """Note that `file` is an archive by its content, which matters if its name promises a log."""
+        if file.name.lower().endswith(_LOG_SUFFIXES) or "tfevents" in file.name:
+            self._misnamed_archives.add(file.location)
 
     def say(self, noun: str, locations: Sequence[str], why: str, kind: NoticeKind = NoticeKind.PASSED_OVER) -> None:
         self.named.update(locations)
@@ -45,13 +54,17 @@ class Unread:
 
     def say_rest(self, files: Sequence[File], skipped_folders: Sequence[str], from_formats: Sequence[str]) -> None:
         """Name the archives among the `files` that no format took and, in an exhaustive search, all else."""
-        schemes = {file.location: _ARCHIVE_SCHEMES.get(file.name.rpartition(".")[2].lower()) for file in files}
-        if archives := self._of_concern(location for location, scheme in schemes.items() if scheme is not None):
-            scheme = schemes[archives[0]]
-            way = f"give it as {scheme}://::{storage.redact(archives[0])}" if scheme else "unpack it"
-            self.say("archive", archives, f"to read the logs in one, {way}")
+        names = {file.location: file.name.lower() for file in files if not is_named_like_checkpoint(file.name)}
+        closed = [location for location, name in names.items() if name.endswith(_NOT_OPENED)]
+        opened = [
+            location
+            for location, name in names.items()
+            if name.endswith(_OPENED) or (location in self._misnamed_archives and not name.endswith(_NOT_OPENED))
+        ]
+        self.say("archive", opened, "a search does not open archives; to read one, give it as a source")
+        self.say("archive", closed, "tbbridge opens only zip and tar; to read one, unpack it")
         if self._scope.exhaustive:
-            others = [location for location, scheme in schemes.items() if scheme is None]
+            others = [file.location for file in files if file.location not in self.named]
             self.say("file", others, f"not recognised as {' or '.join(from_formats) or 'logs'}")
             self.say("folder", skipped_folders, "a search does not enter folders of such names")
 

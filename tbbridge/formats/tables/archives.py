@@ -40,7 +40,7 @@ def check_expansion(unpacked_size: int, stored_size: int, label: str) -> None:
 def check_worth_fetching(source: Input) -> None:
     """Refuse a large remote file that only a search turned up: it is most likely a checkpoint."""
     (file,) = source.files
-    if not source.named and storage.is_url(file.location) and file.size > _LARGEST_UNASKED_DOWNLOAD:
+    if not source.named and storage.is_remote(file.location) and file.size > _LARGEST_UNASKED_DOWNLOAD:
         raise NoCurvesError(f"{file.label}: is too large to fetch on a guess; to read it, give its own URL")
 
 

@@ -2,7 +2,6 @@ import bz2
 import gzip
 import lzma
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -205,14 +204,6 @@ def test_two_kinds_of_event_log_in_one_folder_are_refused_before_any_work():
     tbbridge.convert("runs/z", "runs/z", to_format="visualdl")
     with pytest.raises(SourceError, match="--from tfevents or --from visualdl"):
         next(tbbridge.iter_runs("runs"))
-
-
-@pytest.mark.parametrize("kind", ["zip", "gztar"])
-def test_an_archive_is_answered_with_the_url_that_reads_it(kind):
-    event_log("runs/a")
-    with pytest.raises(SourceError, match="is an archive") as caught:
-        read(os.path.basename(shutil.make_archive("runs", kind, "runs")))
-    assert list(read(str(caught.value).split()[-1])) == ["a"]
 
 
 def test_an_option_of_one_format_settles_a_doubtful_file():
