@@ -212,6 +212,7 @@ _LOG_NAMES = Words(
     "*log *logs logging logger logfile out output err stdout stderr console nohup slurm history progress training"
     " monitor wandb"
 )
+_SERIAL = re.compile(r"(?<![a-z])(?=[a-f]*\d)[0-9a-f]{8,}|\d\d+|(?<![A-Za-z])\d")
 
 # ---- Looking words up ----
 
@@ -322,4 +323,9 @@ def is_named_like_log(file_name: str) -> bool:
 
 def is_named_for_curves(file_name: str) -> bool:
     """Whether the name is a log's, as `nohup.out` is, or a metric's, as `val_loss.txt` is."""
-    return is_named_like_log(file_name) or mentions_metric(file_name)
+    return is_named_like_log(file_name) or mentions_metric(without_serials(file_name))
+
+
+def without_serials(file_name: str) -> str:
+    """The name with `#` for its numbers and hashes, in which `acc` is no word. `top1` and `f1` keep their digit."""
+    return _SERIAL.sub("#", file_name)

@@ -12,6 +12,8 @@ from tbbridge import Reporter
 from tbbridge.storage import File
 from tests.bridges.trees import event_log, messages, text_log
 
+BOXES = "".join(f"{i % 3} 0.{i}1 0.{i}2 0.1{i} 0.2{i}\n" for i in range(1, 9))
+
 
 def losses(seed, size=8):
     numbers = random.Random(seed)
@@ -152,7 +154,7 @@ def test_edits_see_only_the_event_logs():
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("labels/7.txt", "".join(f"{i % 3} 0.{i}1 0.{i}2 0.1{i} 0.2{i}\n" for i in range(1, 9))),
+        *((name, BOXES) for name in ("boxes/7.txt", "boxes/cat.rf.90ca2fd2716d6acc.txt", "labels/val/map_7.txt")),
         (
             "db/LOG",
             "2024/01/02-10:00:00.1 7f01 RocksDB version: 6.2\n"

@@ -9,7 +9,7 @@ import re
 
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.encoding import head_text
-from tbbridge.formats.conventions.words import CLOCKS, phase_named
+from tbbridge.formats.conventions.words import CLOCKS, phase_named, without_serials
 from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
 from tbbridge.formats.tables.parse import layout
 from tbbridge.formats.tables.parse.layout import BLANKS, NUMBER, WORD, TextLayout
@@ -120,7 +120,7 @@ def _is_history(found: TextLayout, name: str, text: str) -> bool:
         keys = {headings.key(column) for column in found.header}
         is_long = keys & set(headings.TAGS) and keys & set(headings.VALUES) and keys & set(CLOCKS)
         return bool(headings.speak_of_training(found.header) or is_long or "t_start" in text[:200])
-    if headings.is_metric(name):
+    if headings.is_metric(without_serials(name)):
         return True
     firsts = [row.cells[0] for row in found.rows]
     if found.width < 2 or not all(map(numbers.is_plain, firsts)):
