@@ -7,6 +7,7 @@
     schema.py                   protobuf classes, for whatever the compiled scan does not decode
     writing.py, time_order.py   curves into records
     editing/                    records into edited records
+    leveldb.py                  the other framing, in blocks, which W&B and SwanLab use without the rest
 
 A format subclasses `RecordFormat`, `Framing`, `Scanner` and `ValueEditor`, and has a module that is a `PayloadDecoder`.
 Importing protobuf takes longer than reading a small run, so that module, messages.py and schema.py load only if needed.

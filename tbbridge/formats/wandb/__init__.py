@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from tbbridge.formats.base import Format
 from tbbridge.formats.conventions.options import STEP
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
-from tbbridge.formats.wandb.framing import MAGIC
+from tbbridge.formats.records.leveldb import WANDB
 from tbbridge.model import Run
 from tbbridge.options import Option
 from tbbridge.storage import File
@@ -25,7 +25,7 @@ class WandbFormat(Format):
     read_options = (STEP, WANDB_NAMES)
 
     def recognise(self, probe: Probe) -> Match:
-        if probe.head.startswith(MAGIC):
+        if probe.head.startswith(WANDB.magic):
             return Match.CERTAIN
         return Match.BY_NAME if probe.name.endswith(_SUFFIX) else Match.NO
 

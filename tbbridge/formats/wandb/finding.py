@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from tbbridge import storage
 from tbbridge.errors import SourceError
-from tbbridge.formats.wandb.framing import intact_records
+from tbbridge.formats.records.leveldb import WANDB, intact_records
 from tbbridge.formats.wandb.messages import Record
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -68,7 +68,7 @@ def _sync_records(file: File, *, is_likely: bool) -> Iterator[Any]:
     """The records that name synced folders and saved files. Faults are left for the reading to report."""
     size = 0
     with contextlib.suppress(SourceError):
-        for data in intact_records(file, Reporter()):
+        for data in intact_records(file, WANDB, Reporter()):
             size += len(data)
             if size > _MOST_BYTES_BEFORE_SYNC and not is_likely:
                 return

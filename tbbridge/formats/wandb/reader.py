@@ -9,8 +9,8 @@ from google.protobuf.message import DecodeError
 
 from tbbridge.formats.conventions.settings import KeyPath, as_hparam, leaves_of
 from tbbridge.formats.inputs import Context
+from tbbridge.formats.records.leveldb import WANDB, intact_records
 from tbbridge.formats.wandb.axes import Definitions, place_curves
-from tbbridge.formats.wandb.framing import intact_records
 from tbbridge.formats.wandb.history import History
 from tbbridge.formats.wandb.messages import Record, path_of, value_of
 from tbbridge.formats.wandb.synced import join_event_files, tensorboard_steps
@@ -54,7 +54,7 @@ class _Records:
         self._config = Config()
         self._nameless: dict[str, None] = {}
         unreadable = 0
-        for data in intact_records(file, reporter):
+        for data in intact_records(file, WANDB, reporter):
             try:
                 self._add(Record.FromString(data), len(data))
             except _UNREADABLE:

@@ -1,4 +1,4 @@
-"""The records of a .wandb file, which is a LevelDB log with a header of its own and zlib's CRC-32.
+"""The records of W&B's and SwanLab's files, which are LevelDB logs with a header of their own and zlib's CRC-32.
 
 The file is cut into blocks of 32 KiB. A record that does not fit in the rest of a block goes on in the next.
 """
@@ -9,17 +9,27 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tbbridge.errors import SourceError
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, counted
 
-#: The start of a file. A version byte follows.
-MAGIC = b":W&B\xe1\xbe"
+
+class Signature(NamedTuple):
+    """How the files of one `program` start: six bytes of `magic`, then a byte for the version."""
+
+    program: str
+    magic: bytes
+    newest_version: int
+
+
+WANDB = Signature("W&B", b":W&B\xe1\xbe", 1)  # version 1 holds typed values
+SWANLAB = Signature("SwanLab", b":SWL\xd6\xe1", 2)  # version 2 holds protobuf in place of JSON
+
 _BLOCK_SIZE = 1 << 15
-_FILE_HEADER_SIZE = len(MAGIC) + 1
-_VERSIONS = (b"", b"\0", b"\1")  # version 1 holds typed values; a file cut before this byte has no version
+_FILE_HEADER_SIZE = 7
 _HEADER = struct.Struct("<IHB")  # checksum of the next two, length, kind
 _WHOLE, _FIRST, _MIDDLE, _LAST = 1, 2, 3, 4
 _SEEDS = {kind: zlib.crc32(bytes([kind])) for kind in (_WHOLE, _FIRST, _MIDDLE, _LAST)}
@@ -44,7 +54,7 @@ def _next_intact(block: bytes, start: int) -> int:
     return len(block)
 
 
-def intact_records(file: File, reporter: Reporter) -> Iterator[bytes]:
+def intact_records(file: File, signature: Signature, reporter: Reporter) -> Iterator[bytes]:
     """The intact records of a file. The bytes that belong to none are reported."""
     lost: list[tuple[int, int]] = []
     pieces: list[bytes] = []
@@ -54,7 +64,7 @@ def intact_records(file: File, reporter: Reporter) -> Iterator[bytes]:
     with file.open(reporter) as stream:
         while block := stream.read(_BLOCK_SIZE):
             position = 0 if offset else _FILE_HEADER_SIZE
-            if not offset and not _has_sound_header(block, file.label):
+            if not offset and not _has_sound_header(block, signature, file.label):
                 lost.append((0, _FILE_HEADER_SIZE))
             while position + _HEADER.size <= len(block):
                 fragment = _fragment(block, position)
@@ -90,10 +100,11 @@ def intact_records(file: File, reporter: Reporter) -> Iterator[bytes]:
         reporter.notify(NoticeKind.DAMAGED, message, path=file.label, span=lost[0])
 
 
-def _has_sound_header(block: bytes, label: str) -> bool:
-    if block.startswith(MAGIC) and block[len(MAGIC) : _FILE_HEADER_SIZE] not in _VERSIONS:
-        raise SourceError(f"{label}: is in version {block[len(MAGIC)]} of W&B's format, which is too new")
-    return block.startswith(MAGIC[: len(block)])
+def _has_sound_header(block: bytes, signature: Signature, label: str) -> bool:
+    program, magic, newest_version = signature
+    if block.startswith(magic) and len(block) > len(magic) and block[len(magic)] > newest_version:
+        raise SourceError(f"{label}: is in version {block[len(magic)]} of {program}'s format, which is too new")
+    return block.startswith(magic[: len(block)])
 
 
 def _runs_off_the_end(block: bytes, start: int) -> bool:
