@@ -1,0 +1,145 @@
+"""Histories that a script saved with NumPy, pickle or MATLAB. Most such files hold models or data instead."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from tbbridge import storage
+from tbbridge.formats.base import Format
+from tbbridge.formats.conventions.options import TABLE_OPTIONS
+from tbbridge.formats.inputs import Context, Input, Match, Probe
+from tbbridge.model import Run
+from tbbridge.notices import Reporter
+from tbbridge.storage import File
+
+if TYPE_CHECKING:
+    from tbbridge.formats.histories.saved import Glimpse, Saved
+
+
+class HistoryFormat(Format):
+    """A file of saved values, which a search judges by its name and a glimpse of its start."""
+
+    is_binary = True
+    read_options = TABLE_OPTIONS
+    endings: tuple[str, ...]
+    signature: re.Pattern[bytes]
+
+    def glimpse(self, head: bytes) -> Glimpse | None:
+        """None if the file is not in this format after all."""
+        raise NotImplementedError
+
+    def load(self, file: File, reporter: Reporter) -> Saved:
+        """Raises ValueError with what is wrong with the file."""
+        raise NotImplementedError
+
+    def looks_for(self, name: str) -> bool:
+        if not name.lower().endswith(self.endings):
+            return False
+        from tbbridge.formats.histories import names
+
+        return not names.is_data(name)
+
+    def recognise(self, probe: Probe) -> Match:
+        has_ending = probe.name.lower().endswith(self.endings)
+        if not (has_ending or self.signature.match(probe.head)):
+            return Match.NO
+        from tbbridge.formats.histories import names
+
+        glimpse = self.glimpse(probe.head) if self.signature.match(probe.head) else None
+        if glimpse is None:
+            return Match.BY_NAME if has_ending and (probe.named or names.is_history(probe.name)) else Match.NO
+        return Match.CERTAIN if probe.named or names.is_promising(probe.file, glimpse) else Match.NO
+
+    def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
+        """`vgg_loss.npy` and `vgg_acc.npy` are the run `vgg`. Any file with names of its own is a run by itself."""
+        from tbbridge.formats.histories import names
+
+        alone, together = [], dict[str, list[File]]()
+        for file in recognised:
+            training, tag = names.training_and_tag(file.name)
+            glimpse = self.glimpse(Probe(file).head) if tag else None
+            if glimpse and glimpse.is_nameless:
+                folder = storage.parent(file.location)
+                together.setdefault(storage.join(folder, training) if training else folder, []).append(file)
+            else:
+                alone.append(Input(file.location, (file,)))
+        return alone + [Input(place, tuple(files), is_folder=True) for place, files in together.items()]
+
+    def read(self, source: Input, context: Context) -> Iterator[Run]:
+        from tbbridge.formats.histories.reader import read_history
+
+        return iter(read_history(source, self.load, context))
+
+
+class Npy(HistoryFormat):
+    name = "npy"
+    description = "a history saved with numpy.save"
+    endings = (".npy",)
+    signature = re.compile(rb"\x93NUMPY")
+
+    def glimpse(self, head: bytes) -> Glimpse | None:
+        from tbbridge.formats.histories.numpy_files import glimpse_npy
+
+        return glimpse_npy(head)
+
+    def load(self, file: File, reporter: Reporter) -> Saved:
+        from tbbridge.formats.histories.numpy_files import load_npy
+
+        return load_npy(file, reporter)
+
+
+class Npz(HistoryFormat):
+    name = "npz"
+    description = "a history saved with numpy.savez, and Stable-Baselines3's evaluations"
+    endings = (".npz",)
+    signature = re.compile(rb"(?s)PK\x03\x04.{26}[^\x00]{1,200}?\.npy(?:\x01\x00|\x93NUMPY)")
+
+    def glimpse(self, head: bytes) -> Glimpse | None:
+        from tbbridge.formats.histories.numpy_files import glimpse_npz
+
+        return glimpse_npz(head)
+
+    def load(self, file: File, reporter: Reporter) -> Saved:
+        from tbbridge.formats.histories.numpy_files import load_npz
+
+        return load_npz(file, reporter)
+
+
+class Pickle(HistoryFormat):
+    name = "pickle"
+    description = "pickled dicts and lists of numbers; nothing in the file is run"
+    endings = (".pkl", ".pickle", ".p", ".pk", ".pck", ".pckl")
+    # Protocols 0 and 1 have no mark, and start with a container or a class.
+    signature = re.compile(rb"\x80[\x02-\x05]|\(*(?:\([dl]p\d+\r?\n|[\]}]q[\x00\x01]|c[\w.]+\r?\n\w+\r?\n[pq(])")
+
+    def glimpse(self, head: bytes) -> Glimpse | None:
+        from tbbridge.formats.histories.pickle_files import glimpse_pickle
+
+        return glimpse_pickle(head)
+
+    def load(self, file: File, reporter: Reporter) -> Saved:
+        from tbbridge.formats.histories.pickle_files import load_pickle
+
+        return load_pickle(file, reporter)
+
+
+class Mat(HistoryFormat):
+    name = "mat"
+    description = "a history in a MATLAB file"
+    endings = (".mat",)
+    signature = re.compile(rb"MATLAB \d\.\d MAT-file")
+
+    def glimpse(self, head: bytes) -> Glimpse | None:
+        from tbbridge.formats.histories.matlab_files import glimpse_mat
+
+        return glimpse_mat(head)
+
+    def load(self, file: File, reporter: Reporter) -> Saved:
+        from tbbridge.formats.histories.matlab_files import load_mat
+
+        return load_mat(file, reporter)
+
+
+NPY, NPZ, PICKLE, MAT = Npy(), Npz(), Pickle(), Mat()

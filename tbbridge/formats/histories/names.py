@@ -1,0 +1,112 @@
+"""What the names of files and keys say: whether they are of a history, and of which training and curve."""
+
+from __future__ import annotations
+
+import re
+
+from tbbridge import storage
+from tbbridge.formats.conventions.words import (
+    LEARNING_RATES,
+    Words,
+    counter_word,
+    mentions_metric,
+    phase_named,
+    phase_within,
+    words_of,
+)
+from tbbridge.formats.histories.saved import Glimpse
+from tbbridge.formats.tables.roles import headings
+from tbbridge.storage import File
+from tbbridge.storage.locations import base_name
+
+_HISTORIES = Words("*history *histories hist log logs curve curves progress")
+#: Other metrics are as often kept for each sample, pixel or threshold: `scores`, `depth_map`, `precision`.
+_SURE_METRICS = Words("*loss *losses acc accs *accuracy accuracies reward rewards ppl perplexity elbo *损失* *准确率*")
+_DATA = Words(
+    "weight weights bias biases embedding embeddings emb feature features feat feats label labels target targets"
+    " pred preds prediction predictions logits probs proba tokenizer vocab vocabulary scaler mask masks"
+    " img image images idx index indices ids sample samples confusion roc landscape surface buffer"
+)
+#: The keys of recorded episodes, whose rewards are no curve.
+_TRANSITIONS = Words("obs observation observations actions dones terminals")
+#: Beside a metric, these say which curve it is, and not which training.
+_QUALIFIERS = Words(
+    "all avg average mean std total running per by vs over list lists array arr values vals data record records"
+    " tr te va ts d g gen dis disc generator discriminator actor critic policy value recon reconstruction cls reg"
+    " real fake learning rate rates time times length lengths"
+)
+_SUFFIX = re.compile(r"\.[A-Za-z]+\Z")
+_SAMPLE_NUMBER = re.compile(r"\d{4}")
+# `vgg16_valLoss` has the parts `vgg16`, `val` and `Loss`; `mIoU` and `lr0.1` stay whole.
+_PART = re.compile(r"([-_ ]+|(?<=[a-z\d]{2})(?=[A-Z][a-z]{2})|(?<=[a-z])\.(?=[a-z]))")
+
+
+def is_curve(name: str) -> bool:
+    """Whether a key or the name of a file is enough to take a row of numbers for a training curve."""
+    if _DATA.any_in(name):
+        return False
+    is_over_time = phase_within(name) or _HISTORIES.any_in(name) or any(map(headings.is_counter, words_of(name)))
+    return _SURE_METRICS.any_in(name) or bool(is_over_time and mentions_metric(name))
+
+
+def is_history(name: str) -> bool:
+    # `hist` alone may be a histogram, and `log` a logarithm.
+    words = set(words_of(name)) - (set() if phase_within(name) else {"hist", "log", "curve", "curves"})
+    return is_curve(name) or (any(word in _HISTORIES for word in words) and not _DATA.any_in(name))
+
+
+def is_data(file_name: str) -> bool:
+    """Whether a search need not even open the file: `embeddings.npy`, `000123.npy`."""
+    if _HISTORIES.any_in(file_name) or mentions_metric(file_name):
+        return False
+    return _DATA.any_in(file_name) or not any(map(str.isalpha, stem_of(file_name)[:-2] or "a"))
+
+
+def is_transition(key: str) -> bool:
+    return key.lower() in _TRANSITIONS
+
+
+def title_of(file: File) -> str:
+    """The name that says what a file holds. For `losses/seed0.npy` that is the folder's."""
+    folder, stem = base_name(storage.parent(file.location)), stem_of(file.name)
+    is_curve_folder = is_curve(folder) and not training_and_tag(folder)[0]
+    is_plain = not (is_history(stem) or training_and_tag(stem)[1] or _DATA.any_in(stem) or _SAMPLE_NUMBER.search(stem))
+    return folder if is_curve_folder and is_plain else stem
+
+
+def is_promising(file: File, glimpse: Glimpse) -> bool:
+    """Whether a search should read a file."""
+    if not glimpse.may_hold_curves or any(map(is_transition, glimpse.keys)):
+        return False
+    is_sibling = glimpse.is_nameless and bool(training_and_tag(file.name)[1]) and not _DATA.any_in(file.name)
+    has_keys = any(is_history(key) or headings.is_counter(key) for key in glimpse.keys)
+    return is_sibling or has_keys or is_history(title_of(file))
+
+
+def stem_of(file_name: str) -> str:
+    return _SUFFIX.sub("", file_name)
+
+
+def training_and_tag(file_name: str) -> tuple[str, str]:
+    """`vgg_lr0.1` and `val_loss` for `vgg_val_loss_lr0.1.npy`. The tag is empty if the name has no metric or step."""
+    pieces = ["", *_PART.split(stem_of(file_name))]
+    gaps, parts = pieces[::2], pieces[1::2]
+    # In `loss_lr_0.1` and `loss_epoch_10`, a number makes a setting of the word before it.
+    is_set = [after[:1].isdigit() for after in [*parts[1:], ""]]
+    is_core = [
+        mentions_metric(part) or (_is_axis(part) and not has_value)
+        for part, has_value in zip(parts, is_set, strict=True)
+    ]
+    if not any(is_core):
+        return stem_of(file_name), ""
+    training, tag = "", ""
+    for gap, part, core in zip(gaps, parts, is_core, strict=True):
+        if core or phase_named(part) or part.lower() in _QUALIFIERS or part.lower() in _HISTORIES:
+            tag += gap + part if tag else part
+        else:
+            training += (gap or "_") + part if training else part
+    return training if training.strip(".") else "", tag
+
+
+def _is_axis(part: str) -> bool:
+    return part.isalpha() and len(part) > 1 and (part.lower() in LEARNING_RATES or counter_word(part) is not None)
