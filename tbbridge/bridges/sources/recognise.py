@@ -16,8 +16,9 @@ from tbbridge.storage.locations import PRIVATE_PREFIX
 # A folder search does not open these, since a data set beside the logs can hold millions.
 _NEVER_LOGS = frozenset(
     "c cc cpp css cu cuh go h hpp java js rs sh ts xml "  # noqa: SIM905
-    "bin bmp ckpt distcp flac gif gguf index ipynb joblib jpeg jpg keras mp3 mp4 msgpack nemo npy npz onnx pb "
-    "pdf pdopt pdparams pickle pkl png pt pth py pyc safetensors so svg tar tflite tif tiff wav webp zip".split()
+    "bin bmp ckpt distcp flac gif gguf index ipynb joblib jpeg jpg keras mat mp3 mp4 msgpack nemo npy npz onnx "
+    "p pb pck pckl pdf pdopt pdparams pickle pk pkl png pt pth py pyc safetensors so svg "
+    "tar tflite tif tiff wav webp zip".split()
 )
 _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
 _ZIPPED_CHECKPOINT = re.compile(r"(?i)\.(?:pt|pth|ckpt|keras)(?:\.tar)?\Z")
@@ -51,12 +52,15 @@ def is_named_like_checkpoint(name: str) -> bool:
 def worth_opening(name: str, is_looked_for: Callable[[str], bool]) -> bool:
     if name.startswith(PRIVATE_PREFIX):
         return False
-    # Event files end in a host's name, which can end in anything.
-    if "tfevents" in name or "." not in name:
-        return True
-    if name.rpartition(".")[2].lower() in _NEVER_LOGS:
+    if is_rarely_log(name):
         return is_looked_for(name)
-    return not _TENSORFLOW_CHECKPOINT.search(name)
+    return "tfevents" in name or not _TENSORFLOW_CHECKPOINT.search(name)
+
+
+def is_rarely_log(name: str) -> bool:
+    """Whether a search shows a file only to the formats that look for its name."""
+    # Event files end in a host's name, which can end in anything.
+    return "." in name and "tfevents" not in name and name.rpartition(".")[2].lower() in _NEVER_LOGS
 
 
 def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) -> tuple[Format | None, Match]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.archives import folder_in
 from tbbridge.bridges.sources.datasets import data_sets
-from tbbridge.bridges.sources.recognise import Found, recognise, stand_in, worth_opening
+from tbbridge.bridges.sources.recognise import Found, is_rarely_log, recognise, stand_in, worth_opening
 from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.bridges.sources.unread import SearchScope, Unread
 from tbbridge.errors import SourceError
@@ -123,6 +123,8 @@ class _Search:
         return any(each.looks_for(name) for each in self._lookers)
 
     def _recognise(self, probe: Probe) -> tuple[Format | None, Match]:
+        if not probe.named and is_rarely_log(probe.name):
+            return recognise(probe, (each for each in self._lookers if each.looks_for(probe.name)), self._reporter)
         surest = recognise(probe, self.candidates(), self._reporter)
         implied = recognise(probe, self._implied, self._reporter)
         return implied if implied[0] and surest[1] in (Match.POSSIBLE, Match.LIKELY) else surest

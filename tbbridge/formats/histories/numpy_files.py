@@ -108,7 +108,7 @@ def _summarised(arrays: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(rows, np.ndarray) or rows.ndim < 2 or rows.dtype.kind not in "biuf" or not rows.size:
             summaries[name] = rows
             continue
+        episodes = rows.reshape(len(rows), -1)
         with np.errstate(all="ignore"):
-            for tag, summary in zip(_EVALUATIONS[name], (np.mean, np.std), strict=False):
-                summaries[tag] = summary(rows.reshape(len(rows), -1), axis=1)
+            summaries.update(zip(_EVALUATIONS[name], (episodes.mean(axis=1), episodes.std(axis=1)), strict=False))
     return summaries

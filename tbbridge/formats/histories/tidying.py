@@ -95,7 +95,7 @@ class Tidier:
 def _with_steps(members: dict[str, Any]) -> dict[str, Any]:
     """The columns of a matrix become members themselves if a member such as `epoch` counts its rows."""
     lengths = {len(item) for key, item in members.items() if _has_axes(item, 1) and headings.is_counter(key)}
-    spread = {}
+    spread: dict[str, Any] = {}
     for key, item in members.items():
         if _has_axes(item, 2) and len(item) in lengths:
             spread |= {f"{key}/column{number}": column for number, column in enumerate(item.T, 1)}
