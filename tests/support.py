@@ -1,5 +1,6 @@
 """What tests of every area share."""
 
+import importlib
 import importlib.util
 import os
 import socket
@@ -16,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "fixtures"
 SAMPLES = FIXTURES / "samples"
 CORPUS = ROOT.parent / "shared" / "corpus"
+zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 COMMAND = [sys.executable, "-m", "tbbridge"]
 
 

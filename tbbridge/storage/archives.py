@@ -56,7 +56,7 @@ class ArchiveBackend(RemoteBackend):
         archive = split_archive(folder)[1]
         for path, fault in faults.items():
             if not path or not top or path.startswith(f"{top}/"):
-                on_error(join(f"{self._scheme}://::{archive}", path) if path else archive, OSError(errno.EIO, fault))
+                on_error(join(f"{self._scheme}://::{archive}", path), OSError(errno.EIO, fault))
         yield from super().walk(folder, on_error)
 
     def _fetch(self, read: Callable[[], bytes]) -> bytes:

@@ -18,12 +18,13 @@ from tbbridge.errors import reason
 from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo
 from tbbridge.storage.compression import MAGIC_SIZE, archive_kind, compression_of, decompressed
 from tbbridge.storage.locations import is_url
-from tbbridge.wording import byte_size, counted
+from tbbridge.wording import byte_size
 
 _ALWAYS_UNPACKED = 10**9
 _MOST_EXPANSION = 250
 _MOST_MEMBERS = 10**6
-_LONGEST_PATH = 4096
+_MOST_LEVELS = 100
+_LONGEST_LINK = 4096
 _MOST_LINKS_IN_A_ROW = 40
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 
@@ -56,8 +57,10 @@ class Members:
         # macOS keeps each file's attributes in a second member.
         if not path or path.startswith("__MACOSX/") or posixpath.basename(path).startswith("._"):
             return
-        if len(path) > _LONGEST_PATH or len(self._files) >= _MOST_MEMBERS:
-            raise OSError(f"it has over {_MOST_MEMBERS:,} members, or a path of over {_LONGEST_PATH:,} characters")
+        if path.count("/") > _MOST_LEVELS or len(self._files) >= _MOST_MEMBERS:
+            raise OSError(
+                f"it has over {_MOST_MEMBERS:,} members, or folders over {_MOST_LEVELS} deep; unpack it yourself"
+            )
         if path in self._files:
             self.faults[path] = "an earlier member of the same name; as in unpacking, only the last is read"
         self._files[path] = member
@@ -73,6 +76,8 @@ class Members:
                 path = posixpath.normpath(posixpath.join(posixpath.dirname(path), member.link))
             elif member or path in self._folders:
                 return path
+            else:
+                break
         raise FileNotFoundError
 
     def _entry(self, path: str) -> dict[str, Any]:
@@ -124,7 +129,7 @@ class ZipMembers(Members):
             if info.flag_bits & _ZIP_ENCRYPTED:
                 self.faults[name] = "it is encrypted; unpack it with its password"
                 continue
-            if stat.S_ISLNK(info.external_attr >> 16) and info.file_size <= _LONGEST_PATH:
+            if stat.S_ISLNK(info.external_attr >> 16) and info.file_size <= _LONGEST_LINK:
                 link = self.zip.read(info).decode(errors="replace")
             self._add(name, _Member(info.file_size, f"{info.CRC:08x}", functools.partial(self.zip.open, info), link))
 
@@ -151,7 +156,7 @@ class TarMembers(Members):
         if read_at(end, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             if not last:
                 raise OSError(self.faults.get("", "it is no tar archive, or is cut before its first member"))
-            self.faults[""] = f"what follows {counted(len(self._files), 'file')}: the tar is cut or corrupt at {last}"
+            self.faults[""] = f"the tar is cut or corrupt at {last!r}; only what comes before the break is read"
 
 
 def plain_name(name: str) -> str:

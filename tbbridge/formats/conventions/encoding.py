@@ -15,6 +15,7 @@ from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.inputs import HEAD_SIZE, Context
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
+from tbbridge.storage.compression import archive_kind
 
 #: What chardet chooses from. Among all that it knows, a few short names are too little to go by.
 _LEGACY = ("gb18030", "big5", "cp932", "euc_kr", "cp1251", "cp1252")
@@ -166,6 +167,8 @@ def head_text(head: bytes) -> str | None:
     """The start of a file as text, or None if the file is binary."""
     if _OUR_TABLE.match(head):
         return head.decode(errors="replace")
+    if archive_kind(head):
+        return None
     decoder = TextDecoder()
     data = _ZERO_BLOCK.sub(b"", decoder.transcode(head, is_last=True))
     controls = len(data) - len(data.translate(None, _NEVER_IN_TEXT))

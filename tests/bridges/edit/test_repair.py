@@ -13,7 +13,7 @@ import tbbridge
 from tbbridge import NoticeKind, Run, Series, TbbridgeError
 from tests.bridges.edit import logs
 from tests.bridges.edit.logs import EVENTS, curves, event, image, numbers, sample, scalar, simple_run, write_events
-from tests.support import SAMPLES, files_in
+from tests.support import SAMPLES, files_in, zstd
 
 JUNK = b"\xde\xad" * 20
 
@@ -161,7 +161,7 @@ def test_visualdl_shows_all_of_a_joined_run(newest_is_empty):
     assert files_in(folder) == before
 
 
-@pytest.mark.parametrize(("suffix", "codec"), [(".gz", gzip), (".bz2", bz2), (".xz", lzma)])
+@pytest.mark.parametrize(("suffix", "codec"), [(".gz", gzip), (".bz2", bz2), (".xz", lzma), (".zst", zstd)])
 def test_a_compressed_file_stays_compressed(suffix, codec):
     plain = simple_run("plain")
     logs.write_files("run", {EVENTS + suffix: codec.compress(plain.read_bytes())})

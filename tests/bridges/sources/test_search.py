@@ -9,7 +9,7 @@ import pytest
 import tbbridge
 from tbbridge import DamageError, NoCurvesError, Reporter, SourceError
 from tests.bridges.trees import event_log, messages, text_log
-from tests.support import cli, run_of
+from tests.support import cli, run_of, zstd
 
 
 def read(source, **options):
@@ -134,7 +134,10 @@ def test_renamed_event_files_are_found_by_content():
     assert losses(read("runs")["a"]) == [3, 2, 1]
 
 
-@pytest.mark.parametrize(("suffix", "pack"), [(".gz", gzip.compress), (".bz2", bz2.compress), (".xz", lzma.compress)])
+@pytest.mark.parametrize(
+    ("suffix", "pack"),
+    [(".gz", gzip.compress), (".bz2", bz2.compress), (".xz", lzma.compress), (".zst", zstd.compress)],
+)
 def test_compressed_files_read_as_if_plain(suffix, pack):
     for plain in (event_log("run"), text_log("train.log")):
         packed = Path(f"{plain}{suffix}")
