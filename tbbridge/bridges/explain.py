@@ -15,6 +15,7 @@ from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Match, Probe
 from tbbridge.notices import NoticeKind, Relay, Reporter
 from tbbridge.storage import Output
+from tbbridge.storage.compression import OPENED_ARCHIVES
 from tbbridge.storage.locations import identity
 from tbbridge.storage.staging import StagedFile
 
@@ -47,6 +48,10 @@ def explain(
             raise SourceError(f"{storage.redact(location_of(source))}: is a folder; name one text log in it")
         probe = Probe(file, named=True)
         chosen, _ = recognise(probe, (each for each in formats.each(relay) if each.can_read), relay)
+        if probe.archive and not chosen:
+            member = f", or name one text log in it as {probe.archive}://PATH::{file.label}"
+            way = "unpack it" + member * (probe.archive in OPENED_ARCHIVES)
+            raise SourceError(f"{file.label}: is a {probe.archive} archive; {way}")
         if file.size and explainer.recognise(probe) is Match.NO:
             really = f"is {chosen.name}, not a text log; `tbbridge ls` shows what it holds" if chosen else "is not text"
             raise SourceError(f"{file.label}: {really}")
