@@ -49,7 +49,7 @@ EXPECTED = {
         ("sweep_a.", "acc", 2147483647, 1700000004.0, 0.75),
     ],
 }
-WITH_HPARAMS = {"tfevents", "visualdl", "parquet", "hdf5"}
+WITH_HPARAMS = {"tfevents", "visualdl", "parquet", "hdf5", "json"}
 
 
 def outputs():

@@ -51,6 +51,7 @@ def _check_file_name(output: str, chosen: Format, reporter: Reporter) -> None:
             if file_name.endswith(other.suffixes):
                 message = f"is named like {other.name}, but is written as {chosen.name}"
                 reporter.notify(NoticeKind.CAUTION, message, path=storage.redact(output))
+                return
 
 
 def is_service(target: Format, location: str) -> bool:

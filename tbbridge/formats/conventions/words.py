@@ -94,7 +94,7 @@ WHOLE_RUN = Words("global total overall cumulative num")
 #: The labels of the rows that sum up a table.
 SUMMARIES = Words(
     "total totals grandtotal sum overall summary mean average avg median std stdev stddev standarddeviation meanstd"
-    " min max minimum maximum count gesamt summe mittelwert moyenne promedio"
+    " min max minimum maximum best count gesamt summe mittelwert moyenne promedio"
     " итого всего среднее 合计 总计 合計 平均 平均值 합계 평균"
 )
 #: Steps of these names start again with each epoch, even where a log does not print epochs.

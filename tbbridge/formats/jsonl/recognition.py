@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 
 from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
+from tbbridge.formats.tables.archives import VERSION_KEY
 from tbbridge.formats.tables.roles import headings
 
 #: Comments and code fences.
@@ -20,10 +22,26 @@ _KEY = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*([\[{]?)\s*("?[-\d]|NaN|Inf|[\[{])
 _EVENT = re.compile(r'"(?:event_type|levelname)"\s*:|"(?:message|msg)"\s*:\s*"[^"]{0,200}\d|"type"\s*:\s*"LOG"')
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SAMPLE_LINES = 200
+_FIRST_KEY = re.compile(rb'[\s\x80-\xff]*\{\s*"(\w+)"')
+_KEY_ROOM = 100
+
+
+def is_our_document(probe: Probe) -> bool:
+    """Whether the version of our layout comes first or, where a tool has sorted the keys, last."""
+    start = probe.head[:_KEY_ROOM].replace(b"\0", b"")  # PowerShell's `>` writes UTF-16
+    if not (first := _FIRST_KEY.match(start)):
+        return False
+    version = VERSION_KEY.encode()
+    return first[1] == version or (first[1] == b"runs" and version in probe.file.tail(_KEY_ROOM))
 
 
 def recognise(probe: Probe) -> Match:
-    text = head_text(probe.head)
+    return _judge(probe.head, probe.name, probe.named)
+
+
+@functools.lru_cache(maxsize=1)
+def _judge(head: bytes, name: str, is_named: bool) -> Match:
+    text = head_text(head)
     if not text:
         return Match.NO
     if _OURS.match(text):
@@ -32,17 +50,17 @@ def recognise(probe: Probe) -> Match:
     sample = "\n".join(lines)
     if not _START.match(sample):
         return Match.NO
-    if len(lines) > 1 and (len(probe.head) == HEAD_SIZE or len(lines) > _SAMPLE_LINES):
+    if len(lines) > 1 and (len(head) == HEAD_SIZE or len(lines) > _SAMPLE_LINES):
         lines.pop()
     is_lines = sum(map(_is_record, lines[:5])) > 0 and not _is_opening(lines[0])
     if is_lines:
         prose = sum(not line.startswith(("{", "[")) for line in lines)
         if prose > max(len(lines) > 2, len(lines) // 20) or 2 * len(_EVENT.findall(sample)) > len(lines):
             return Match.NO
-    elif not probe.name.lower().endswith(_SUFFIXES) and not _is_document(sample, len(probe.head) < HEAD_SIZE):
+    elif not name.lower().endswith(_SUFFIXES) and not _is_document(sample, len(head) < HEAD_SIZE):
         return Match.NO
     is_single = not is_lines or len(lines) == 1
-    return Match.LIKELY if probe.named or _is_history(sample, probe.name, is_single) else Match.NO
+    return Match.LIKELY if is_named or _is_history(sample, name, is_single) else Match.NO
 
 
 def _is_opening(line: str) -> bool:

@@ -48,7 +48,7 @@ def _judge(head: bytes, name: str, is_named: bool) -> tuple[Match, str]:
         lines.pop()
     by_name = name.endswith(_TABLE_SUFFIXES)
     found = layout.sniff(lines) if by_name or not _is_prose(lines) else None
-    if found and _is_table(found, by_name) and (is_named or _is_history(found, name, text)):
+    if found and _is_table(found, by_name) and (is_named or is_history(found, name) or "t_start" in text[:200]):
         return Match.LIKELY, found.delimiter
     # A header alone, or one too long for the head: reading it gives the better message, or the curves.
     if by_name and len(lines) < 2 and (is_named or not lines) and not re.search("[=:]", text):
@@ -114,12 +114,12 @@ def _has_remarks(found: TextLayout, is_loose: bool) -> bool:
     return 2 * printing > len(found.rows) or len(remarks) > 5
 
 
-def _is_history(found: TextLayout, name: str, text: str) -> bool:
+def is_history(found: TextLayout, name: str) -> bool:
     """Whether a table that a folder search found is a training history, and not a word list or a data set."""
     if found.header is not None:
         keys = {headings.key(column) for column in found.header}
         is_long = keys & set(headings.TAGS) and keys & set(headings.VALUES) and keys & set(CLOCKS)
-        return bool(headings.speak_of_training(found.header) or is_long or "t_start" in text[:200])
+        return bool(headings.speak_of_training(found.header) or is_long)
     if headings.is_metric(without_serials(name)):
         return True
     firsts = [row.cells[0] for row in found.rows]

@@ -51,36 +51,41 @@ _SHORTEST_NAMED, _SHORTEST_NAMELESS = 3, 8
 
 def read_text_table(data: bytes, file: File, context: Context) -> list[Run]:
     """The runs in `data`, which is the file as UTF-8."""
+    return runs_of(text_tables(data, file.label, context), file, context)
+
+
+def text_tables(data: bytes, label: str, context: Context) -> list[Table]:
+    """The table in `data`, or those that stand side by side."""
     if re.match(rb'[^\r\n"]*\r\r\n', data):  # Python's csv module on Windows, without newline=""
         data = data.replace(b"\r\r\n", b"\r\n")
-    lines = _first_lines(data)
+    lines = first_lines(data)
     ours = _our_layout(lines)
     if not ours and any("tensor(" in line for line in lines):
         data = _TENSOR_DETAILS.sub(rb"\1)", data)
-        lines = _first_lines(data)
+        lines = first_lines(data)
     layout = ours or sniff(lines, _delimiter(context))
     if layout is None:
         advice = "no rows of numbers were found; name the --delimiter, or pass --from log if this is a text log"
-        raise NoCurvesError(f"{file.label}: {'the table has no data rows' if len(lines) < 2 else advice}")
+        raise NoCurvesError(f"{label}: {'the table has no data rows' if len(lines) < 2 else advice}")
     preamble = lines[: layout.first_line]
     splitter = _RowSplitter(layout)
     numbers = splitter.split(data[len("".join(preamble).encode()) :])
     table = Table([], len(numbers), numbers, start_time=_start_time(preamble))
     for kind, message in splitter.remarks:
-        context.reporter.notify(kind, message, path=file.label)
+        context.reporter.notify(kind, message, path=label)
     if ours and len(numbers) and not data.endswith((b"\n", b"\r")) and not splitter.remarks:
         message = "the last row has no line end, which tbbridge always writes; if the file was cut, so may its value be"
-        context.reporter.notify(NoticeKind.CUT_TAIL, message, path=file.label)
+        context.reporter.notify(NoticeKind.CUT_TAIL, message, path=label)
     presumed = "," if layout.delimiter == ";" else None
-    fill(table, splitter.gathered, file.label, context, exact=ours is not None, decimal=presumed)
+    fill(table, splitter.gathered, label, context, exact=ours is not None, decimal=presumed)
     labels = headings.label_columns([column.name for column in table.columns])
     for column in table.columns:
         if column.labels and column.name in labels:
-            column.labels = [names.unguarded(label) for label in column.labels]
-    return runs_of(_side_by_side(_turned(table)), file, context)
+            column.labels = [names.unguarded(text) for text in column.labels]
+    return _side_by_side(_turned(table))
 
 
-def _first_lines(data: bytes) -> list[str]:
+def first_lines(data: bytes) -> list[str]:
     size = 1 << 16
     while size < _SAMPLE_SIZE and size < len(data) and data.count(b"\n", 0, size) < 20:
         size *= 2

@@ -124,7 +124,10 @@ def _leading_configuration(columns: list[Column], counter: RowSteps) -> tuple[li
 
 def _is_setting(column: Column, runs: NDArray[np.int64]) -> bool:
     """Whether a column has one value in each run, and is no metric that merely stands still."""
-    if not column.name or not (column.labels or (column.is_numeric and headings.is_setting(column.name))):
+    # Beside the epoch, `782/782` under `Steps` is the length of each.
+    is_length = headings.role_of(column.name) is Role.STEP and len(column.values) > 2
+    is_named_so = is_length or headings.is_setting(column.name)
+    if not column.name or not (column.labels or (column.is_numeric and is_named_so)):
         return False
     return all(is_constant(column.values[members]) for members in split(runs))
 

@@ -1,0 +1,183 @@
+"""Opening a workbook, choosing its sheets, and reading each with the engine of tables."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from tbbridge.errors import NoCurvesError, SourceError, reason
+from tbbridge.formats.conventions import numbers
+from tbbridge.formats.conventions.options import DECIMAL, DELIMITER
+from tbbridge.formats.inputs import Context, Input
+from tbbridge.formats.tables import archives
+from tbbridge.formats.tables.parse import layout
+from tbbridge.formats.tables.parse.recognition import is_history
+from tbbridge.formats.tables.parse.text import first_lines, text_tables
+from tbbridge.formats.tables.roles.runs import runs_of
+from tbbridge.formats.tables.table import Table, joined
+from tbbridge.formats.xlsx import grid
+from tbbridge.formats.xlsx.package import Marks, Package, position
+from tbbridge.formats.xlsx.totals import closing_totals
+from tbbridge.model import Run
+from tbbridge.notices import Notice, NoticeKind, Reporter
+from tbbridge.storage import File
+from tbbridge.wording import counted, listed
+
+# A search loads a workbook with more XML only if its first texts speak of training, and never a larger `.xls`.
+_MOST_UNASKED_XML = 10**6
+_LARGEST_UNASKED_XLS = 5 * 10**6
+_FAULTS = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, SyntaxError, RuntimeError)
+_RECALCULATE = "open the workbook in Excel or LibreOffice, recalculate and save it"
+
+
+class _Sheet(NamedTuple):
+    """`tables` has the title and the text of each table. `notes` are the cells beside them."""
+
+    name: str
+    is_hidden: bool
+    is_history: bool
+    tables: list[tuple[str, bytes]]
+    notes: list[grid.Region]
+    marks: Marks
+
+
+def read_workbook(source: Input, context: Context) -> list[Run]:
+    (file,) = source.files
+    archives.check_worth_fetching(source)
+    with file.local_path(context.reporter) as path:
+        try:
+            sheets = list(_sheets(path, source, context))
+        except SourceError as error:
+            if source.named or isinstance(error, NoCurvesError):
+                raise
+            context.reporter.notify(NoticeKind.PASSED_OVER, str(error))
+            return []
+    remarks: dict[Notice, list[str]] = {}
+    found: dict[str, list[Run]] = {}
+    for sheet in _chosen(sheets, source.named):
+        reporter = Reporter()
+        with contextlib.suppress(NoCurvesError):
+            found[sheet.name] = _runs(sheet, file, context._replace(reporter=reporter))
+            for notice in reporter.notices:
+                remarks.setdefault(notice, []).append(sheet.name)
+    _report(remarks, sheets, found, file, context.reporter)
+    if not found:
+        raise NoCurvesError(f"{file.label}: {'no sheet has a table of numbers' if sheets else 'its sheets are empty'}")
+    return [
+        dataclasses.replace(run, name=joined(name, run.name)) if len(found) > 1 else run
+        for name, runs in found.items()
+        for run in runs
+    ]
+
+
+def _sheets(path: str, source: Input, context: Context) -> Iterator[_Sheet]:
+    """The worksheets that hold anything."""
+    (file,) = source.files
+    with _explained(file), contextlib.ExitStack() as stack:
+        stream = stack.enter_context(open(path, "rb"))
+        is_zip = stream.read(2) == b"PK"
+        package = Package(stack.enter_context(zipfile.ZipFile(stream)), file.label) if is_zip else None
+        if not source.named and not _is_worth_loading(package, file):
+            raise NoCurvesError(f"{file.label}: looks like a data set")
+        if package:
+            package.check()
+        stream.seek(0)
+        workbook = stack.enter_context(CalamineWorkbook.from_filelike(stream))
+        decimal = numbers.MARKS.get(context.options.get(DECIMAL.name, ""))
+        for entry in workbook.sheets_metadata:
+            if entry.typ != SheetTypeEnum.WorkSheet:
+                continue
+            marks = package.marks(entry.name) if package else Marks()
+            regions, notes = grid.regions_of(workbook.get_sheet_by_name(entry.name), map(position, marks.uncalculated))
+            tables = [(region.title if len(regions) > 1 else "", region.as_text(decimal)) for region in regions]
+            if tables or notes or marks.uncalculated:
+                is_history = any(_is_history(text, f"{file.name} {entry.name}") for _, text in tables)
+                yield _Sheet(entry.name, entry.visible != SheetVisibleEnum.Visible, is_history, tables, notes, marks)
+
+
+@contextlib.contextmanager
+def _explained(file: File) -> Iterator[None]:
+    try:
+        yield
+    except PasswordError as error:
+        raise SourceError(f"{file.label}: is protected by a password; save a copy without one") from error
+    except BaseException as error:
+        # A panic in calamine is no Exception, and its class cannot be imported.
+        if not isinstance(error, _FAULTS) and type(error).__name__ != "PanicException":
+            raise
+        cause = "its end is missing" if "not a zip" in str(error) else reason(error)[:100]
+        raise SourceError(f"{file.label}: cannot be read as a workbook ({cause}); it may be cut short") from error
+
+
+def _is_worth_loading(package: Package | None, file: File) -> bool:
+    if package is None:
+        return file.size <= _LARGEST_UNASKED_XLS
+    return package.size <= _MOST_UNASKED_XML or package.starts_like_a_history()
+
+
+def _is_history(text: bytes, name: str) -> bool:
+    found = layout.sniff(first_lines(text), grid.DELIMITER)
+    return found is not None and is_history(found, name.lower())
+
+
+def _chosen(sheets: list[_Sheet], is_named: bool) -> list[_Sheet]:
+    """The histories that show, else the hidden ones. In a named workbook that has neither, any sheet is tried."""
+    histories = [sheet for sheet in sheets if sheet.is_history] or (sheets if is_named else [])
+    return [sheet for sheet in histories if not sheet.is_hidden] or histories
+
+
+def _runs(sheet: _Sheet, file: File, context: Context) -> list[Run]:
+    context = context._replace(options={**context.options, DELIMITER.name: grid.DELIMITER})
+    formula_lines = {position(cell)[0] + 1 for cell in sheet.marks.totals}
+    notes = [text for region in sheet.notes for text in region.texts[:1] or ["numbers"]]
+    tables: list[Table] = []
+    try:
+        for title, text in sheet.tables:
+            for table in text_tables(text, file.label, context):
+                if table.lines is not None:
+                    table.summaries = dict.fromkeys(closing_totals(table, formula_lines), "") | table.summaries
+                tables.append(dataclasses.replace(table, name=title))
+        runs = runs_of(tables, file, context)
+    except SourceError as error:
+        raise type(error)(f"{file.label}: sheet {sheet.name!r}: {_in_rows(str(error), file)}") from error
+    if notes:
+        message = f"passed over the cells beside the table ({listed(notes)})"
+        context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
+    if errors := sheet.marks.errors:
+        message = f"no points for {counted(len(errors), 'cell')} with an error such as #DIV/0! ({listed(errors)})"
+        context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
+    return runs
+
+
+def _in_rows(message: str, file: File) -> str:
+    """A message of the engine, whose lines are the sheet's rows."""
+    return re.sub(r"\Aline(?=s? \d)", "row", message.removeprefix(f"{file.label}: "))
+
+
+def _report(
+    remarks: dict[Notice, list[str]], sheets: list[_Sheet], found: dict[str, list[Run]], file: File, reporter: Reporter
+) -> None:
+    """Say each remark once, with the sheets that it holds for, and what was not read."""
+
+    def called(names: list[str]) -> str:
+        return f"sheet{'s' * (len(names) > 1)} {listed(map(repr, names))}"
+
+    for notice, names in remarks.items():
+        subject = f"{called(names)}: " if len(sheets) > 1 else ""
+        reporter.add(dataclasses.replace(notice, message=subject + _in_rows(notice.message, file)))
+    for sheet in sheets:
+        if (cells := sheet.marks.uncalculated) and (sheet.name in found or not found):
+            message = f"{counted(len(cells), 'formula')} with no stored result ({listed(cells)}); {_RECALCULATE}"
+            reporter.notify(NoticeKind.LEFT_OUT, f"{called([sheet.name])}: {message}", path=file.label)
+    for is_hidden, why in ((True, "hidden"), (False, "no training history")) if found else ():
+        if names := [sheet.name for sheet in sheets if sheet.name not in found and sheet.is_hidden == is_hidden]:
+            reporter.notify(
+                NoticeKind.PASSED_OVER, f"passed over {called(names)} ({why})", path=file.label, names=names
+            )
