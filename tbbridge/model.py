@@ -192,6 +192,8 @@ class Run:
     originals: Originals | None = field(default=None, kw_only=True, compare=False, repr=False)
     #: For each tag whose reading was a guess, a sentence that says what the guess was.
     doubts: dict[str, str] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
+    #: The names of the hparams that come from files beside the log, such as `hparams.yaml`.
+    from_settings_files: frozenset[str] = field(default=frozenset(), kw_only=True, compare=False, repr=False)
 
     @property
     def points(self) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from tbbridge import formats
 from tbbridge.arrays import unequal
 from tbbridge.bridges.output.names import LegalNames, map_tags
-from tbbridge.bridges.output.omissions import count_besides_curves, of_runs, omissions, records_omitted
+from tbbridge.bridges.output.omissions import HPARAM, count_besides_curves, of_runs, omissions, records_omitted
 from tbbridge.bridges.output.verify import as_set, same_setting
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
@@ -179,10 +179,21 @@ def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Com
     matched = set(pairs.values())
     comparison.differences += [Difference(name, tag, "only in B") for tag in right.run.series if tag not in matched]
     if all(each.holds_hparams or not each.can_write for each in both):
+        left, right = _comparable(left, right, "A", gaps), _comparable(right, left, "B", gaps)
         comparison.differences += [Difference(name, None, text) for text in _settings(left, right)]
     else:
         gaps.add_records("A", left.run, hparams=True)
         gaps.add_records("B", right.run, hparams=True)
+
+
+def _comparable(side: _Side, other: _Side, letter: str, gaps: _Gaps) -> _Side:
+    """`side` without the hparams from its files of settings, if `other` has none of them, as a bare copy of a log."""
+    added = side.run.from_settings_files
+    if not added or other.run.from_settings_files or not added.isdisjoint(other.run.hparams):
+        return side
+    gaps.records[letter][side.run.name][HPARAM] = len(added)
+    stored = {name: value for name, value in side.run.hparams.items() if name not in added}
+    return side._replace(run=replace(side.run, hparams=stored))
 
 
 def _settings(left: _Side, right: _Side) -> Iterator[str]:

@@ -232,6 +232,10 @@ class WebBackend:
 
         return list(overlapped(entry, sorted({path.partition("/")[0] for path in paths})))
 
+    def names(self, folder: str) -> Sequence[str]:
+        """The names that a folder's page links to, which takes no request for each."""
+        return sorted({path.partition("/")[0] for path in self._index(folder)[0]})
+
     def list(self, folder: str) -> Sequence[PathInfo]:
         try:
             paths, _ = retried(lambda: self._index(folder))

@@ -237,7 +237,7 @@ class _RereadingFeed:
             return False
         before = self._seen
         with contextlib.suppress(NoCurvesError), Pipeline(self._request, Reporter()) as pipeline:
-            self._seen = [file for job in pipeline.jobs for file in job.files]
+            self._seen = [file for job in pipeline.jobs for file in (*job.files, *job.settings)]
             count_sources(self._report, pipeline.jobs)
         self._due = _next_due(started)
         return self._seen != before

@@ -32,7 +32,8 @@ def _holds(file: File, size: int, version: str, end: int | None) -> bool:
 
 
 def _keyed(job: Job) -> dict[str, File]:
-    return {
+    settings = {f"settings/{number}/{file.name}": file for number, file in enumerate(job.settings)}
+    return settings | {
         "/".join([str(number), *segments(file.location)[len(segments(part.input.location)) :]]): file
         for number, part in enumerate(job.parts)
         for file in part.input.files

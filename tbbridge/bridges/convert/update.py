@@ -142,7 +142,10 @@ class UpdatingWriter(Writer):
             (part.format, part.name, part.tag_prefix, [(f.name, f.size, f.version) for f in part.input.files])
             for part in job.parts
         ]
-        return _digest((__version__, self._pipeline.request.strict, self._options(), self._origin(job), parts))
+        settings = [(file.name, file.size, file.version) for file in job.settings]
+        return _digest(
+            (__version__, self._pipeline.request.strict, self._options(), self._origin(job), [*parts, *settings])
+        )
 
     def _options(self) -> list[tuple[str, object]]:
         request = self._pipeline.request
@@ -160,7 +163,7 @@ class UpdatingWriter(Writer):
     def _skips(self, job: Job) -> bool:
         record = self._ledger.jobs.get(self._signature(job))
         # Pipes and services have no version, so nothing says that they are as they were.
-        if record is None or not job.files or not all(file.version for file in job.files):
+        if record is None or not job.files or not all(file.version for file in (*job.files, *job.settings)):
             return False
         if self.prepare.verify and not record.verified:
             return False

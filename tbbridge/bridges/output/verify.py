@@ -134,6 +134,7 @@ def read_back(
         from_formats=(target.name,),
         reading_options=(),
         flatten=False,
+        no_settings=True,
         exhaustive=False,
         plan=Plan({}),
         format_options=target.read_back_options(request.format_options),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.output.names import LegalNames, map_tags
-from tbbridge.bridges.output.omissions import count_besides_curves
+from tbbridge.bridges.output.omissions import HPARAM, count_besides_curves
 from tbbridge.bridges.output.report import Report, RunReport
 from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, list_not_carried, read_back
 from tbbridge.bridges.sources.jobs import Job
@@ -48,6 +48,8 @@ class Preparer:
             if not run.points and not (run.hparams and target.holds_hparams):
                 return PreparedRun(replace(account, status="empty"))
             account.renamed = map_tags(run.series, target, self.narrow_names)
+        elif run.from_settings_files and not target.holds_hparams:
+            account.left_behind = {HPARAM: len(run.from_settings_files)}
         if account.renamed:
             run = replace(run, series={account.renamed.get(tag, tag): series for tag, series in run.series.items()})
         prepared = self.with_stored_tags(run, account, context)

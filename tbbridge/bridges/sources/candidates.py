@@ -25,13 +25,13 @@ _GENERAL_WORDS = frozenset(
     "artifacts board console csv data err eval event events file files history info json jsonl learn log logdir logger "  # noqa: SIM905
     "logging logs metric metrics monitor nohup out output outputs progress rank record result results run runs scalar "
     "scalars state stats stderr stdout summaries summary tb tblog tblogs tensor tensorboard tensorboardx tf tfboard "
-    "trainer tsv txt vdl vis visualdl worker workerlog".split()
+    "trainer tsv txt vdl vis visualdl wandb cout worker workerlog".split()
 )
 #: What a shell or a scheduler kept of a program's output, which may repeat the program's own log.
 _CAPTURE = re.compile(r"(?i).*(?:nohup|slurm|stdout|stderr).*|.*\.(?:out|err|[oe]\d+)")
 
 
-def _is_general(name: str) -> bool:
+def is_general(name: str) -> bool:
     return bool(words := words_of(name)) and all(word in _GENERAL_WORDS or phase_named(word) for word in words)
 
 
@@ -61,7 +61,7 @@ class Candidate:
     def home(self) -> Place:
         """The folder of its training: `exp` for `exp/tb/train`, `exp/logs` and `exp/checkpoint-500`."""
         home = self.folder
-        while home and (CHECKPOINT.fullmatch(home[-1]) or (_is_general(home[-1]) and not re.search(r"\d", home[-1]))):
+        while home and (CHECKPOINT.fullmatch(home[-1]) or (is_general(home[-1]) and not re.search(r"\d", home[-1]))):
             home = home[:-1]
         return home
 
@@ -86,7 +86,7 @@ class Candidate:
     @property
     def title(self) -> str:
         """The part of its name that may tell which training it is of: `vgg` for `vgg.log` and `runs/vgg/tb`."""
-        return "".join(self.home[-1:]) if self.found.input.is_folder else "" if _is_general(self.stem) else self.stem
+        return "".join(self.home[-1:]) if self.found.input.is_folder else "" if is_general(self.stem) else self.stem
 
     @cached_property
     def is_training(self) -> bool:

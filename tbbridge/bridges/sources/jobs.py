@@ -15,6 +15,7 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import IS_EMPTY, Found, without_suffix
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, discover
+from tbbridge.bridges.sources.settings import add_settings, say_used
 from tbbridge.bridges.sources.unread import SearchScope
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
@@ -23,6 +24,7 @@ from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
 from tbbridge.storage.locations import absolute, identity, segments
+from tbbridge.storage.neighbours import Neighbours
 from tbbridge.wording import listed
 
 
@@ -36,6 +38,7 @@ class Part(NamedTuple):
     renamed: bool = False  # --as gave the name
     tag_prefix: str = ""
     repeated: frozenset[str] = frozenset()  # as in `Found`
+    settings: tuple[File, ...] = ()
 
     def run_name(self, stored: str) -> str:
         if stored and self.alone:
@@ -57,6 +60,11 @@ class Job(NamedTuple):
         return [file for part in self.parts for file in part.input.files]
 
     @property
+    def settings(self) -> list[File]:
+        """The files of settings. The earlier one wins, so those of later parts come first."""
+        return list(dict.fromkeys(file for part in reversed(self.parts) for file in part.settings))
+
+    @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
@@ -73,13 +81,20 @@ class Job(NamedTuple):
     def with_absolute_paths(self) -> Job:
         """For workers that have another current folder."""
 
-        def moved(source: Input) -> Input:
-            files = tuple(file._replace(location=absolute(file.location)) for file in source.files)
-            return source._replace(location=absolute(source.location), files=files)
+        def moved(files: Iterable[File]) -> tuple[File, ...]:
+            return tuple(file._replace(location=absolute(file.location)) for file in files)
 
-        return Job(tuple(part._replace(input=moved(part.input)) for part in self.parts))
+        def with_moved(part: Part) -> Part:
+            source = part.input._replace(location=absolute(part.input.location), files=moved(part.input.files))
+            return part._replace(input=source, settings=moved(part.settings))
+
+        return Job(tuple(map(with_moved, self.parts)))
 
     def read(self, context: Context) -> Iterator[Run]:
+        runs, settings = self._stored_runs(context), self.settings
+        return add_settings(runs, settings, context) if settings else runs
+
+    def _stored_runs(self, context: Context) -> Iterator[Run]:
         if len(self.parts) == 1:
             yield from _read_part(self.parts[0], context)
             return
@@ -126,7 +141,10 @@ def plan_jobs(
     request.require_sources()
     sources = list(dict.fromkeys(request.sources))
     places = frozenset(segments(source.location) for source in sources)
-    scope = SearchScope(request.exhaustive, places, frozenset(map(segments, request.counterparts)), for_media)
+    neighbours = None if for_media or request.no_settings else Neighbours()
+    scope = SearchScope(
+        request.exhaustive, places, frozenset(map(segments, request.counterparts)), for_media, neighbours
+    )
     discoveries = [
         discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats, scope)
         for source in sources
@@ -144,7 +162,7 @@ def plan_jobs(
         depth = len(shared if _has_path(source, discovery) else segments(discovery.folder))
         for found in discovery.found:
             path = _path_of(found, discovery, stand_for)[depth:]
-            part = _named(found, source, path, alone=len(sources) == 1)
+            part = _named(found, source, path, alone=len(sources) == 1)._replace(settings=found.settings)
             if len(sources) > 1:
                 # A file that an earlier source brought under the same name is read once.
                 keys = {(source.name, found.format, segments(file.location)): file for file in found.input.files}
@@ -163,6 +181,7 @@ def plan_jobs(
         cause = f": {subject} is empty" if len(empty) == 1 else f": {listed(empty)} are empty" if empty else ""
         raise NoCurvesError(f"found no {wanted} to read in {where}{cause}")
     jobs = [Job(tuple(parts)) for parts in together.values()]
+    say_used((file for job in jobs for file in job.settings), reporter)
     return _flattened(jobs) if request.flatten else jobs
 
 

@@ -147,7 +147,7 @@ class Pipeline(contextlib.ExitStack):
     @property
     def source_identities(self) -> frozenset[str]:
         """The files that no output may replace."""
-        return frozenset(identity(file.location) for job in self.all_jobs for file in job.files)
+        return frozenset(identity(file.location) for job in self.all_jobs for file in (*job.files, *job.settings))
 
     @property
     def context(self) -> Context:

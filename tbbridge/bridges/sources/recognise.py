@@ -11,6 +11,7 @@ from tbbridge.errors import TbbridgeError, reason
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input, Match, Probe
 from tbbridge.notices import Notice, NoticeKind, Reporter
+from tbbridge.storage import File
 from tbbridge.storage.locations import PRIVATE_PREFIX
 
 # A folder search does not open these, since a data set beside the logs can hold millions.
@@ -38,6 +39,7 @@ class Found(NamedTuple):
     input: Input
     repeated: frozenset[str] = frozenset()
     keeps_suffix: bool = False
+    settings: tuple[File, ...] = ()  # such as the `hparams.yaml` beside it
 
 
 def without_suffix(file_name: str) -> str:

@@ -39,6 +39,7 @@ SOURCE_OPTIONS = (
         flag="--as",
     ),
     Option("flatten", "Fold child runs into their parent: run eval's loss becomes the tag eval/loss.", bool),
+    Option("no_settings", "Take no hparams from files beside the curves, such as hparams.yaml.", bool),
     Option("strict", "Fail on damaged input instead of reading what is intact.", bool),
     Option("jobs", "Work on this many runs at once. Default: all cores, where it pays.", int, "N"),
     Option("scheduler", "Send the runs to this Dask cluster.", metavar="ADDRESS"),
@@ -58,6 +59,7 @@ class Request:
     from_formats: tuple[str, ...]
     reading_options: tuple[tuple[Option, tuple[str, ...]], ...]  # each that was given, with the formats that take it
     flatten: bool
+    no_settings: bool
     strict: bool
     jobs: int | None
     scheduler: str | None
@@ -103,6 +105,7 @@ class Request:
             from_formats,
             tuple(readers.values()),
             own.get("flatten", False),
+            own.get("no_settings", False),
             own.get("strict", False),
             own.get("jobs"),
             own.get("scheduler"),

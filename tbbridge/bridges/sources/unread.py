@@ -11,6 +11,7 @@ from tbbridge.formats.inputs import TAR_SUFFIXES
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
+from tbbridge.storage.neighbours import Neighbours
 from tbbridge.wording import counted, listed
 
 # By name, since checkpoints, wheels and documents are zip files too.
@@ -30,6 +31,7 @@ class SearchScope(NamedTuple):
     sources: frozenset[tuple[str, ...]] = frozenset()
     counterparts: frozenset[tuple[str, ...]] = frozenset()
     wants_records: bool = True
+    neighbours: Neighbours | None = None  # given if files of settings are to be found too
 
 
 class Unread:

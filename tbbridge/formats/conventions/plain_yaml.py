@@ -95,7 +95,8 @@ class _Builder:
             key, value = self.value(event, level), self.value(next(self._events), level)
             merged = value if isinstance(value, list) else [value]
             if key == "<<" and all(isinstance(each, dict) for each in merged):
-                mapping = {name: inner for each in [*reversed(merged), mapping] for name, inner in each.items()}
+                for name, inner in (item for each in merged for item in each.items()):
+                    mapping.setdefault(name, inner)
             else:
                 is_spelled = isinstance(event, yaml.ScalarEvent) and event.value
                 mapping[event.value if is_spelled else str(key)] = value

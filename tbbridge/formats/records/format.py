@@ -122,7 +122,14 @@ class RecordFormat(Format):
 
     def encode_addition(self, run: Run, reporter: Reporter, *, opens_file: bool = False) -> Iterator[bytes]:
         """The records of a run's hparams and points, which can be appended to any file of the format."""
-        from tbbridge.formats.records.writing import scalar_records, start_time
+        from tbbridge.formats.records.writing import scalar_records
+
+        yield from self.encode_opening(run, reporter, opens_file=opens_file)
+        yield from scalar_records(run.series, self.scanner().framing, self.stored_times)
+
+    def encode_opening(self, run: Run, reporter: Reporter, *, opens_file: bool = False) -> Iterator[bytes]:
+        """The records that come before a run's points: the one that opens a file, and the hparams."""
+        from tbbridge.formats.records.writing import start_time
 
         framing, start = self.scanner().framing, start_time(run)
         if names := [name for name, value in run.hparams.items() if self._needs_text(value)]:
@@ -132,7 +139,6 @@ class RecordFormat(Format):
             yield framing.frame(self.first_payload(start))
         if run.hparams:
             yield framing.frame(self.hparams_payload(run, self.stored_hparams(run.hparams), start))
-        yield from scalar_records(run.series, framing, self.stored_times)
 
     def legal_tag(self, tag: str) -> str:
         return tag + "_" if tag in self.reserved_tags else utf8_safe(tag)

@@ -112,7 +112,9 @@ class RecordLog(Log):
         def files(run: Run) -> RunFiles:
             editor = RunEditor(edit, self._scanner.labels, tally)
             chunks = (piece.data for piece in self._rewritten(self._readable_files, editor, reporter))
-            yield self._format.file_name(start_time(run)), chunks
+            # Viewers show the first hparams that they load, so all of them go before the log's own.
+            opening = self._format.encode_opening(run, reporter) if run.from_settings_files else ()
+            yield self._format.file_name(start_time(run)), itertools.chain(opening, chunks)
             editor.add_to_tally()
 
         return files

@@ -1,0 +1,239 @@
+"""Which files of settings, such as `hparams.yaml`, belong to which input, and adding them to its runs.
+
+Names are compared by their titles: the words that say which training a file is of. `vgg_train.log` and
+`vgg_args.json` have the title `vgg`, while `logs/metrics.csv` and `config.yaml` have none.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tbbridge import formats, storage
+from tbbridge.bridges.sources.candidates import CHECKPOINT, is_general
+from tbbridge.bridges.sources.recognise import Found, without_suffix
+from tbbridge.bridges.sources.samples import sample_of
+from tbbridge.errors import SourceError
+from tbbridge.formats.conventions.words import is_metric_word
+from tbbridge.formats.inputs import HEAD_SIZE, Context
+from tbbridge.model import HParam, Run
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage import File
+from tbbridge.storage.neighbours import Neighbours
+from tbbridge.wording import counted, listed
+
+Title = tuple[str, ...]
+
+#: How many folders above its curves a run's settings may lie.
+MOST_LEVELS_UP = 5
+
+_HYDRA, _OVERRIDES = ".hydra", "overrides.yaml"
+_HYDRA_FILES = (_OVERRIDES, "config.yaml")
+_SUFFIXES = (".yaml", ".yml", ".json")
+#: What trainers call the settings that they save.
+_SAVED = re.compile(r"(?:(?:train|training|run)[_-])?(?:args|hparams|hyp|hyper_?param(?:eter)?s|opts?|params)\.\w+")
+#: These name the settings of anything, so the content must speak of a training.
+_SETTINGS_WORD = re.compile(
+    r"(?i)args|arguments|cfg|conf|config|configs|configuration|flags|hparams|hyp|hyperparam(?:eter)?s|options|opts?"
+    r"|param|parameters|params|settings|variant"
+)
+_TRAINING_KEY = re.compile(
+    rb"(?i)(?<![a-z])(?:lr|learning_?rate|batch_?size|batch(?!_)|epochs?|optim(?:i[sz]er)?|seed|weight_decay"
+    rb"|(?:max|num|total|train)_?(?:time)?(?:steps|iter[a-z]*|episodes))(?![a-z])[\w\"']{0,40} ?:"
+)
+#: Hugging Face and Keras describe a model so. A training's settings may include that, but also give a learning rate.
+_MODEL_KEY = re.compile(rb'"(?:architectures|transformers_version|_diffusers_version|class_name)"')
+_RATE_KEY = re.compile(rb'"(?:lr|learning_rate)"')
+#: What Sacred and W&B keep in the folder of one run, beside its `config.json` or `config.yaml`.
+_TRACKERS_FILES = frozenset(
+    {"cout.txt", "run.json", "wandb-history.jsonl", "wandb-metadata.json", "wandb-summary.json"}
+)
+_CODE = re.compile(r"\.gitignore|pyproject\.toml|.*\.(?:py|ipynb)")
+#: What is asked for, where a web server lists no files.
+_USUAL_NAMES = ("hparams.yaml", "args.yaml", "params.json", "params.yaml", "config.json", "config.yaml")
+
+
+def with_settings(
+    found: Sequence[Found], searched: Mapping[str, Sequence[File]], ours: Container[str], neighbours: Neighbours
+) -> list[Found]:
+    """The inputs with their files of settings. `searched` holds the folders whose inputs are all among `found`.
+
+    What tbbridge wrote, which is `ours`, holds its hparams itself, and may lie anywhere.
+    """
+    inputs = [each for each in found if each.input.files and not each.input.escaped and each.input.location not in ours]
+    folders = _Folders(inputs, searched, neighbours)
+    settings = {id(each): folders.settings_of(each) for each in inputs}
+    used = {file.location for files in settings.values() for file in files}
+    return [each._replace(settings=settings.get(id(each), ())) for each in found if each.input.location not in used]
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _title(name: str) -> Title:
+    words = re.findall(r"[^\W\d_]+|\d+", "" if CHECKPOINT.fullmatch(name) else name.lower())
+    return tuple(word for word in words if not (is_general(word) or is_metric_word(word)))
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _title_of_settings(name: str) -> Title | None:
+    """None for a file that is not named like settings. `vgg.yaml` is, but `vgg.json` and `data.yaml` are not."""
+    words = re.split(r"[\W_]+", without_suffix(name).lower())
+    title = _title("_".join(itertools.filterfalse(_SETTINGS_WORD.fullmatch, words)))
+    is_named_so = any(map(_SETTINGS_WORD.fullmatch, words)) or (title and not name.endswith(".json"))
+    return title if is_named_so and "data" not in words else None
+
+
+class _Place(NamedTuple):
+    """A folder around an input, and the title of the input's path from there."""
+
+    folder: str
+    title: Title
+
+
+class _Folders:
+    """The folders around the inputs of one source."""
+
+    def __init__(self, inputs: Sequence[Found], searched: Mapping[str, Sequence[File]], neighbours: Neighbours) -> None:
+        self._searched, self._neighbours = searched, neighbours
+        self._places = {id(each): list(self._around(each)) for each in inputs}
+        self._below: dict[str, list[tuple[Found, Title]]] = defaultdict(list)
+        for each in filter(_may_lack_settings, inputs):
+            for folder, title in self._places[id(each)]:
+                self._below[folder].append((each, title))
+        self._curve_files = {each.input.location for each in inputs}
+        # Many inputs ask the same of a folder that they share.
+        self._names = functools.cache(self._list_names)
+        self._by_title = functools.cache(self._settings_by_title)
+        self._sole_title = functools.cache(self._find_sole_title)
+        self._has_code = functools.cache(lambda folder: any(map(_CODE.fullmatch, self._names(folder))))
+
+    def settings_of(self, found: Found) -> tuple[File, ...]:
+        """Those of the nearest folder that has any, and then Hydra's. The earlier file wins."""
+        places = self._places[id(found)]
+        own = (self._own(found, place, level) for level, place in enumerate(places) if _may_lack_settings(found))
+        return (*next(filter(None, own), ()), *next(filter(None, map(self._hydras, places)), ()))
+
+    def _around(self, found: Found) -> Iterator[_Place]:
+        source = found.input
+        folder = source.location if source.is_folder else storage.parent(source.location)
+        title = () if source.is_folder else _title(without_suffix(source.files[0].name))
+        yield _Place(folder, title)
+        for name, above in itertools.islice(self._neighbours.way_up(folder), MOST_LEVELS_UP):
+            title = _title(name) + title
+            yield _Place(above, title)
+
+    def _own(self, found: Found, place: _Place, level: int) -> list[File]:
+        folder, title = place
+        # Outside the source, nothing shows how many trainings a folder holds.
+        if title and level and folder not in self._searched:
+            return []
+        if not (by_title := self._by_title(folder)):
+            return []
+        if title and (namesakes := self._accepted(folder, by_title.get(title, ()))):
+            return namesakes
+        names = by_title.get((), [])
+        # A project's own configuration has changed since, or was never this run's. An event log has a folder to itself.
+        if names and self._has_code(folder) and not self._is_trackers(folder) and (level or not found.input.is_folder):
+            names = [] if title and level else list(filter(_SAVED.fullmatch, names))
+        return self._accepted(folder, names) if names and (not title or self._sole_title(folder) == title) else []
+
+    def _hydras(self, place: _Place) -> list[File]:
+        hydra = storage.join(place.folder, _HYDRA)
+        is_there = hydra in self._searched if place.folder in self._searched else self._file(hydra, _HYDRA_FILES[-1])
+        # With `hydra.run.dir=.`, each job of a project overwrites the same files.
+        if not is_there or (place.title and self._has_code(place.folder)):
+            return []
+        return [file for name in _HYDRA_FILES if (file := self._file(hydra, name))]
+
+    def _list_names(self, folder: str) -> Sequence[str]:
+        if folder in self._searched:
+            return [storage.base_name(file.location) for file in self._searched[folder]]
+        return self._neighbours.names(folder) or _USUAL_NAMES
+
+    def _file(self, folder: str, name: str) -> File | None:
+        if folder in self._searched:
+            return next((file for file in self._searched[folder] if file.name == name), None)
+        return self._neighbours.file(storage.join(folder, name))
+
+    def _settings_by_title(self, folder: str) -> dict[Title, list[str]]:
+        by_title: dict[Title, list[str]] = {}
+        names = (name for name in self._names(folder) if name.endswith(_SUFFIXES) and not name.startswith("."))
+        for name in sorted(names, key=lambda name: (not _SAVED.fullmatch(name), name)):
+            if (title := _title_of_settings(name)) is not None:
+                by_title.setdefault(title, []).append(name)
+        return by_title
+
+    def _is_trackers(self, folder: str) -> bool:
+        return storage.base_name(folder) == "files" or not _TRACKERS_FILES.isdisjoint(self._names(folder))
+
+    def _accepted(self, folder: str, names: Iterable[str]) -> list[File]:
+        def is_settings(file: File) -> bool:
+            if _SAVED.fullmatch(file.name) or (file.name.startswith("config.") and self._is_trackers(folder)):
+                return True
+            return file.location not in self._curve_files and _speaks_of_training(file)
+
+        return [file for name in names if (file := self._file(folder, name)) and is_settings(file)]
+
+    def _find_sole_title(self, folder: str) -> Title | None:
+        """The title of all curves in and below a folder, if they have the same."""
+        titles: Iterable[Title]
+        if folder in self._searched:
+            below = self._below[folder]
+            is_mixed = len({title for _, title in below}) > 1
+            titles = (title for each, title in below if not is_mixed or _has_points(each))
+        else:
+            name = self._below[folder][0][0].input.files[0].name
+            alike = (each for each in self._names(folder) if each.endswith(name.removeprefix(without_suffix(name))))
+            titles = (_title(without_suffix(each)) for each in [name, *alike] if not _SAVED.fullmatch(each))
+        first = next(titles := iter(titles), None)
+        return first if all(title == first for title in titles) else None
+
+
+def _may_lack_settings(found: Found) -> bool:
+    """Trackers store their runs' settings themselves."""
+    reader = formats.get(found.format)
+    return reader.can_edit or not (reader.is_store or reader.is_event_log)
+
+
+def _has_points(found: Found) -> bool:
+    reader = formats.get(found.format)
+    return reader.is_event_log or sample_of(reader, found.input, HEAD_SIZE).has_points
+
+
+def _speaks_of_training(file: File) -> bool:
+    with contextlib.suppress(SourceError):
+        head = file.head(HEAD_SIZE)
+        return bool(_TRAINING_KEY.search(head)) and bool(_RATE_KEY.search(head) or not _MODEL_KEY.search(head))
+    return False
+
+
+def say_used(files: Iterable[File], reporter: Reporter) -> None:
+    if names := list(dict.fromkeys(file.label for file in files)):
+        where = listed(names) if len(names) == 1 else f"{counted(len(names), 'file')} ({listed(names)})"
+        reporter.notify(NoticeKind.INFERRED, f"hparams come from {where}; --no-settings leaves them out", names=names)
+
+
+def add_settings(runs: Iterator[Run], files: Sequence[File], context: Context) -> Iterator[Run]:
+    """The runs of one job, with the settings in `files` that they do not store themselves."""
+    from tbbridge.formats.conventions.settings import read_overrides, read_settings
+
+    first = list(itertools.islice(runs, 2))
+    settings: dict[str, HParam] = {}
+    for file in files if first else ():
+        if len(first) > 1 and storage.base_name(storage.parent(file.location)) != _HYDRA:
+            message = "is not used after all, since the file beside it holds several runs"
+            context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
+        else:
+            read = read_overrides if file.name == _OVERRIDES else read_settings
+            settings |= {name: value for name, value in read(file, context).items() if name not in settings}
+    for run in itertools.chain(first, runs):
+        # Lightning and Ray store `optim/lr`, and Ray's tables `config/optim/lr`.
+        dotted = {name.replace("/", ".") for name in run.hparams}
+        stored = {*run.hparams, *dotted, *(name.removeprefix("config.") for name in dotted)}
+        added = {name: value for name, value in settings.items() if name not in stored}
+        run.hparams, run.from_settings_files = run.hparams | added, frozenset(added)
+        yield run
