@@ -87,7 +87,7 @@ def _title_of_settings(name: str) -> Title | None:
     return title if is_named_so and "data" not in words else None
 
 
-class _Place(NamedTuple):
+class _Level(NamedTuple):
     """A folder around an input, and the title of the input's path from there."""
 
     folder: str
@@ -117,16 +117,16 @@ class _Folders:
         own = (self._own(found, place, level) for level, place in enumerate(places) if _may_lack_settings(found))
         return (*next(filter(None, own), ()), *next(filter(None, map(self._hydras, places)), ()))
 
-    def _around(self, found: Found) -> Iterator[_Place]:
+    def _around(self, found: Found) -> Iterator[_Level]:
         source = found.input
         folder = source.location if source.is_folder else storage.parent(source.location)
         title = () if source.is_folder else _title(without_suffix(source.files[0].name))
-        yield _Place(folder, title)
+        yield _Level(folder, title)
         for name, above in itertools.islice(self._neighbours.way_up(folder), MOST_LEVELS_UP):
             title = _title(name) + title
-            yield _Place(above, title)
+            yield _Level(above, title)
 
-    def _own(self, found: Found, place: _Place, level: int) -> list[File]:
+    def _own(self, found: Found, place: _Level, level: int) -> list[File]:
         folder, title = place
         # Outside the source, nothing shows how many trainings a folder holds.
         if title and level and folder not in self._searched:
@@ -141,7 +141,7 @@ class _Folders:
             names = [] if title and level else list(filter(_SAVED.fullmatch, names))
         return self._accepted(folder, names) if names and (not title or self._sole_title(folder) == title) else []
 
-    def _hydras(self, place: _Place) -> list[File]:
+    def _hydras(self, place: _Level) -> list[File]:
         hydra = storage.join(place.folder, _HYDRA)
         is_there = hydra in self._searched if place.folder in self._searched else self._file(hydra, _HYDRA_FILES[-1])
         # With `hydra.run.dir=.`, each job of a project overwrites the same files.

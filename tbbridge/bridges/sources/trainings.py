@@ -22,6 +22,8 @@ _ENOUGH_DIGITS = 7
 
 #: Where single results outnumber the trainings by more than this, they are a benchmark's, and are runs too.
 _MOST_EXTRA = 2
+#: The best record comes first. `wandb-events.jsonl` has the machine's load.
+_FILES_OF_ONE_RUN = ("wandb-history.jsonl", "metrics.json", "info.json", "cout.txt", "output.log", "wandb-events.jsonl")
 
 
 class Choice(NamedTuple):
@@ -40,6 +42,7 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
     records = [record for record in everything if record.found.input.files]
     _drop_earlier_checkpoints(records)
     _drop_beside_event_logs(records)
+    _drop_beside_histories(records)
     left = [record for record in records if not record.gives_way]
     if len({record.kind for record in left}) > 1 and not all(record.format.is_event_log for record in left):
         left.sort(key=Candidate.standing)
@@ -96,6 +99,20 @@ def _drop_beside_event_logs(records: Sequence[Candidate]) -> None:
             is_in_line = record.lies_above(log) or log.lies_above(record)
             if (log.folder == record.folder or (is_in_line and not record.title)) and log.has_curves:
                 record.give_way(log)
+
+
+def _drop_beside_histories(records: Sequence[Candidate]) -> None:
+    """Sacred and W&B give each run a folder, so all their files there are of one training."""
+    by_folder = defaultdict(list)
+    for record in _placed(records):
+        if record.name in _FILES_OF_ONE_RUN:
+            by_folder[record.folder].append(record)
+    for same in by_folder.values():
+        same.sort(key=lambda record: _FILES_OF_ONE_RUN.index(record.name))
+        is_trackers = any(record.name.startswith(("wandb-", "cout.")) for record in same)
+        if is_trackers and same[1:] and (best := next((record for record in same if record.has_curves), None)):
+            for record in (record for record in same if record is not best):
+                record.give_way(best)
 
 
 def _drop_by_values(records: Sequence[Candidate]) -> None:

@@ -128,7 +128,7 @@ def test_hydras_overrides_come_first():
 def test_sacreds_folder_is_one_run():
     times = [f"2024-01-01T10:00:0{step}.5" for step in range(4)]
     put("1/metrics.json", json.dumps({"loss": {"steps": [0, 1, 2, 3], "timestamps": times, "values": LOSSES}}))
-    text_log("1/cout.txt", ["0.9", "0.7", "0.5", "0.4"])
+    text_log("1/cout.txt", ["9.1", "7.3", "5.2", "4.8"])
     put("1/config.json", '{"width": 3}')
     put("1/run.json", '{"status": "COMPLETED", "result": 0.44}')
     assert hparams() == {"1/metrics": {"width": 3}}
