@@ -15,6 +15,14 @@ from tbbridge.storage import File
 from tbbridge.storage.locations import segments
 
 _FOLDER = ".aim"
+_EXPORT = (
+    "import aim; aim.Repo('.').query_metrics().dataframe()"
+    ".filter(regex='^(step|value|time|metric|run.hash)').to_csv('aim.csv', index=False)"
+)
+_MESSAGE = (
+    "is an Aim repository, which only Aim can read. To export its curves as aim.csv, run this in the folder that "
+    f'holds .aim: aim storage reindex && python -c "{_EXPORT}"'
+)
 
 
 def _repository_of(file: File) -> str | None:
@@ -38,14 +46,9 @@ class AimFormat(Format):
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         label = storage.redact(source.location)
-        message = (
-            "is an Aim repository, which only Aim can read. In the folder that holds .aim, run "
-            '`aim storage reindex` and `python -c "import aim; '
-            "aim.Repo('.').query_metrics().dataframe(include_run=True).to_csv('aim.csv')\"`, then give aim.csv"
-        )
         if source.named:
-            raise SourceError(f"{label}: {message}")
-        context.reporter.notify(NoticeKind.LEFT_OUT, message, path=label)
+            raise SourceError(f"{label}: {_MESSAGE}")
+        context.reporter.notify(NoticeKind.LEFT_OUT, _MESSAGE, path=label)
         return iter(())
 
 

@@ -11,7 +11,7 @@ from tbbridge import storage
 from tbbridge.formats.conventions.endings import cut_note, is_cut
 from tbbridge.formats.conventions.settings import leaves_of, read_settings
 from tbbridge.formats.inputs import Context, Input
-from tbbridge.formats.trackers.dvclive import CURVE_FOLDERS, SETTINGS, SUFFIX, SUMMARY
+from tbbridge.formats.trackers.dvclive.layout import CURVE_FOLDERS, SETTINGS, SUFFIX, SUMMARY
 from tbbridge.formats.trackers.folders import by_path
 from tbbridge.formats.trackers.rows import Rows
 from tbbridge.model import Run

@@ -1,13 +1,7 @@
-"""SwanLab's local folders: `swanlog/run-<date>_<time>-<id>/` for each run, and maybe `swanlog/runs.swanlab`.
-
-reader.py       a store's folders into runs
-records.py      the record file, `run-<id>.swanlab` or `backup.swanlab`
-curve_files.py  `logs/<curve>/1000.log`, and the database that names those folders
-"""
+"""SwanLab's local folders: `swanlog/run-<date>_<time>-<id>/` for each run, and maybe `swanlog/runs.swanlab`."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from tbbridge import storage
@@ -15,32 +9,17 @@ from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.records.leveldb import SWANLAB
 from tbbridge.formats.trackers.folders import Listings, above, by_path, files_below, listings_of
+from tbbridge.formats.trackers.swanlab.layout import (
+    DATABASE,
+    METADATA,
+    RUN_ENTRIES,
+    SUFFIX,
+    folder_told_by,
+    is_run_folder,
+)
 from tbbridge.model import Run
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
-
-DATABASE, SUFFIX = "runs.swanlab", ".swanlab"
-#: What SwanLab puts in a run's folder, besides the record file.
-RUN_ENTRIES = ("console", "debug", "files", "logs", "media", "output.log")
-_METADATA = ("files", "swanlab-metadata.json")
-_RUN_NAME = r"run-\d{8}_\d{6}(?:-[^/]*)?"
-# W&B names its runs' folders in the same way, but has none of these files.
-_TELLING_FILE = re.compile(
-    rf"/{_RUN_NAME}(/logs/.+/(?:\d+\.log|\d+\.json|_summary\.json)|/console/[\d-]+\.log|/debug/debug\.log)\Z"
-    rf"|(/{re.escape('/'.join(_METADATA))})\Z"
-)
-
-
-def _folder_told_by(file: File) -> str | None:
-    """The run's folder, if only SwanLab has files with such a path."""
-    if not file.name.endswith((".log", ".json")):
-        return None
-    found = _TELLING_FILE.search("/".join((*segments(file.location)[:-1], file.name)))
-    return above(file.location, (found[1] or found[2]).count("/")) if found else None
-
-
-def _is_run_folder(folder: str) -> bool:
-    return bool(re.fullmatch(_RUN_NAME, "".join(segments(folder)[-1:])))
 
 
 class SwanLabFormat(Format):
@@ -51,7 +30,7 @@ class SwanLabFormat(Format):
 
     def recognise(self, probe: Probe) -> Match:
         """By name, only the record file and the database stand for runs."""
-        if probe.head.startswith(SWANLAB.magic) or (not probe.named and _folder_told_by(probe.file)):
+        if probe.head.startswith(SWANLAB.magic) or (not probe.named and folder_told_by(probe.file)):
             return Match.CERTAIN
         return Match.BY_NAME if probe.name.endswith(SUFFIX) else Match.NO
 
@@ -59,12 +38,12 @@ class SwanLabFormat(Format):
         """An input for each folder of runs, since a resumed run has several folders there and names may repeat."""
         databases = [storage.parent(file.location) for file in recognised if file.name == DATABASE]
         homes = {file: storage.parent(file.location) for file in recognised if file.name != DATABASE}
-        runs = {folder for file in homes if (folder := _folder_told_by(file))}
-        runs.update(filter(_is_run_folder, homes.values()))
+        runs = {folder for file in homes if (folder := folder_told_by(file))}
+        runs.update(filter(is_run_folder, homes.values()))
         if len(folders) == 1:  # a file was given, so the folders below it are not listed yet
-            runs.update(home for home in homes.values() if storage.file_at(storage.join(home, *_METADATA)))
+            runs.update(home for home in homes.values() if storage.file_at(storage.join(home, *METADATA)))
             folders = {key: files for root in (*databases, *runs) for key, files in listings_of(root).items()}
-        runs.update(each for each in folders if _is_run_folder(each) and above(each, 1) in databases)
+        runs.update(each for each in folders if is_run_folder(each) and above(each, 1) in databases)
         stores: dict[str, list[File]] = {folder: [] for folder in databases}
         for run, below in files_below(sorted(runs), folders).items():
             paths = by_path(below, run)

@@ -12,8 +12,8 @@ from tbbridge.formats.conventions.settings import read_settings
 from tbbridge.formats.inputs import HEAD_SIZE, Context, Input
 from tbbridge.formats.trackers.folders import Path, by_path
 from tbbridge.formats.trackers.rows import Rows
-from tbbridge.formats.trackers.swanlab import DATABASE, RUN_ENTRIES, SUFFIX
 from tbbridge.formats.trackers.swanlab.curve_files import Names, names_by_run_folder, slices_by_folder, values_in
+from tbbridge.formats.trackers.swanlab.layout import DATABASE, RUN_ENTRIES, SUFFIX
 from tbbridge.formats.trackers.swanlab.records import RecordFile
 from tbbridge.formats.trackers.swanlab.values import Value
 from tbbridge.model import HParam, Run
@@ -28,12 +28,15 @@ _PRINTED_NAME = re.compile(rb"\] Experiment_name: ([^\r\n]+)")
 def read_runs(source: Input, context: Context) -> Iterator[Run]:
     label = storage.redact(source.location) if source.is_folder else source.files[0].label
     rows, taken = Rows(label, context.reporter), set[str]()
-    runs: dict[str, list[_Session]] = {}
+    runs: list[list[_Session]] = []
     for session in _sessions(source, context.reporter):
-        runs.setdefault(session.id, []).append(session)
+        if earlier := next((run for run in reversed(runs) if session.resumes(run[0])), None):
+            earlier.append(session)
+        else:
+            runs.append([session])
     if not runs:
         raise NoCurvesError(f"{label}: SwanLab's database holds only names, and no run's folder is beside it")
-    for sessions in runs.values():
+    for sessions in runs:
         settings: dict[str, HParam] = {}
         for session in sessions:
             for tag, step, time, data, kind in session.values(rows, context.reporter):
@@ -70,19 +73,27 @@ def _sessions(source: Input, reporter: Reporter) -> Iterator[_Session]:
 
 
 class _Session:
-    """One folder, which holds a run, or its part from one resumption to the next. The parts share an `id`."""
+    """One folder, which holds a run, or its part from one resumption to the next."""
 
     def __init__(self, folder: str, files: dict[Path, File], names: Names) -> None:
         self.folder, self.files, self._names = folder, files, names
         self._record_files = [file for path, file in files.items() if path[0].endswith(SUFFIX)]
-        # Not the id in the folder's name, which early versions drew from the training's seeded generator.
-        self.id, self.name = folder, names.run
-        for file in self._record_files[:1]:
-            start = RecordFile(file, Rows("", Reporter()), Reporter())
+        self._start = (
+            RecordFile(self._record_files[0], Rows("", Reporter()), Reporter()) if self._record_files else None
+        )
+        self._first_step = 0
+        if self._start:
             with contextlib.suppress(SourceError):  # told when the values are read
-                next(start.values(), None)
-            self.id, self.name = start.id or folder, self.name or start.name
-        self.name = self.name or self._printed_name() or folder
+                steps = (value.step for value in self._start.values() if not value.tag.startswith(_SYSTEM_PREFIX))
+                self._first_step = next(steps, 0)
+        name = names.run or (self._start.name if self._start else self._printed_name())
+        self.name = name.strip("/") or folder  # Hugging Face's Trainer names a run by its output path
+
+    def resumes(self, first: _Session) -> bool:
+        """An equal id is not enough: before 0.8 it came from the training's generator, so one seed gave one id."""
+        if not (self._start and first._start and self._start.id and self._start.id == first._start.id):
+            return False
+        return self._start.may_resume or (self.name == first.name and self._first_step > first._first_step)
 
     def _printed_name(self) -> str:
         output = self.files.get(("output.log",))

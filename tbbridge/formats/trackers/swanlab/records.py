@@ -36,6 +36,7 @@ Record = build_messages(
             "7 group string",
             "8 job_type string",
             "10 id string",
+            "11 may_resume int32",
         ],
         "Column": ["13 x_axis string"],
         "Scalar": ["1 key string", "2 step int64", "4 time Time", "5 value Number"],
@@ -54,7 +55,7 @@ class RecordFile:
     def __init__(self, file: File, rows: Rows, reporter: Reporter) -> None:
         self._file, self._rows, self._reporter = file, rows, reporter
         self.id = self.name = ""
-        self.is_finished = False
+        self.may_resume = self.is_finished = False
         self._kinds: dict[str, str] = {}
 
     def values(self) -> Iterator[Value]:
@@ -82,6 +83,7 @@ class RecordFile:
             case "start":
                 start = record.start
                 self._start(start.id, start.name, start.description, start.tags)
+                self.may_resume = bool(start.may_resume)
                 self._leave("group", start.group)
                 self._leave("job type", start.job_type)
             case "finish":
