@@ -28,6 +28,7 @@ from tbbridge.formats.overlap import extended
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output
+from tbbridge.storage.compression import archive_kind
 from tbbridge.storage.locations import identity
 from tbbridge.storage.locking import BusyError
 from tbbridge.storage.staging import interrupts_held
@@ -199,6 +200,8 @@ class _PipeFeed(_StreamFeed):
         if self._failure:
             return
         try:
+            if len(data) == self._report.bytes_read and archive_kind(data):
+                raise UsageError("the pipe holds an archive; convert it without --follow")
             self._follower.feed(data, time.time())
             if self.has_ended:
                 self._follower.close()

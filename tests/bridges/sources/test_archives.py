@@ -132,6 +132,12 @@ def test_an_archive_on_standard_input_is_called_stdin_and_can_update(runs):
     assert list(read("stdin-tfevents")) == ["runs/a", "runs/b/train"]
 
 
+def test_an_archive_in_a_pipe_is_not_followed_as_text(runs):
+    data = packed("runs.tar", "tar").read_bytes()
+    done = cli("convert", "-", "-o", "out.csv", "--follow", input=data, text=False, status=1)
+    assert b"holds an archive" in done.stderr
+
+
 def test_worker_processes_share_an_archive(runs):
     assert cli("convert", packed("runs.tgz"), "-o", "out.parquet", "--jobs", 2, "--verify")
     assert read("out.parquet").keys() == runs.keys()
