@@ -1,4 +1,4 @@
-"""`tbbridge explain`: how a text log is read."""
+"""`tbbridge explain`: how a text log or a notebook is read."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ from tbbridge.storage.staging import StagedFile
 
 
 def explaining_format(reporter: Reporter) -> Format:
-    return next(candidate for candidate in formats.each(reporter) if isinstance(candidate, Explainable))
+    """The format that explains any text."""
+    return next(each for each in formats.each(reporter) if isinstance(each, Explainable) and not each.is_store)
 
 
 def explain(
@@ -32,7 +33,7 @@ def explain(
     reporter: Reporter | None = None,
     **options: Any,
 ) -> Explanation:
-    """Say how a text log is read. `options` are those that steer the reading.
+    """Say how a text log or a notebook is read. `options` are those that steer the reading.
 
     `save` names a file to write the reading to, as a dialect to correct. `force` replaces that file.
     """
@@ -40,18 +41,18 @@ def explain(
         raise UsageError("--save writes the general reading, so it does not go with --pattern")
     relay = Relay(reporter)
     context = Context(relay, Request.build(source, options, relay).format_options)
-    explainer = explaining_format(relay)
-    assert isinstance(explainer, Explainable)
     with contextlib.ExitStack() as cleanup:
         file = open_source(location_of(source), cleanup)
         if file is None:
-            raise SourceError(f"{storage.redact(location_of(source))}: is a folder; name one text log in it")
+            raise SourceError(f"{storage.redact(location_of(source))}: is a folder; name one log or notebook in it")
         probe = Probe(file, named=True)
         chosen, _ = recognise(probe, (each for each in formats.each(relay) if each.can_read), relay)
         if probe.archive and not chosen:
             member = f", or name one text log in it as {probe.archive}://PATH::{file.label}"
             way = "unpack it" + member * (probe.archive in OPENED_ARCHIVES)
             raise SourceError(f"{file.label}: is a {probe.archive} archive; {way}")
+        explainer = chosen if chosen and isinstance(chosen, Explainable) else explaining_format(relay)
+        assert isinstance(explainer, Explainable)
         if file.size and explainer.recognise(probe) is Match.NO:
             really = f"is {chosen.name}, not a text log; `tbbridge ls` shows what it holds" if chosen else "is not text"
             raise SourceError(f"{file.label}: {really}")

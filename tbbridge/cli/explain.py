@@ -33,21 +33,21 @@ _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST, _WIDEST_CELL = 30, 10, 12, 2
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @with_reporter
 def command(file: str, shows_all: bool, reporter: TerminalReporter, **options: Any) -> None:
-    """Show how each kind of line in a text log is read.
+    """Show how each kind of line in a text log or a notebook is read.
 
     The options that correct the reading are the same here as for convert, ls, diff and plot.
 
     \b
     Examples:
       tbbridge explain train.log
+      tbbridge explain train.ipynb
       tbbridge explain train.log --save mine.toml
       tbbridge explain train.log --step samples --ignore '^warmup'
       tbbridge explain train.log --pattern 'it (?P<step>\\d+) J=(?P<cost>\\S+)'
     """
     found = explain(file, reporter=reporter, **options)
     reporter.finish()
-    for line in _describe(found, shows_all):
-        click.echo(line)
+    click.echo("\n\n".join("\n".join(_describe(part, shows_all)) for part in found.parts or [found]))
     if saved := options["save"]:
         click.echo(f"\nSaved the reading. Correct it, then pass: --dialect {printable(shlex.quote(saved))}")
     elif not found.run.series:

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.log import LogFormat
 from tbbridge.model import Run
+from tbbridge.storage import File
+
+if TYPE_CHECKING:
+    from tbbridge.formats.abilities import Explanation
 
 _START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
 _OWN_KEY = re.compile(rb'"nbformat"\s*:\s*\d|"cell_type"\s*:\s*"(?:code|markdown)"')
@@ -38,6 +43,11 @@ class NotebookFormat(Format):
 
         for file in source.files:
             yield from runs_in(file, context, is_named=source.named)
+
+    def explain(self, file: File, context: Context) -> Explanation:
+        from tbbridge.formats.ipynb.reading import explain
+
+        return explain(file, context)
 
 
 FORMAT = NotebookFormat()

@@ -24,10 +24,12 @@ _LONGEST_TOKEN = 8
 
 
 class Cell(NamedTuple):
-    """A cell with outputs. `number` counts all cells from 1, as editors do."""
+    """`number` counts all cells from 1, as editors do."""
 
     number: int
-    text: str
+    source: str
+    has_outputs: bool
+    text: str  # what it printed
     pages: list[str]  # the HTML that it displayed
     has_widget: bool
 
@@ -38,6 +40,10 @@ class Notebook(NamedTuple):
     cells: list[Cell]
     damage: str
 
+    @property
+    def has_outputs(self) -> bool:
+        return any(cell.has_outputs for cell in self.cells)
+
 
 def load(file: File, reporter: Reporter) -> Notebook:
     collector = _Collector()
@@ -45,7 +51,7 @@ def load(file: File, reporter: Reporter) -> Notebook:
     try:
         document = json.loads(text, object_hook=collector.take, strict=False)
     except (ValueError, RecursionError) as error:
-        collector.end_cell()
+        collector.end_open_cell()
         return Notebook(collector.cells, _damage(error, text))
     if not isinstance(document, dict) or not document.keys() & {"cells", "worksheets"}:
         return Notebook([], "is JSON, but not a notebook: it has no cells")
@@ -86,33 +92,35 @@ class _Collector:
 
     def __init__(self) -> None:
         self.cells: list[Cell] = []
-        self._count = 0
         self._outputs: list[dict[str, Any]] = []
 
     def take(self, item: dict[str, Any]) -> dict[str, Any] | None:
         if "output_type" in item:
             self._outputs.append(item)
         elif item.get("cell_type") in _CELL_TYPES:
-            self.end_cell()
+            self._end_cell(_text(item.get("source", item.get("input"))) if item["cell_type"] == "code" else "")
         else:
             return item
         return None
 
-    def end_cell(self) -> None:
-        self._count += 1
+    def end_open_cell(self) -> None:
+        if self._outputs:
+            self._end_cell("")
+
+    def _end_cell(self, source: str) -> None:
         outputs, self._outputs = self._outputs, []
-        if outputs:
-            # nbformat 3 has `stream` for `name`, and keeps `html` in the output itself.
-            streams = (
-                (str(each.get("name") or each.get("stream")), _text(each.get("text")))
-                for each in outputs
-                if each["output_type"] == "stream"
-            )
-            shown = [each.get("data", each) for each in outputs if each["output_type"] == "display_data"]
-            shown = [data for data in shown if isinstance(data, dict)]
-            pages = [page for data in shown if (page := _text(data.get("text/html") or data.get("html")))]
-            has_widget = any("widget-view" in media_type for data in shown for media_type in data)
-            self.cells.append(Cell(self._count, "".join(_whole_lines(streams)), pages, has_widget))
+        # nbformat 3 has `stream` for `name`, and keeps `html` in the output itself.
+        streams = (
+            (str(each.get("name") or each.get("stream")), _text(each.get("text")))
+            for each in outputs
+            if each["output_type"] == "stream"
+        )
+        shown = [each.get("data", each) for each in outputs if each["output_type"] == "display_data"]
+        shown = [data for data in shown if isinstance(data, dict)]
+        pages = [page for data in shown if (page := _text(data.get("text/html") or data.get("html")))]
+        has_widget = any("widget-view" in media_type for data in shown for media_type in data)
+        text = "".join(_whole_lines(streams))
+        self.cells.append(Cell(len(self.cells) + 1, source, bool(outputs), text, pages, has_widget))
 
 
 def _text(stored: object) -> str:

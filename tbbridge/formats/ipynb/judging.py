@@ -5,42 +5,130 @@ from __future__ import annotations
 import enum
 import re
 
-from tbbridge.formats.conventions.words import COUNTERS, Role, goal_of, mentions_metric
+from tbbridge.formats.conventions.words import (
+    BATCHES,
+    EVERYDAY_WORDS,
+    Role,
+    counter_word,
+    goal_of,
+    mentions_metric,
+    words_of,
+)
+from tbbridge.formats.ipynb.document import Cell
 from tbbridge.formats.log.facts.number import Number
 from tbbridge.formats.log.interpret import Interpretation
+from tbbridge.formats.log.statements.column import FieldColumn
+from tbbridge.formats.log.statements.redraws import POSITION
+from tbbridge.formats.log.statements.statement import Statement
 
-#: Without a step or an epoch, it takes so many values of a loss to tell a training from a comparison of models.
-_FEWEST_UNCOUNTED = 5
+#: It takes so many points where either the counter or the value has no known name, and where there is no counter.
+_FEWEST_UNNAMED, _FEWEST_UNCOUNTED = 3, 5
 _DIGITS_TO_BLANKS = str.maketrans("0123456789", " " * 10)
 _DIGIT = re.compile(r"\d")
+_COMMENT = re.compile(r"#.*")
+_TRAINING_CALL = re.compile(
+    r"(?:fit|fit_(?!transform|resample|predict|on_)\w{1,30}|[tT]rain(?!_test|\w{0,30}(?:[lL]oader|set|args))\w{0,30}"
+    r"|fine_?tune|learn|backward|minimize|apply_gradients|[oO]ptim\w{0,30}\.step)\("
+    r"|for \w{0,20}epoch|\.run\(\[?(?:train|optim)|[!%](?:python|run|torchrun|accelerate|yolo)\b.{0,200}train"
+)
+_FIT_CALL = re.compile(r"[tT]rainer\w{0,30}\.(?:fit|train)\(")
 
 
 class Verdict(enum.Enum):
-    TRAINED = enum.auto()
-    LAST_STATE = enum.auto()  # it trained, but one state of a progress bar is all that was saved
-    OTHER = enum.auto()
+    """From the least to the most that a cell shows of a training."""
+
+    OTHER = 0
+    LAST_STATE = 1  # it trained, but the last state of a progress bar is all that was saved
+    TRAINED = 2
 
 
-def may_have_trained(text: str) -> bool:
+def calls_training(source: str) -> bool:
+    """Whether a cell's code has `model.fit(`, `loss.backward(` or the like. This settles only what is in doubt."""
+    return _TRAINING_CALL.search(_COMMENT.sub("", source)) is not None
+
+
+def only_finds_rate(source: str) -> bool:
+    """fastai's search for a learning rate displays the same table as a training."""
+    return "lr_find(" in _COMMENT.sub("", source) and not calls_training(source)
+
+
+def may_have_trained(cell: Cell) -> bool:
     """A quick look, which spares the log reader most cells."""
-    return bool(_DIGIT.search(text)) and any(map(mentions_metric, set(text.translate(_DIGITS_TO_BLANKS).split())))
-
-
-def judge(found: Interpretation) -> Verdict:
-    if any(curve.field.pinned or _follows_training(curve, found) for curve in found.tags):
-        return Verdict.TRAINED
-    bars = (each for each in found.statements if each.is_bar and each.epoch)
-    return Verdict.LAST_STATE if any(bars) else Verdict.OTHER
-
-
-def _follows_training(curve: Number, found: Interpretation) -> bool:
-    assert found.timeline is not None
-    statement = curve.statement
-    if curve.role is not Role.METRIC:
+    if not _DIGIT.search(cell.text):
         return False
-    counters = [c for each in (statement, *found.timeline.sources) for c in each.full_columns() if c.role in COUNTERS]
-    if len(curve) == 1:
-        return any(counter.totals is not None for counter in counters)
-    if any(counter.varies for counter in counters):
+    if calls_training(cell.source):
         return True
-    return len(curve) >= _FEWEST_UNCOUNTED and not statement.is_evaluation and goal_of(curve.field.name) == "min"
+    tokens = set(cell.text.translate(_DIGITS_TO_BLANKS).split())
+    return any(mentions_metric(token) or any(map(_names_counter, words_of(token))) for token in tokens)
+
+
+def judge(cell: Cell, found: Interpretation | None) -> Verdict:
+    """`found` is the reading of what the cell printed, unless that was not worth reading."""
+    trains = calls_training(cell.source)
+    verdicts = {_judge_curve(curve, found, trains) for curve in found.tags} if found else set()
+    if cell.has_widget and _FIT_CALL.search(cell.source):
+        verdicts.add(Verdict.LAST_STATE)
+    if trains and found and any(each.is_bar and each.epoch for each in found.statements):
+        verdicts.add(Verdict.LAST_STATE)
+    return max(verdicts, key=lambda verdict: verdict.value, default=Verdict.OTHER)
+
+
+def _judge_curve(curve: Number, found: Interpretation, trains: bool) -> Verdict:
+    assert found.timeline is not None
+    statement, is_metric = curve.statement, curve.role is Role.METRIC
+    if _is_data_frame(statement) or not (is_metric or _is_measured(curve)):
+        return Verdict.OTHER
+    counting = (statement, *found.timeline.sources)
+    counters = [(each, column) for each in counting for column in each.full_columns() if _counts(column, each)]
+    if len(curve) == 1:
+        if not (trains and is_metric):
+            return Verdict.OTHER
+        if any(column.values[0] <= 1 and not each.is_bar for each, column in counters):
+            return Verdict.TRAINED  # for one epoch
+        is_redrawn = statement.is_bar or any(column.totals is not None for _, column in counters)
+        return Verdict.LAST_STATE if is_redrawn else Verdict.OTHER
+    advancing = [column for _, column in counters if column.varies]
+    # A generation counts steps too: `step 3: probability 0.4`.
+    is_counted = any(is_metric or trains or column.role is Role.EPOCH for column in advancing)
+    is_counted |= any(each.counters.is_chosen for each in counting)
+    is_likely = is_counted or (trains and _looks_like_progress(curve))
+    return Verdict.TRAINED if is_likely else Verdict.OTHER
+
+
+def _is_measured(curve: Number) -> bool:
+    """Whether a value of unknown name moves as a metric does, unlike a duration, a count or a list of predictions."""
+    is_other = curve.is_timing or curve.is_speed or curve.column.is_whole or curve.is_list_item
+    return len(curve) >= _FEWEST_UNNAMED and curve.column.varies and not is_other
+
+
+def _names_counter(name: str) -> bool:
+    """Batches are left out, since predictions and evaluations count them too."""
+    found = counter_word(name)
+    return found is not None and found.word not in (*EVERYDAY_WORDS, "it", "pass") and found.word not in BATCHES
+
+
+def _counts(column: FieldColumn, statement: Statement) -> bool:
+    is_pass = statement.is_evaluation and column.role is Role.STEP and column.totals is not None
+    return _names_counter(column.field.name) and not is_pass
+
+
+def _looks_like_progress(curve: Number) -> bool:
+    """`[10] valid-auc:0.81`, `batch 10 loss 0.3`, the states of one bar, or a loss that is printed again and again."""
+    statement = curve.statement
+    counter = statement.step or statement.outer
+    if counter and counter.varies and len(curve) >= _FEWEST_UNNAMED:
+        name = counter.field.name
+        if name == POSITION or counter_word(name):
+            return curve.role is Role.METRIC and not statement.is_evaluation
+        if not name and not statement.header:
+            # A number without a name is taken for a loss if it falls.
+            return bool(curve.field.name or curve.column.values[-1] < curve.column.values[0])
+    is_loss = goal_of(curve.field.name) == "min" and not statement.is_evaluation
+    return is_loss and len(curve) >= _FEWEST_UNCOUNTED and curve.column.varies and not statement.header
+
+
+def _is_data_frame(statement: Statement) -> bool:
+    """pandas prints its index under no heading."""
+    header, row = statement.header, statement.kinds[0].reading.example
+    first = next(iter(statement.full_columns()), None)
+    return bool(header) and first is not None and not first.field.name and len(row.split()) > len(header.split())

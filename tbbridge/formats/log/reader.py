@@ -74,6 +74,10 @@ class LogReader:
             reporter.notify(NoticeKind.ADVICE, note, path=self._label)
         return self._explain(found)._replace(dialect=as_dialect(self._shapes, found))
 
+    def explanation(self) -> Explanation:
+        """As `explain`, without notices or a dialect."""
+        return self._explain(self.interpretation())
+
     def _interpret(self, reporter: Reporter) -> Interpretation:
         options = self._options
         found = self.interpretation()
@@ -118,6 +122,10 @@ class LogReader:
     def _report_losses(self, reporter: Reporter) -> None:
         if self._cleaner.cut_value:
             reporter.notify(NoticeKind.CUT_TAIL, cut_note(self._cleaner.cut_value), path=self._label)
+        if count := sum(kind.unfinished for kind in self._shapes.kinds):
+            epochs = counted(count, "unfinished epoch")
+            message = f"left out {epochs}, whose progress bar stops short; --every-redraw reads each state"
+            reporter.notify(NoticeKind.CUT_TAIL, message, path=self._label)
         losses = []
         if count := self._cleaner.long_lines:
             losses.append(f"left out {counted(count, 'line')} longer than {byte_size(LONGEST_LINE)}")

@@ -12,6 +12,8 @@ _GLYPH = rb"(?:\xe2\x96[\x80-\x93\xa0\xa1]|\xe2\x94[\x80\x81]|\xe2\x95[\xb8\xba]
 _BARS = (
     (b"%|", re.compile(rb"%\|[^|\r\n]{0,2000}\|"), b"% " + BAR.encode()),
     (b"/", re.compile(rb"\[(?:=+>?|>+|\.\.)[-. ]*\]|\[#+[-. ]*\]"), BAR.encode()),
+    # Keras draws no bar while it does not know the length of an epoch.
+    (b"U", re.compile(rb"/Unknown (?=(?:- )?\d+s )"), b"/Unknown %b " % BAR.encode()),
     (
         b"\xe2",
         re.compile(rb"\xe2(?<=[\w%%:.] \xe2)(?:\x94[\x80\x81]|\x95[\xb8\xba]|\x96[\x80-\x93])%b{4,}" % _GLYPH),
@@ -24,6 +26,15 @@ _TEXT_AFTER_BAR = re.compile(
     rb"[^\[\]\r\n]{0,2000}(?:\[[^\[\]\r\n]{0,200}\][^\[\]\r\n]{0,200}){0,10}\](?= {0,500}[^\s])"
 )
 _BAR_AFTER_BAR = re.compile(rb": [\d\x01][\d.e-]{0,30}(?= {1,20}[\d\x01]{1,9}/[\d\x01]{1,9} %b)" % BAR.encode())
+# A notebook may lose the return between two states of Keras: `loss: 0.2571390/390`. The count is as wide as the total.
+_COUNT_AFTER_VALUE = re.compile(rb"(: -?\d+\.\d+(?:e[-+]\d+)?)(?=/(\d+) %b)" % BAR.encode())
+_SHAPE_OF_COUNT_AFTER_VALUE = re.compile(rb"- \S{1,99}: -?\x01/\x01 %b" % BAR.encode())
+# It may also keep the end of a longer state that was drawn over: `3ms/step - loss: 0.2571: 0s - loss: 0.26`.
+_END_OF_EARLIER_STATE = re.compile(
+    rb"(/step - loss: [^\r\n]{0,2000}?\.\d{4}(?:e[-+]\d\d)?)(?:[-ETA: \d]{0,12}s(?: -[^\r\n]*| ?(?![^\r\n]))"
+    rb"|[:\d]{0,9} ?-? loss:[^\r\n]*)"
+)
+_SHAPE_OF_EARLIER_STATE = re.compile(rb"/step - loss: [^\n]{0,2000}?(?:\x01s(?: -|\b)| loss:)")
 # A second process or stream may write its line before the first has ended its own.
 _LINE_AFTER_LINE = re.compile(
     rb"[\d\x01](?: ?(?=(?:INFO|WARNING):[a-z]+:|\[(?:rank|default)[\d\x01]+\]:)"
@@ -65,6 +76,10 @@ def mended(block: bytes, shapes: list[bytes]) -> bytes:
         block = with_plain_non_finite(block)
     if _DATE_AFTER_NAME.search(joined):
         block = _DATE_AFTER_VALUE.sub(rb"\1\n", block)
+    if _SHAPE_OF_COUNT_AFTER_VALUE.search(joined):
+        block = _COUNT_AFTER_VALUE.sub(_parted_from_count, block)
+    if _SHAPE_OF_EARLIER_STATE.search(joined):
+        block = _END_OF_EARLIER_STATE.sub(rb"\1", block)
     for glue, line_end in (
         (_TEXT_AFTER_BAR, b"\r"),
         (_BAR_AFTER_BAR, b"\r"),
@@ -74,3 +89,8 @@ def mended(block: bytes, shapes: list[bytes]) -> bytes:
         if glue.search(joined):
             block = glue.sub(b"\\g<0>" + line_end, block)
     return block
+
+
+def _parted_from_count(glued: re.Match[bytes]) -> bytes:
+    width = len(glued[2])
+    return glued[1][:-width] + b"\r" + glued[1][-width:]

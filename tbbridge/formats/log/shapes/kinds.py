@@ -78,6 +78,7 @@ class Kind:
         #: The first different values of each other field, to tell whether it changes.
         self.samples: dict[int, list[float]] = {}
         self.thinned = 0  # how many lines were left out as copies while the log was read
+        self.unfinished = 0  # how many passes of its bar were left out for stopping short
         self._totals = {index: PackedColumn() for index in self.values if fields[index].total is not None}
         self._extras: dict[str, PackedColumn] = {}
         # The date is kept only where it changes.

@@ -18,11 +18,13 @@ from tbbridge.formats.log.statements.joining import join
 from tbbridge.formats.log.statements.statement import Statement
 
 if TYPE_CHECKING:
-    from tbbridge.formats.log.pieces import Mask
+    from tbbridge.formats.log.pieces import Ints, Mask
 
 #: The name of the step column, where each state of a progress bar is a point.
 POSITION = "(progress)"
 _FEWEST_STATES = 4
+#: Where more passes of a bar than this share stop short of their total, that is how the bar is drawn.
+_MOST_UNFINISHED = 0.1
 
 
 def settle(statements: list[Statement], *, keep_all: bool, is_live: bool) -> list[Statement]:
@@ -151,9 +153,19 @@ class _Redrawn:
         if may_move and (is_moving or (self._epoch and self._all.is_bar)):
             keep[-1] = False
         extra = self._second_passes(keep)
+        unfinished = self._unfinished(np.flatnonzero(keep & ~extra))
+        keep[unfinished], self._group[0].kinds[0].unfinished = False, len(unfinished)
         usual, others = self._split(keep & ~extra, extra)
         yield from usual
         yield from (replace(statement, phase="eval") for statement in others)
+
+    def _unfinished(self, finals: Ints) -> Ints:
+        """The final states of interrupted epochs, such as `6/390` after many of `390/390`."""
+        positions, totals = self._position[finals], self._total[finals]
+        short = finals[positions < totals]
+        is_last_alone = len(finals) > 1 and short.tolist() == finals[-1:].tolist()
+        is_exception = is_last_alone or len(short) <= _MOST_UNFINISHED * np.count_nonzero(positions == totals)
+        return short if is_exception else short[:0]
 
     def _second_passes(self, keep: Mask) -> Mask:
         """The final states of evaluations: bars of another length than the first bar of their epoch."""
