@@ -23,6 +23,7 @@ class HistoryFormat(Format):
 
     is_binary = True
     read_options = TABLE_OPTIONS
+    #: The suffixes that a search opens, and the start that tells the format under any other name.
     endings: tuple[str, ...]
     signature: re.Pattern[bytes]
 
@@ -39,7 +40,7 @@ class HistoryFormat(Format):
             return False
         from tbbridge.formats.histories import names
 
-        return not names.is_data(name)
+        return not names.is_data_file(name)
 
     def recognise(self, probe: Probe) -> Match:
         has_ending = probe.name.lower().endswith(self.endings)
@@ -47,7 +48,7 @@ class HistoryFormat(Format):
             return Match.NO
         from tbbridge.formats.histories import names
 
-        glimpse = self.glimpse(probe.head) if self.signature.match(probe.head) else None
+        glimpse = self.glimpse(probe.head)
         if glimpse is None:
             return Match.BY_NAME if has_ending and (probe.named or names.is_history(probe.name)) else Match.NO
         return Match.CERTAIN if probe.named or names.is_promising(probe.file, glimpse) else Match.NO
@@ -60,7 +61,7 @@ class HistoryFormat(Format):
         for file in recognised:
             training, tag = names.training_and_tag(file.name)
             glimpse = self.glimpse(Probe(file).head) if tag else None
-            if glimpse and glimpse.is_nameless:
+            if glimpse and names.is_named_by_file(glimpse, tag):
                 folder = storage.parent(file.location)
                 together.setdefault(storage.join(folder, training) if training else folder, []).append(file)
             else:
@@ -99,7 +100,7 @@ class Npz(HistoryFormat):
     def glimpse(self, head: bytes) -> Glimpse | None:
         from tbbridge.formats.histories.numpy_files import glimpse_npz
 
-        return glimpse_npz(head)
+        return glimpse_npz(head) if head.startswith(b"PK") else None
 
     def load(self, file: File, reporter: Reporter) -> Saved:
         from tbbridge.formats.histories.numpy_files import load_npz
@@ -134,7 +135,7 @@ class Mat(HistoryFormat):
     def glimpse(self, head: bytes) -> Glimpse | None:
         from tbbridge.formats.histories.matlab_files import glimpse_mat
 
-        return glimpse_mat(head)
+        return glimpse_mat(head) if self.signature.match(head) else None
 
     def load(self, file: File, reporter: Reporter) -> Saved:
         from tbbridge.formats.histories.matlab_files import load_mat

@@ -21,7 +21,7 @@ _HDF5_MARK = b"MATLAB 7.3"
 _HEADER_SIZE, _TAG_SIZE, _COMPRESSED = 128, 8, 15
 #: The name of a variable, and those of a struct's fields, are in so many of its first bytes.
 _NAMES_SIZE = 1024
-_NAME = re.compile(rb"[A-Za-z]\w{2,62}")
+_NAME = re.compile(rb"(?<=[\x00-\x04])[A-Za-z]\w{2,62}(?=[\x00-\x0e])")
 _NUMBER_CLASSES = re.compile(r"double|single|logical|u?int\d+")
 
 

@@ -19,13 +19,16 @@ from tbbridge.formats.tables.roles import headings
 from tbbridge.storage import File
 from tbbridge.storage.locations import base_name
 
+_SURE_HISTORIES = Words("*history *histories logs progress")
+#: Without a phase or a metric beside it, `hist` may be a histogram and `log` a logarithm.
 _HISTORIES = Words("*history *histories hist log logs curve curves progress")
 #: Other metrics are as often kept for each sample, pixel or threshold: `scores`, `depth_map`, `precision`.
 _SURE_METRICS = Words("*loss *losses acc accs *accuracy accuracies reward rewards ppl perplexity elbo *损失* *准确率*")
 _DATA = Words(
     "weight weights bias biases embedding embeddings emb feature features feat feats label labels target targets"
     " pred preds prediction predictions logits probs proba tokenizer vocab vocabulary scaler mask masks"
-    " img image images idx index indices ids sample samples confusion roc landscape surface buffer"
+    " img image images idx index indices ids sample samples confusion cm roc fpr tpr thresholds"
+    " landscape surface buffer y"
 )
 #: The keys of recorded episodes, whose rewards are no curve.
 _TRANSITIONS = Words("obs observation observations actions dones terminals")
@@ -36,30 +39,36 @@ _QUALIFIERS = Words(
     " real fake learning rate rates time times length lengths"
 )
 _SUFFIX = re.compile(r"\.[A-Za-z]+\Z")
-_SAMPLE_NUMBER = re.compile(r"\d{4}")
+_SERIAL_NUMBER = re.compile(r"[\d_-]{3,}")
 # `vgg16_valLoss` has the parts `vgg16`, `val` and `Loss`; `mIoU` and `lr0.1` stay whole.
 _PART = re.compile(r"([-_ ]+|(?<=[a-z\d]{2})(?=[A-Z][a-z]{2})|(?<=[a-z])\.(?=[a-z]))")
 
 
+def is_data(name: str) -> bool:
+    """Whether the name is that of weights, samples or predictions: `loss_weights`, but not `mask_loss`."""
+    return _DATA.any_in(name) and words_of(stem_of(name))[-1:] not in (("loss",), ("acc",), ("accuracy",))
+
+
 def is_curve(name: str) -> bool:
     """Whether a key or the name of a file is enough to take a row of numbers for a training curve."""
-    if _DATA.any_in(name):
-        return False
-    is_over_time = phase_within(name) or _HISTORIES.any_in(name) or any(map(headings.is_counter, words_of(name)))
-    return _SURE_METRICS.any_in(name) or bool(is_over_time and mentions_metric(name))
+    is_over_time = _HISTORIES.any_in(name) or any(map(headings.is_counter, words_of(name)))
+    is_measured = mentions_metric(name) if is_over_time else bool(phase_within(name)) and headings.is_metric(name)
+    return (_SURE_METRICS.any_in(name) or is_measured) and not is_data(name)
 
 
 def is_history(name: str) -> bool:
-    # `hist` alone may be a histogram, and `log` a logarithm.
-    words = set(words_of(name)) - (set() if phase_within(name) else {"hist", "log", "curve", "curves"})
-    return is_curve(name) or (any(word in _HISTORIES for word in words) and not _DATA.any_in(name))
+    return is_curve(name) or (_has_history_word(name) and not is_data(name))
 
 
-def is_data(file_name: str) -> bool:
+def _has_history_word(name: str) -> bool:
+    return _HISTORIES.any_in(name) if phase_within(name) else _SURE_HISTORIES.any_in(name)
+
+
+def is_data_file(file_name: str) -> bool:
     """Whether a search need not even open the file: `embeddings.npy`, `000123.npy`."""
     if _HISTORIES.any_in(file_name) or mentions_metric(file_name):
         return False
-    return _DATA.any_in(file_name) or not any(map(str.isalpha, stem_of(file_name)[:-2] or "a"))
+    return is_data(file_name) or _SERIAL_NUMBER.fullmatch(stem_of(file_name)) is not None
 
 
 def is_transition(key: str) -> bool:
@@ -70,17 +79,26 @@ def title_of(file: File) -> str:
     """The name that says what a file holds. For `losses/seed0.npy` that is the folder's."""
     folder, stem = base_name(storage.parent(file.location)), stem_of(file.name)
     is_curve_folder = is_curve(folder) and not training_and_tag(folder)[0]
-    is_plain = not (is_history(stem) or training_and_tag(stem)[1] or _DATA.any_in(stem) or _SAMPLE_NUMBER.search(stem))
+    is_plain = not (is_history(stem) or training_and_tag(stem)[1] or is_data(stem))
     return folder if is_curve_folder and is_plain else stem
 
 
 def is_promising(file: File, glimpse: Glimpse) -> bool:
-    """Whether a search should read a file."""
-    if not glimpse.may_hold_curves or any(map(is_transition, glimpse.keys)):
+    """Whether a search should read a file, or say why it cannot."""
+    training, tag = training_and_tag(file.name)
+    if not glimpse.may_hold_curves:
+        return is_history(file.name) and (_has_history_word(file.name) or not training)
+    if any(map(is_transition, glimpse.keys)):
         return False
-    is_sibling = glimpse.is_nameless and bool(training_and_tag(file.name)[1]) and not _DATA.any_in(file.name)
+    is_sibling = glimpse.is_nameless and bool(tag) and not is_data(file.name)
     has_keys = any(is_history(key) or headings.is_counter(key) for key in glimpse.keys)
     return is_sibling or has_keys or is_history(title_of(file))
+
+
+def is_named_by_file(glimpse: Glimpse, tag: str) -> bool:
+    """Whether only the `tag` in a file's name says what was measured, as for a bare list or `{"train": [...]}`."""
+    says_no_more = bool(glimpse.keys) and all(key == tag or phase_named(key) for key in glimpse.keys)
+    return glimpse.is_nameless or says_no_more
 
 
 def stem_of(file_name: str) -> str:

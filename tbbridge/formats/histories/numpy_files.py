@@ -7,15 +7,13 @@ import math
 import re
 import tokenize
 import warnings
-import zipfile
-import zlib
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
-from tbbridge.formats.histories.pickle_files import glimpse_pickle, read_pickle
-from tbbridge.formats.histories.saved import Glimpse, Saved, check_size, unless_curves
+from tbbridge.formats.histories.pickle_files import glimpse_pickle, opened_zip, read_pickle
+from tbbridge.formats.histories.saved import Glimpse, Saved, Unloaded, check_size, unless_curves
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
@@ -84,18 +82,18 @@ def _read_array(stream: IO[bytes], *, any_shape: bool = False) -> Saved:
 
 
 def load_npz(file: File, reporter: Reporter) -> Saved:
-    arrays, refused = {}, list[str]()
-    try:
-        with file.local_path(reporter) as path, zipfile.ZipFile(path) as archive:
-            members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-            check_size(sum(member.file_size for member in members.values()))
-            is_evaluations = {"timesteps", "results"} <= members.keys()
-            for name, member in members.items():
-                with archive.open(member) as stream:
-                    arrays[name], names = _read_array(stream, any_shape=is_evaluations and name in _EVALUATIONS)
-                refused += names
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
-        raise ValueError(f"is no .npz file, or is cut short or damaged ({error})") from error
+    arrays, refused = dict[str, Any](), list[str]()
+    with opened_zip(file, reporter) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        check_size(sum(member.file_size for member in members.values()))
+        is_evaluations = {"timesteps", "results"} <= members.keys()
+        for name, member in members.items():
+            if name == member.filename:
+                arrays[name] = Unloaded("no array")
+                continue
+            with archive.open(member) as stream:
+                arrays[name], names = _read_array(stream, any_shape=is_evaluations and name in _EVALUATIONS)
+            refused += names
     if is_evaluations:
         arrays = _summarised(arrays)
     return Saved(arrays["arr_0"] if list(arrays) == ["arr_0"] else arrays, refused)

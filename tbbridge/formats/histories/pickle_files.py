@@ -5,8 +5,13 @@ from __future__ import annotations
 import contextlib
 import io
 import itertools
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
 from typing import IO
 
+from tbbridge.errors import reason
 from tbbridge.formats.histories.saved import Glimpse, Saved, check_size
 from tbbridge.formats.histories.unpickling import instructions, text_of, unpickle
 from tbbridge.notices import Reporter
@@ -16,38 +21,55 @@ from tbbridge.storage import File
 MOST_PICKLED_BYTES = 100 * 10**6
 _GLIMPSED_INSTRUCTIONS = 2000
 _LONGEST_KEY = 100
-_BOOKKEEPING = ("PUT", "MEMOIZE", "FRAME")
+_BOOKKEEPING = ("PUT", "MEMOIZE", "FRAME", "PROTO")
+_PLAIN_MODULES = ("numpy", "collections")
+#: `torch.save` makes a zip file whose first member is the pickle, not compressed.
+_TORCH_ZIP = re.compile(rb"(?s)PK\x03\x04.{24}(?P<padding>..)[^\x00]{0,300}?/data\.pkl")
+_ZIP_HEADER_SIZE = 512
 #: The value of a key that may have curves starts with one of these. In a vocabulary, whole numbers follow the words.
 _CURVE_STARTS = ("LIST", "DICT", "MARK", "FLOAT", "GLOBAL", "GET")
 
 
 def glimpse_pickle(head: bytes) -> Glimpse | None:
-    steps = []
-    stream = io.BytesIO(head)
+    stream, steps = io.BytesIO(head), []
+    if zipped := _TORCH_ZIP.match(head):
+        stream.seek(zipped.end() + int.from_bytes(zipped["padding"], "little"))
     with contextlib.suppress(ValueError):
         for name, argument in itertools.islice(instructions(stream), _GLIMPSED_INSTRUCTIONS):
             if not name.endswith(_BOOKKEEPING):
-                steps.append((name, argument))
-    if len(steps) < 3 and stream.tell() < len(head):
+                steps.append((name, text_of(argument[:_LONGEST_KEY]) if isinstance(argument, str | bytes) else ""))
+    if len(steps) < 2:
         return None
     keys = [
-        text_of(text)
-        for (_, text), (name, after) in itertools.pairwise(steps)
-        if isinstance(text, str | bytes)
-        and len(text) <= _LONGEST_KEY
-        and (name.endswith(_CURVE_STARTS) or str(after).startswith(("numpy", "collections")))
+        text
+        for (kind, text), (name, after) in itertools.pairwise(steps)
+        if text and kind != "GLOBAL" and (name.endswith(_CURVE_STARTS) or after.startswith(_PLAIN_MODULES))
     ]
-    # Where the keys are those of an object, as in a model, only the file's name can speak for it.
-    first = next((argument or name for name, argument in steps if name not in ("PROTO", "MARK")), "")
-    is_object = isinstance(first, str) and not first.isupper() and not first.startswith(("numpy", "collections"))
-    has_dicts = any(name.endswith("DICT") or str(argument).startswith("collections") for name, argument in steps)
-    return Glimpse(() if is_object else keys, is_nameless=not (has_dicts or is_object))
+    # The class of an object, such as a model or a scaler, comes before all else.
+    first = next((text for name, text in steps if name != "MARK"), "")
+    if first and not first.startswith(_PLAIN_MODULES):
+        return Glimpse(may_hold_curves=False)
+    has_dicts = any(name.endswith("DICT") or text.endswith(("OrderedDict", "defaultdict")) for name, text in steps)
+    return Glimpse(keys, is_nameless=not has_dicts)
 
 
 def load_pickle(file: File, reporter: Reporter) -> Saved:
+    if _TORCH_ZIP.match(file.head(_ZIP_HEADER_SIZE)):
+        with opened_zip(file, reporter) as archive, archive.open(archive.infolist()[0]) as member:
+            return read_pickle(member)
     check_size(file.size, MOST_PICKLED_BYTES)
     with file.open(reporter) as stream:
         return read_pickle(stream)
+
+
+@contextlib.contextmanager
+def opened_zip(file: File, reporter: Reporter) -> Iterator[zipfile.ZipFile]:
+    """Raises ValueError for damage, also while the members are read."""
+    try:
+        with file.local_path(reporter) as path, zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, IndexError) as error:
+        raise ValueError(f"is cut short, damaged or of another kind ({reason(error)})") from error
 
 
 def read_pickle(stream: IO[bytes]) -> Saved:

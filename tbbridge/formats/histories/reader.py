@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tbbridge import storage
 from tbbridge.errors import MissingExtraError, NoCurvesError, SourceError
+from tbbridge.formats.conventions.words import mentions_metric, phase_named
 from tbbridge.formats.histories import names
 from tbbridge.formats.histories.saved import Saved, TooLargeError
 from tbbridge.formats.histories.tidying import Tidier, tables_of
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
+from tbbridge.formats.tables.table import Table, joined
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
@@ -48,18 +49,40 @@ def read_history(source: Input, load: Loader, context: Context) -> list[Run]:
     file, value = next(iter(values.items()))
     title = names.title_of(file)
     if source.is_folder:
-        value = _by_tag(values)
-        file = file._replace(label=storage.redact(source.location)) if len(values) > 1 else file
-    quiet = context._replace(reporter=remarks)
-    tables = tables_of(value, "" if title == names.stem_of(file.name) else title, file.label, quiet)
-    if not any(table.size for table in tables):
-        raise NoCurvesError(f"{file.label}: holds no list or array of numbers")
-    runs = runs_of(tables, file, quiet)
-    if not (source.named or _are_training_curves(runs, title, value)):
-        raise NoCurvesError(f"{file.label}: nothing in it is named like a training curve")
+        value = _by_tag(values if source.named else _without_strays(values, remarks))
+    try:
+        runs = _runs_in(value, title, file, context._replace(reporter=remarks))
+        if not (source.named or _are_training_curves(runs, title, value)):
+            raise NoCurvesError(f"{file.label}: nothing in it is named like a training curve")
+    except NoCurvesError:
+        # What was refused may have been the curves.
+        for notice in remarks.notices if source.named or names.is_history(title) else ():
+            if notice.kind is NoticeKind.LEFT_OUT:
+                context.reporter.add(notice)
+        raise
     for notice in dict.fromkeys(remarks.notices):
         context.reporter.add(notice)
     return runs
+
+
+def _runs_in(value: Any, title: str, file: File, context: Context) -> list[Run]:
+    tables = tables_of(value, "" if title == names.stem_of(file.name) else title, file.label, context)
+    if not any(table.size for table in tables):
+        raise NoCurvesError(f"{file.label}: holds no list or array of numbers")
+    curves = [table for table in tables if not _is_data(table)] or tables
+    if data := [name for table in tables if len(curves) < len(tables) and _is_data(table) for name in _names(table)]:
+        message = f"not read as curves, being named like weights, samples or predictions: {listed(data)}"
+        context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label, names=data)
+    return runs_of(curves, file, context)
+
+
+def _names(table: Table) -> list[str]:
+    return list(dict.fromkeys(joined(table.name, column.name) for column in table.columns))
+
+
+def _is_data(table: Table) -> bool:
+    found = _names(table)
+    return any(map(names.is_data, found)) and not headings.speak_of_training(found)
 
 
 def _tidy_value(file: File, source: Input, load: Loader, reporter: Reporter, remarks: Reporter) -> Any:
@@ -99,24 +122,38 @@ def _has_rows(value: Any, is_in_list: bool = False) -> bool:
     return is_in_list and value is not None and not isinstance(value, str)
 
 
+def _without_strays(values: dict[File, Any], remarks: Reporter) -> dict[File, Any]:
+    """`scores.npy` belongs with `loss.npy` only if it is about as long, since it may be of samples as well."""
+    lengths = {file: len(value) if hasattr(value, "__len__") else 0 for file, value in values.items()}
+    sure = {length for file, length in lengths.items() if names.is_curve(file.name)}
+    strays = [file for file, length in lengths.items() if sure and sure.isdisjoint((length - 1, length, length + 1))]
+    for file in strays:
+        message = "is not as long as the curves beside it; to read it as one, give its own path"
+        remarks.notify(NoticeKind.PASSED_OVER, message, path=file.label)
+    return {file: value for file, value in values.items() if file not in strays}
+
+
 def _by_tag(values: dict[File, Any]) -> dict[str, Any]:
     """The values of sibling files under the tags in their names. Where those are equal, the whole name is the tag."""
     tagged: dict[str, Any] = {}
     for file, value in values.items():
         tag = names.training_and_tag(file.name)[1]
-        tagged[file.label if tag in tagged else tag] = value
+        is_repeated = isinstance(value, dict) and list(value) == [tag]
+        tagged[file.name if tag in tagged else tag] = value[tag] if is_repeated else value
     return tagged
 
 
 def _are_training_curves(runs: list[Run], title: str, value: Any) -> bool:
     """Whether a search should list the runs, going by their tags and the file's title."""
-    if isinstance(value, dict) and any(map(names.is_transition, value)):
+    keys = value if isinstance(value, dict) else ()
+    is_history = names.is_history(title)
+    tags = [tag for run in runs for tag, series in run.series.items() if len(series) > 1 or is_history]
+    if not tags or any(map(names.is_transition, keys)):
         return False
-    has_steps = isinstance(value, dict) and any(map(headings.is_counter, value))
-    tags = [tag for run in runs for tag, series in run.series.items() if len(series) > 1 or names.is_history(title)]
-    is_nameless = not isinstance(value, dict | list)
-    if tags and (names.is_curve(title) or (is_nameless and names.is_history(title))):
+    if names.is_curve(title) or any(map(names.is_curve, tags)):
         return True
-    return any(
-        names.is_curve(tag) or ((has_steps or names.is_history(title)) and headings.is_metric(tag)) for tag in tags
-    )
+    if is_history:
+        is_nameless = not isinstance(value, dict | list)
+        return is_nameless or any(mentions_metric(tag) or phase_named(tag) for tag in tags)
+    is_over_time = any(headings.is_counter(key) or names.is_history(key) for key in keys)
+    return is_over_time and any(map(headings.is_metric, tags))

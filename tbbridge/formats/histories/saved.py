@@ -11,6 +11,7 @@ from tbbridge.wording import byte_size
 #: A matrix that has more rows and more columns than this holds weights or samples.
 MOST_CURVES_IN_MATRIX = 16
 MOST_BYTES = 500 * 10**6
+UNFOLDS = "unfolds to far more than its size, so it is corrupt or holds no training curves"
 
 
 class Glimpse(NamedTuple):

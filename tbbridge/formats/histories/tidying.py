@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tbbridge.formats.histories.saved import MOST_CURVES_IN_MATRIX, TooLargeError, Unloaded, unless_curves
+from tbbridge.formats.histories.saved import MOST_CURVES_IN_MATRIX, UNFOLDS, TooLargeError, Unloaded, unless_curves
 from tbbridge.formats.histories.unpickling import text_of
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.table import Table, column_of, joined
 
 _DEEPEST = 32
-#: A pickle may hold one list in many places. So many items are read a second time at most.
-_MOST_REPEATED = 10**6
+#: A pickle may hold one list in many places. The items read again may outnumber the others by so many.
+_FREE_REPEATS = 200_000
+_CHARACTERS_IN_ITEM = 100
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
@@ -28,33 +29,34 @@ class Tidier:
         self.unloaded: dict[str, str] = {}
         self.turned: dict[str, None] = {}
         self._seen: dict[int, Any] = {}
-        self._repeated = 0
+        self._repeats_left = _FREE_REPEATS
 
     def tidy(self, value: Any, path: str = "", depth: int = 0) -> Any:
         if isinstance(value, np.generic) and value.dtype.kind in "biufSU":
             return value if isinstance(value, np.floating) else self.tidy(value.item())
-        if value is None or isinstance(value, str | int | float):
+        if value is None or isinstance(value, int | float):
             return value
-        if isinstance(value, bytes):
+        if isinstance(value, str | bytes):
+            if len(value) > _CHARACTERS_IN_ITEM:
+                self._count(value, len(value) // _CHARACTERS_IN_ITEM)
             return text_of(value)
         if not isinstance(value, dict | list | np.ndarray):
             self.unloaded[path] = value.what if isinstance(value, Unloaded) else f"a {type(value).__name__}"
             return None
-        self._check_limits(value, depth)
+        if depth > _DEEPEST:
+            raise TooLargeError(f"is nested over {_DEEPEST} levels deep, or contains itself")
+        self._count(value, 1 + (value.size if isinstance(value, np.ndarray) else len(value)))
         if isinstance(value, dict):
             return _with_steps({key: self.tidy(item, joined(path, key), depth + 1) for key, item in value.items()})
         if isinstance(value, np.ndarray):
             return self._array(value, path, depth)
         return self._list(value, path, depth)
 
-    def _check_limits(self, container: Any, depth: int) -> None:
-        if depth > _DEEPEST:
-            raise TooLargeError(f"is nested over {_DEEPEST} levels deep, or contains itself")
-        if id(container) in self._seen:
-            self._repeated += 1 + (container.size if isinstance(container, np.ndarray) else len(container))
-        self._seen[id(container)] = container  # kept, so that no other object gets its id
-        if self._repeated > _MOST_REPEATED:
-            raise TooLargeError("unfolds to far more than its size, so it is corrupt or holds no training curves")
+    def _count(self, value: Any, items: int) -> None:
+        self._repeats_left += -items if id(value) in self._seen else items
+        self._seen[id(value)] = value  # kept, so that no other object gets its id
+        if self._repeats_left < 0:
+            raise TooLargeError(UNFOLDS)
 
     def _list(self, items: list[Any], path: str, depth: int) -> Any:
         if not all(issubclass(kind, _NUMBERS) for kind in set(map(type, items))):
@@ -62,12 +64,14 @@ class Tidier:
         kinds = set(map(type, items))
         if all(issubclass(kind, _NUMBERS) for kind in kinds):
             return np.array(items)
-        if kinds != {np.ndarray}:
+        if np.ndarray not in kinds or list in kinds:
             return items
-        if len({item.shape for item in items}) == 1:
+        if kinds == {np.ndarray} and len({(item.shape, item.dtype.kind in "Mm") for item in items}) == 1:
             return self._array(np.array(items), path, depth)
         if len(items) <= MOST_CURVES_IN_MATRIX:
             return {f"column{number}": item for number, item in enumerate(items, 1)}
+        if kinds != {np.ndarray}:
+            return items
         return self.tidy(Unloaded(f"{len(items):,} lists of different lengths"), path)
 
     def _array(self, array: Any, path: str, depth: int) -> Any:
@@ -79,7 +83,7 @@ class Tidier:
             return self.tidy({name: array[name] for name in array.dtype.names}, path, depth)
         if not array.size:
             return np.empty(0)
-        array = array.squeeze()
+        array = array.squeeze() if array.ndim > 1 else array
         if not array.ndim:
             return self.tidy(array[()], path, depth + 1)
         if array.dtype.kind in "OSU":
@@ -112,10 +116,14 @@ def tables_of(value: Any, name: str, label: str, context: Context) -> list[Table
     """The tables in a tidy value. `name` is that of a bare array. Flat arrays are spared the way through records."""
     if isinstance(value, np.ndarray):
         return [Table([column_of("", cells) for cells in np.atleast_2d(value.T)], len(value), name=name)]
-    if isinstance(value, dict) and all(_has_axes(item, 1) for item in value.values()):
+    members = value if isinstance(value, dict) else {}
+    columns = {key: item for key, item in members.items() if _has_axes(item, 1)}
+    settings = {key: _as_document(item) for key, item in members.items() if isinstance(item, (str, *_NUMBERS))}
+    if columns and len(columns) + len(settings) == sum(item is not None for item in members.values()):
         tables: dict[int, Table] = {}
-        for key, cells in value.items():
-            tables.setdefault(len(cells), Table([], len(cells))).columns.append(column_of(key, cells))
+        for key, cells in columns.items():
+            table = tables.setdefault(len(cells), Table([], len(cells), settings=settings))
+            table.columns.append(column_of(key, cells))
         return list(tables.values())
     from tbbridge.formats.tables.parse.documents import tables_in
 

@@ -15,19 +15,22 @@ from typing import Any
 
 import numpy as np
 
-from tbbridge.formats.histories.saved import Saved, TooLargeError, Unloaded, unless_curves
+from tbbridge.formats.histories.saved import UNFOLDS, Saved, TooLargeError, Unloaded, unless_curves
 from tbbridge.wording import clipped
 
 #: A pickle can refer to one value many times. For each of its bytes, so many items or bytes are copied at most.
 _COPIES_PER_BYTE, _FREE_COPIES = 4, 10**6
-_LONGEST_TUPLE_KEY = 8
+_LONGEST_TUPLE_KEY, _LONGEST_KEY, _MOST_AXES = 8, 1000, 32
+#: Before version 1.6, `torch.save` wrote so many pickles of its own ahead of the value.
+_OLD_TORCH_MARK, _OLD_TORCH_HEADERS = b"\x80\x02\x8a\x0al\xfc\x9cF", 3
 _DTYPE_CODE = re.compile(r"[biufOSUV]\d{1,6}")
 _OLD_MODULES = re.compile(r"^(?:__builtin__|copy_reg|numpy\.core)(?=\.)")
 _NEW_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg", "numpy.core": "numpy._core"}
 #: These stand as arguments, such as that of `defaultdict(list)`.
-_ARGUMENTS = {"numpy.ndarray", "copyreg._reconstructor", *(f"builtins.{name}" for name in ("float", "int", "object"))}
+_ARGUMENTS = {"numpy.ndarray", "copyreg._reconstructor", "builtins.float", "builtins.int", "builtins.object"}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _TUPLE_SIZES = {"EMPTY_TUPLE": 0, "EMPTY_LIST": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+_MEMO_KEYS = 2**32 - 1  # larger keys could be chosen to have one hash
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
@@ -69,13 +72,16 @@ def unpickle(pickled: bytes) -> Saved:
     except _FAULTS:
         pass  # told below, by where it stopped
     refused = list(builder.refused)
-    if end == len(pickled) or (values and not pickled[end:].strip()):
+    if pickled.startswith(_OLD_TORCH_MARK) and len(values) > _OLD_TORCH_HEADERS:
+        return Saved(values[_OLD_TORCH_HEADERS], refused)
+    if values and not pickled[end:].strip():
         return Saved(values[0] if len(values) == 1 else values, refused)
-    if refused and stream.tell() < len(pickled):  # joblib and PyTorch put raw arrays among the instructions
+    # joblib and PyTorch put raw arrays among the instructions.
+    if refused and (stream.tell() < len(pickled) or any("joblib" in name for name in refused)):
         return Saved(Unloaded(refused[0]), refused)
     if stream.tell() >= len(pickled):
         raise ValueError("is cut short: the pickle has no end")
-    raise ValueError(f"is no pickle, or is damaged near byte {stream.tell():,}")
+    raise ValueError(f"is damaged near byte {stream.tell():,}" if stream.tell() > 1 else "is not a pickle")
 
 
 def text_of(value: Any) -> str:
@@ -84,9 +90,12 @@ def text_of(value: Any) -> str:
 
 def _key(value: Any) -> str:
     """`("train", "loss")` is `train/loss`."""
+    if type(value) is str:
+        return clipped(value, _LONGEST_KEY)
     parts = value if isinstance(value, list) and len(value) <= _LONGEST_TUPLE_KEY else [value]
-    is_plain = all(part is None or isinstance(part, str | bytes | int | float | np.generic) for part in parts)
-    return "/".join(map(text_of, parts)) if is_plain else f"key{id(value)}"
+    if not all(part is None or isinstance(part, str | bytes | int | float | np.generic) for part in parts):
+        return f"key{id(value)}"
+    return "/".join(text_of(part[:_LONGEST_KEY] if isinstance(part, str | bytes) else part) for part in parts)
 
 
 @dataclass
@@ -114,9 +123,10 @@ class _ValueBuilder:
             "collections.deque": self._list,
             "builtins.range": self._range,
             "builtins.xrange": self._range,
+            "builtins.set": lambda *items: Unloaded("a set"),
             "builtins.bytes": lambda: b"",
             "_codecs.encode": lambda text, encoding: self._bytes(text),
-            "numpy.dtype": lambda code, *flags: _Unbuilt(text_of(code[:20])),
+            "numpy.dtype": lambda code, *flags: _Unbuilt(clipped(_key(code), 20)),
             "numpy._core.multiarray._reconstruct": lambda *placeholders: _Unbuilt(),
             "numpy._core.multiarray.scalar": self._scalar,
             "numpy._core.numeric._frombuffer": lambda data, dtype, shape, order, *axes: self._array(
@@ -135,7 +145,7 @@ class _ValueBuilder:
             case "BINFLOAT" | "BININT1" | "BININT2" | "BININT":
                 stack.append(argument)
             case "MEMOIZE" | "BINPUT" | "LONG_BINPUT" | "PUT":
-                key = len(self._memo) if argument is None else argument
+                key = len(self._memo) if argument is None else argument & _MEMO_KEYS
                 self._memo[key] = stack[-1]
                 if isinstance(stack[-1], _Unbuilt):
                     stack[-1].memo_keys.append(key)
@@ -173,19 +183,24 @@ class _ValueBuilder:
             case "OBJ":
                 maker, *arguments = self._marked()
                 stack.append(self._made(maker, arguments))
-            case "EMPTY_SET" | "FROZENSET" | "BINPERSID" | "PERSID" | "EXT1" | "EXT2" | "EXT4" | "NEXT_BUFFER":
-                _ = self._marked() if name == "FROZENSET" else self._taken(int(name == "BINPERSID"))
-                stack.append(Unloaded("a set" if name.endswith("SET") else "an object that is stored elsewhere"))
+            case "EMPTY_SET" | "FROZENSET":
+                if name == "FROZENSET":
+                    self._marked()
+                stack.append(Unloaded("a set"))
+            case "BINPERSID" | "PERSID" | "EXT1" | "EXT2" | "EXT4" | "NEXT_BUFFER":
+                self._taken(int(name == "BINPERSID"))
+                stack.append(Unloaded("an object that is stored elsewhere"))
+            case "POP" if self._marks[-1:] != [len(stack)]:
+                stack.pop()
             case "POP" | "POP_MARK":
-                is_marked = name == "POP_MARK" or self._marks[-1:] == [len(stack)]
-                _ = self._marked() if is_marked else stack.pop()
+                self._marked()
             case "DUP":
                 stack.append(stack[-1])
             case "PROTO" | "FRAME" | "READONLY_BUFFER":
                 pass
             case _:
-                is_huge = isinstance(argument, int) and argument.bit_length() > 64
-                stack.append(Unloaded("a number of over 64 bits") if is_huge else _CONSTANTS.get(name, argument))
+                is_huge = isinstance(argument, int) and argument.bit_length() > 63
+                stack.append(Unloaded("a huge whole number") if is_huge else _CONSTANTS.get(name, argument))
 
     def _taken(self, count: int) -> list[Any]:
         return [self._stack.pop() for _ in range(count)][::-1]
@@ -198,7 +213,7 @@ class _ValueBuilder:
     def _spend(self, copies: int) -> None:
         self._copies -= copies
         if self._copies < 0:
-            raise TooLargeError("unfolds to far more than its size, so it is corrupt or holds no training curves")
+            raise TooLargeError(UNFOLDS)
 
     def _named(self, module: str, name: str) -> Unloaded:
         full_name = _OLD_MODULES.sub(lambda old: _NEW_MODULES[old[0]], clipped(module, 100) + "." + clipped(name, 100))
@@ -208,23 +223,21 @@ class _ValueBuilder:
 
     def _made(self, maker: Unloaded, arguments: list[Any]) -> Any:
         if maker.what in self._makers:
+            self._spend(len(arguments))
             return self._makers[maker.what](*arguments)
         return arguments[0] if maker.what == "copyreg._reconstructor" else maker
 
     def _build(self, state: Any) -> None:
         unbuilt = self._stack[-1]
         if isinstance(unbuilt, _Unbuilt):
+            self._spend(len(state))
             self._stack[-1] = self._array(*state[-4:]) if unbuilt.code is None else self._dtype(unbuilt.code, *state)
             while unbuilt.memo_keys:
                 self._memo[unbuilt.memo_keys.pop()] = self._stack[-1]
 
     def _dict(self, pairs: Any = ()) -> dict[str, Any]:
-        members = {}
-        for key, value in pairs:
-            text = key if type(key) is str else _key(key)
-            self._spend(1 if text is key else 1 + len(text) // 16)
-            members[text] = value
-        return members
+        self._spend(len(pairs))
+        return {_key(key): value for key, value in pairs}
 
     def _list(self, items: Any = (), longest: Any = None) -> list[Any]:
         self._spend(len(items))
@@ -254,7 +267,7 @@ class _ValueBuilder:
         return dtype if isinstance(dtype, Unloaded) else self._array([1], dtype, False, data)[0]
 
     def _array(self, shape: list[int], dtype: Any, is_fortran: bool, data: Any) -> Any:
-        if len(shape) > 32 or not all(type(side) is int and side >= 0 for side in shape):
+        if len(shape) > _MOST_AXES or not all(type(side) is int and side >= 0 for side in shape):
             raise ValueError("no shape")
         if unloaded := dtype if isinstance(dtype, Unloaded) else unless_curves(shape):
             return unloaded
@@ -265,7 +278,7 @@ class _ValueBuilder:
         if len(cells) != math.prod(shape):
             raise ValueError("wrong size")
         if dtype.names:
-            cells = [self._dict(zip(dtype.names, cell, strict=True)) for cell in cells]
+            cells = [self._dict(list(zip(dtype.names, cell, strict=True))) for cell in cells]
         sides = [side for side in shape if side != 1]
         if len(sides) == 2 and cells:
             return [cells[start : start + sides[1]] for start in range(0, len(cells), sides[1])]
