@@ -28,7 +28,10 @@ class Rows:
     def __init__(self, label: str, reporter: Reporter) -> None:
         self._label, self._reporter = label, reporter
         self._points: defaultdict[str, list[tuple[Step | None, float, float]]] = defaultdict(list)
+        self._whole: dict[str, Series] = {}
         self._others: list[Content] = []
+        self._names: set[str] = set()
+        self._namesakes: dict[str, None] = {}
         self._unread: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._remarks: defaultdict[tuple[NoticeKind, str], dict[str, None]] = defaultdict(dict)
 
@@ -41,26 +44,50 @@ class Rows:
         if value is not None:
             self.count(tag, "text" if isinstance(value, str) else "other", len(str(value)))
 
-    def count(self, tag: str, kind: str, size: int = 0) -> None:
-        """One value under a tag that is no number, such as an `image`. It is listed in the run's contents."""
-        self._others.append(Content(tag, kind, 1, size))
+    def add_series(self, tag: str, series: Series) -> None:
+        """All points of a curve at once."""
+        self._whole[tag] = series
+
+    def count(self, tag: str, kind: str, size: int = 0, records: int = 1) -> None:
+        """A value under a tag that is no number, such as an `image`. It is listed in the run's contents."""
+        self._others.append(Content(tag, kind, records, size))
+
+    def remark(self, tag: str, remark: str, kind: NoticeKind = NoticeKind.INFERRED) -> None:
+        """How a curve was read, in words that follow `in 2 curves ('a', 'b'),`."""
+        self._remarks[kind, remark][tag] = None
 
     def pass_over(self, noun: str, name: str = "", count: int = 1) -> None:
         """Something that has no place in a run: `pass_over("artifact", "model.pt")`, `pass_over("console line")`."""
         if count:
             self._unread[noun][name] += count
 
-    def run(self, name: str, settings: Mapping[Any, Any]) -> Run:
-        """The run of all values since the last one. `settings` may be nested."""
-        series = {tag: self._series(tag, points) for tag, points in self._points.items() if points}
+    def run(self, name: str, settings: Mapping[Any, Any], run_id: str = "") -> Run:
+        """The run of all values since the last one. `settings` may be nested.
+
+        `run_id` is added to a name that an earlier run has, so give the oldest run first.
+        """
+        if run_id and name in self._names:
+            self._namesakes[name] = None
+            while name in self._names:
+                name += f"-{run_id}"
+        self._names.add(name)
+        series = {tag: self._series(tag, points) for tag, points in self._points.items() if points} | self._whole
         scalars = [Content(tag, SCALAR, len(curve), len(curve) * _POINT_SIZE) for tag, curve in series.items()]
         run = Run(name, series, as_hparams(settings), contents=sum_contents([*scalars, *self._others]))
-        self._points.clear()
-        self._others.clear()
+        self.discard()
         return run
+
+    def discard(self) -> None:
+        """Forget the values since the last run."""
+        self._points.clear()
+        self._whole.clear()
+        self._others.clear()
 
     def report(self) -> None:
         """Say once, for all runs, what was guessed and what was passed over."""
+        if self._namesakes:
+            message = f"several runs are called {listed(self._namesakes)}; all but the first get their ID added"
+            self._reporter.notify(NoticeKind.INFERRED, message, path=self._label)
         for (kind, remark), tags in self._remarks.items():
             message = f"in {counted(len(tags), 'curve')} ({listed(tags)}), {remark}"
             self._reporter.notify(kind, message, path=self._label, names=tags)
@@ -75,32 +102,34 @@ class Rows:
 
     def _series(self, tag: str, points: list[tuple[Step | None, float, float]]) -> Series:
         steps, times, values = zip(*points, strict=True)
-        return Series(self._whole_steps(tag, list(steps)), times, values)
+        return Series(self.whole_steps(tag, list(steps)), times, values)
 
-    def _whole_steps(self, tag: str, steps: list[Any]) -> list[int]:
+    def whole_steps(self, tag: str, steps: list[Any]) -> list[int]:
+        """The steps of a curve, with those that are missing filled in and fractions scaled away."""
         if set(map(type, steps)) == {int} and max(map(abs, steps)) < _STEP_LIMIT:
             return steps
         # By way of text, so that the float 0.1 has one decimal.
         exact = [Decimal(str(step)).normalize() if _is_step(step) else None for step in steps]
         known = [step for step in exact if step is not None]
         if not known:
-            self._remarks[NoticeKind.INFERRED, "no point has a step, so they are numbered from 0"][tag] = None
+            self.remark(tag, "no point has a step, so they are numbered from 0")
             return list(range(len(steps)))
         if len(known) < len(steps):
-            self._remarks[NoticeKind.INFERRED, "a point with no step gets that of the point before, or 0"][tag] = None
+            self.remark(tag, "a point with no step gets that of the point before, or 0")
         decimals = max(0, *(-int(step.as_tuple().exponent) for step in known))
         scale = 10**decimals
         if decimals > _MOST_DECIMALS or max(map(abs, known)) * scale >= _STEP_LIMIT:
             scale = 10**_MOST_DECIMALS if max(map(abs, known)) * 10**_MOST_DECIMALS < _STEP_LIMIT else 1
-            remark = f"steps have fractions, so they are multiplied by {scale:,} and rounded"
-            self._remarks[NoticeKind.PRECISION, remark][tag] = None
+            self.remark(
+                tag, f"steps have fractions, so they are multiplied by {scale:,} and rounded", NoticeKind.PRECISION
+            )
         elif decimals:
-            self._remarks[NoticeKind.CAUTION, f"steps have fractions, so they are multiplied by {scale:,}"][tag] = None
+            self.remark(tag, f"steps have fractions, so they are multiplied by {scale:,}", NoticeKind.CAUTION)
         whole = [0]
         for step in exact:
             whole.append(whole[-1] if step is None else round(step * scale))
         return whole[1:]
 
 
-def _is_step(step: object) -> bool:
-    return isinstance(step, int | float | Decimal) and not isinstance(step, bool) and abs(step) < _STEP_LIMIT
+def _is_step(step: Any) -> bool:
+    return type(step) in (int, float, Decimal) and abs(step) < _STEP_LIMIT
