@@ -13,7 +13,7 @@ from pathlib import Path
 from tbbridge.errors import SourceError
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage.files import SQLITE_MAGIC, File, reading, stat
-from tbbridge.storage.locations import is_url, join, parent
+from tbbridge.storage.locations import is_url, join, parent, split_archive
 
 _HEADER_SIZE = 100
 _WRITE_AHEAD_FLAG = slice(18, 19)
@@ -34,7 +34,8 @@ def local_database(file: File, reporter: Reporter) -> Iterator[str]:
         if is_url(file.location) and file.head(_HEADER_SIZE)[_WRITE_AHEAD_FLAG] == b"\2":
             log = stat(join(parent(file.location), f"{file.name}-wal"))
             if log and log.size:
-                message = "its latest points are in the -wal file beside it; copy both to this machine to read them"
+                advice = "unpack both" if split_archive(file.location)[1] else "copy both to this machine"
+                message = f"its latest points are in the -wal file beside it; {advice} to read them"
                 reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
         yield path
 
@@ -51,6 +52,18 @@ def connect(path: str, label: str) -> Iterator[sqlite3.Connection]:
             yield connection
     except sqlite3.Error as error:
         raise SourceError(f"{label}: cannot read the database: {error}") from error
+
+
+def definitions_in(path: str) -> bytes | None:
+    """The SQL that defines the tables, or None if it is damaged. Takes no lock, and so waits for no other program."""
+    try:
+        with contextlib.closing(
+            sqlite3.connect(f"{Path(path).resolve().as_uri()}?immutable=1", uri=True)
+        ) as connection:
+            connection.text_factory = bytes
+            return b";".join(sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master WHERE sql NOTNULL"))
+    except sqlite3.Error:
+        return None
 
 
 @contextlib.contextmanager

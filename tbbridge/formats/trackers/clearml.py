@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tbbridge.formats.trackers.folders import Path
 from tbbridge.formats.trackers.lines import MALFORMED
-from tbbridge.formats.trackers.sessions import Session, SessionFormat, SessionStart
+from tbbridge.formats.trackers.sessions import OfflineSession, SessionFormat, SessionStart
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 
@@ -38,7 +38,7 @@ class ClearMl(SessionFormat):
     def is_upload(self, path: Path) -> bool:
         return path[0] == "data"
 
-    def start_of(self, session: Session) -> SessionStart:
+    def start_of(self, session: OfflineSession) -> SessionStart:
         """A task's file has no time, but its first event has."""
         with session.open(_METRICS, Reporter()) as stream:
             head = stream.read(_FIRST_EVENT_SIZE) if stream else b""
@@ -46,7 +46,7 @@ class ClearMl(SessionFormat):
         name = session.document(_TASK, Reporter()).get("id") or (task and task[1].decode())
         return SessionStart(int(time[1]) if time else math.inf, str(name or session.label).removeprefix("offline-"))
 
-    def read_run(self, run_id: str, sessions: Sequence[Session], rows: Rows, reporter: Reporter) -> Run:
+    def read_run(self, run_id: str, sessions: Sequence[OfflineSession], rows: Rows, reporter: Reporter) -> Run:
         events = _TaskEvents(rows)
         for session in sessions:
             try:

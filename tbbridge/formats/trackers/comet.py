@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tbbridge import storage
 from tbbridge.formats.trackers.folders import Path
-from tbbridge.formats.trackers.sessions import Session, SessionFormat, SessionStart
+from tbbridge.formats.trackers.sessions import OfflineSession, SessionFormat, SessionStart
 from tbbridge.model import Run
 from tbbridge.notices import Reporter
 
@@ -34,13 +34,13 @@ class Comet(SessionFormat):
     def is_upload(self, path: Path) -> bool:
         return len(path) == 1 and re.fullmatch(r"tmp\w{8}", path[0]) is not None
 
-    def start_of(self, session: Session) -> SessionStart:
+    def start_of(self, session: OfflineSession) -> SessionStart:
         """The folder of a killed run has no `experiment.json`."""
         experiment = session.document(_EXPERIMENT, Reporter())
         time, key = experiment.get("start_time"), experiment.get("offline_id")
         return SessionStart(time if isinstance(time, int) else math.inf, str(key or storage.base_name(session.label)))
 
-    def read_run(self, run_id: str, sessions: Sequence[Session], rows: Rows, reporter: Reporter) -> Run:
+    def read_run(self, run_id: str, sessions: Sequence[OfflineSession], rows: Rows, reporter: Reporter) -> Run:
         messages = _CometMessages(rows)
         for session in sessions:
             tags = session.document(_EXPERIMENT, reporter).get("tags")

@@ -26,7 +26,7 @@ _ZIP_MAGIC, _EMPTY_ZIP_MAGIC = b"PK\3\4", b"PK\5\6"
 _ZIP_LISTING_SIZE = 8 << 20
 
 
-class Session(NamedTuple):
+class OfflineSession(NamedTuple):
     """The files of one process: a zip alone, or the members of a folder."""
 
     label: str
@@ -94,10 +94,10 @@ class SessionFormat(Format):
         """Whether a file below the folder of a session was uploaded, and so is no log of its own."""
         raise NotImplementedError
 
-    def start_of(self, session: Session) -> SessionStart:
+    def start_of(self, session: OfflineSession) -> SessionStart:
         raise NotImplementedError
 
-    def read_run(self, run_id: str, sessions: Sequence[Session], rows: Rows, reporter: Reporter) -> Run:
+    def read_run(self, run_id: str, sessions: Sequence[OfflineSession], rows: Rows, reporter: Reporter) -> Run:
         raise NotImplementedError
 
     def looks_for(self, name: str) -> bool:
@@ -131,11 +131,11 @@ class SessionFormat(Format):
         from tbbridge.formats.trackers.rows import Rows
 
         sessions = self._sessions_of(source)
-        starts: dict[SessionStart, Session] = {}
+        starts: dict[SessionStart, OfflineSession] = {}
         for session in sessions:
             with _on_to_the_next(context.reporter, is_alone=len(sessions) == 1):
                 starts.setdefault(self.start_of(session), session)
-        runs: dict[str, list[Session]] = {}
+        runs: dict[str, list[OfflineSession]] = {}
         for start in sorted(starts):
             runs.setdefault(start.run_id, []).append(starts[start])
         rows = Rows(sessions[0].label if len(sessions) == 1 else storage.redact(source.location), context.reporter)
@@ -145,13 +145,15 @@ class SessionFormat(Format):
             rows.discard()
         rows.report()
 
-    def _sessions_of(self, source: Input) -> list[Session]:
+    def _sessions_of(self, source: Input) -> list[OfflineSession]:
         """Folders come first, since the client may have written on after it packed one."""
         # Uploaded files, which may have any name, lie further down.
         paths = by_path(source.files, source.location)
         unpacked = by_folder(file for path, file in paths.items() if len(path) <= 2 and file.name in self.members)
-        sessions = [Session(storage.redact(folder), files) for folder, files in unpacked.items()]
-        sessions += [Session(file.label, [file]) for path, file in paths.items() if len(path) == 1 and _is_zip(file)]
+        sessions = [OfflineSession(storage.redact(folder), files) for folder, files in unpacked.items()]
+        sessions += [
+            OfflineSession(file.label, [file]) for path, file in paths.items() if len(path) == 1 and _is_zip(file)
+        ]
         if not sessions:
             expected = f"a zip, or a folder with {' and '.join(self.members)}"
             raise SourceError(f"{storage.redact(source.location)}: holds no {self.name} session, which is {expected}")

@@ -28,11 +28,21 @@ class Trackio(Format):
     holds_hparams = True
 
     def recognise(self, probe: Probe) -> Match:
-        if probe.head.startswith(SQLITE_MAGIC):
-            # While the first run of a project lasts, even the tables are only in the write-ahead log.
-            files = filter(None, (probe.file, file_at(_beside(probe.file, f"{probe.name}-wal"))))
-            return Match.CERTAIN if any(_SCHEMA.search(file.head(_SCHEMA_BYTES)) for file in files) else Match.NO
-        return Match.CERTAIN if _FRAGMENT.match(probe.head) else Match.NO
+        if not probe.head.startswith(SQLITE_MAGIC):
+            return Match.CERTAIN if _FRAGMENT.match(probe.head) else Match.NO
+        # While the first run of a project lasts, even the tables are only in the write-ahead log.
+        files = filter(None, (probe.file, file_at(_beside(probe.file, f"{probe.name}-wal"))))
+        if any(_SCHEMA.search(file.head(_SCHEMA_BYTES)) for file in files):
+            return Match.CERTAIN
+        if storage.is_url(probe.file.location) or probe.file.is_compressed:
+            return Match.NO
+        from tbbridge.storage.sqlite import definitions_in
+
+        # An upgrade of Trackio moves the definitions to the end of a large database.
+        definitions = definitions_in(probe.file.location)
+        if definitions is None:
+            return Match.POSSIBLE if probe.named else Match.NO  # so that the damage is told
+        return Match.CERTAIN if _SCHEMA.search(definitions) else Match.NO
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
         """An input for each project: its database if it has one, its fragments, then what is not read."""
