@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.formats.base import Format
+from tbbridge.formats.conventions.options import ENCODING
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.log import LogFormat
 from tbbridge.model import Run
@@ -25,7 +26,7 @@ class NotebookFormat(Format):
     is_console = True
     is_store = True
     holds_hparams = True
-    read_options = LogFormat.read_options
+    read_options = tuple(option for option in LogFormat.read_options if option is not ENCODING)  # JSON is UTF-8
 
     def looks_for(self, name: str) -> bool:
         return name.lower().endswith(".ipynb")

@@ -11,6 +11,7 @@ from tbbridge.formats.inputs import Context
 from tbbridge.formats.ipynb.document import Cell
 from tbbridge.formats.ipynb.html_tables import Rows, progress_tables
 from tbbridge.formats.ipynb.judging import Verdict, judge, may_have_trained, only_finds_rate
+from tbbridge.formats.log.notes import FREQUENT
 from tbbridge.formats.log.reader import BLOCK_SIZE, LogReader
 from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
@@ -40,14 +41,15 @@ class CellReading:
         else:
             found = self._log.explanation()
             unread = [KindOfLine(kind.lines, kind.example, [], reasons=["no training"]) for kind in found.read]
-            found = found._replace(run=Run(""), read=[], unread=unread + found.unread)
+            is_worth_a_pattern = not unread and any(kind.lines >= FREQUENT for kind in found.unread)
+            suggestion = found.suggestion if is_worth_a_pattern and not self._tables else ""
+            found = found._replace(run=Run(""), read=[], unread=unread + found.unread, suggestion=suggestion)
         runs = list(map(self._table_run, self._tables))
         tables = [_described(rows, self._step_of(rows), run) for rows, run in zip(self._tables, runs, strict=True)]
         return found._replace(
             lines=found.lines + sum(map(len, self._tables)),
             run=join_runs(self._name, [*runs, found.run]),
             read=tables + found.read,
-            suggestion="" if tables else found.suggestion,
         )
 
     # ---- What it printed ----
@@ -120,6 +122,7 @@ def read_text(text: str, label: str, context: Context) -> LogReader:
 
 def _described(rows: Rows, step: str, run: Run) -> KindOfLine:
     names = dict.fromkeys(name for row in rows for name in row)
-    uses = [(name, "step" if name == step else f"curve {name!r}" if name in run.series else "-") for name in names]
+    taken = {tag: f"curve {tag!r}" for tag in run.series} | {step: "step"}
+    uses = [(name, taken.get(name, "left out")) for name in names]
     steps = f"{rows[0][step]} to {rows[-1].get(step)}, from {step!r} in a displayed table"
     return KindOfLine(len(rows), " | ".join(rows[-1].values()), uses, steps, [""] * len(uses))

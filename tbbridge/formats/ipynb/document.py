@@ -97,7 +97,7 @@ class _Collector:
     def take(self, item: dict[str, Any]) -> dict[str, Any] | None:
         if "output_type" in item:
             self._outputs.append(item)
-        elif item.get("cell_type") in _CELL_TYPES:
+        elif item.get("cell_type") in _CELL_TYPES and item.keys() & {"source", "input", "outputs"}:
             self._end_cell(_text(item.get("source", item.get("input"))) if item["cell_type"] == "code" else "")
         else:
             return item

@@ -121,10 +121,15 @@ def _looks_like_progress(curve: Number) -> bool:
         if name == POSITION or counter_word(name):
             return curve.role is Role.METRIC and not statement.is_evaluation
         if not name and not statement.header:
-            # A number without a name is taken for a loss if it falls.
-            return bool(curve.field.name or curve.column.values[-1] < curve.column.values[0])
+            return bool(curve.field.name) or _is_bare_loss(curve)
     is_loss = goal_of(curve.field.name) == "min" and not statement.is_evaluation
     return is_loss and len(curve) >= _FEWEST_UNCOUNTED and curve.column.varies and not statement.header
+
+
+def _is_bare_loss(curve: Number) -> bool:
+    """`100 0.52`, if the values fall; but not `"3": 0.52` in a printed configuration."""
+    values = curve.column.values
+    return bool(values[-1] < values[0]) and '"' not in curve.statement.kinds[0].reading.example
 
 
 def _is_data_frame(statement: Statement) -> bool:

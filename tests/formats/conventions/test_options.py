@@ -16,6 +16,7 @@ import pytest
 import tbbridge
 from tbbridge import formats
 from tbbridge.notices import Reporter
+from tests.formats.ipynb.helpers import code, notebook, printed
 from tests.support import FIXTURES, require_module, run_of
 
 NOON = 1705320000  # 2024-01-15 12:00 UTC
@@ -47,14 +48,18 @@ def save(form, columns, *, delimiter=None, encoding="utf-8"):
     else:
         if form == "jsonl":
             lines = [json.dumps(row, ensure_ascii=False) for row in rows]
-        elif form == "log":
+        elif form in ("log", "ipynb"):
             lines = [row.pop("time", "") + "".join(f" {name}: {cell};" for name, cell in row.items()) for row in rows]
         else:
             between = delimiter or {"csv": ",", "tsv": "\t", "columns": " "}[form]
             table = [list(columns), *([str(cell) for cell in row.values()] for row in rows)]
             lines = [between.join(f'"{cell}"' if between in cell else cell for cell in cells) for cells in table]
-        path.write_bytes("".join(line + "\n" for line in lines).encode(encoding))
+        path.write_bytes(stored(form, "".join(line + "\n" for line in lines)).encode(encoding))
     return path
+
+
+def stored(form, text):
+    return notebook(code(printed(text), source="model.fit(x)")) if form == "ipynb" else text
 
 
 def step(form):
@@ -135,7 +140,7 @@ def ignore(form):
 def every_redraw(form):
     bar = "Epoch {}: 50%|##  | {}/2 [00:01<00:01, 2.00it/s, loss=0.{}]"
     text = "".join(f"{bar.format(epoch, 1, epoch)}\r{bar.format(epoch, 2, 10 * epoch + 5)}\n" for epoch in (1, 2, 3))
-    Path("train.log").write_bytes(text.encode())
+    Path("train.log").write_bytes(stored(form, text).encode())
     assert curves("train.log", form)["loss"].values.tolist() == [0.15, 0.25, 0.35]
     assert curves("train.log", form, every_redraw=True)["loss"].values.tolist() == [0.1, 0.15, 0.2, 0.25, 0.3, 0.35]
 

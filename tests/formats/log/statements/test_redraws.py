@@ -55,3 +55,57 @@ def test_one_bar_over_the_whole_training_gives_a_curve_and_says_so():
     run, notes = read("".join(f"\r {i}%|█| {i}/4 [00:01<00:02, 3.1it/s, loss={i / 8}]" for i in range(1, 5)) + "\n")
     assert run.series["loss"].values.tolist() == [0.125, 0.25, 0.375, 0.5]
     assert "spans the whole training" in notes[0]
+
+
+def keras2(epoch, count=30, total=30):
+    if count == total:
+        return f"30/30 [======] - 1s 3ms/step - loss: {epoch / 8:.4f} - val_loss: {epoch / 8:.4f}"
+    if total is None:
+        return f"{count:7}/Unknown - 1s 3ms/step - loss: 9.{count:04}"
+    return f"{count:2}/30 [==>...] - ETA: 0s - loss: 9.{count:04}"
+
+
+def keras3(epoch, count=30, total=30):
+    drawn = f"\x1b[1m{count:2}/30\x1b[0m \x1b[32m{'━' * 20}\x1b[0m" if total else f"{count:7}/Unknown"
+    values = f"{epoch / 8:.4f} - val_loss: {epoch / 8:.4f}" if count == total else f"9.{count:04}"
+    return f"{drawn} \x1b[1m1s\x1b[0m 3ms/step - loss: {values}"
+
+
+def epoch_of(state, epoch, counts=(1, 12, 30), total=30):
+    states = [state(epoch, count, 30 if count == 30 else total) for count in counts]
+    return f"Epoch {epoch}/9\n" + "".join(each + "\b" * len(each) + "\r" for each in states[:-1]) + states[-1] + "\n"
+
+
+@pytest.mark.parametrize("state", [keras2, keras3])
+def test_keras_does_not_know_the_length_of_its_first_epoch(state):
+    content = "".join(epoch_of(state, i, total=None if i == 1 else 30) for i in range(1, 5))
+    assert points(content) == {"loss": FOUR, "val_loss": FOUR}
+
+
+@pytest.mark.parametrize("state", [keras2, keras3])
+def test_an_interrupted_epoch_is_left_out_with_a_note(state):
+    content = "".join(epoch_of(state, i) for i in range(1, 5)) + epoch_of(state, 5, (1, 12))
+    assert points(content) == {"loss": FOUR, "val_loss": FOUR}
+    assert "left out 1 unfinished epoch" in read(content)[1][0]
+    assert points(content, every_redraw=True)["loss"][-1][1] == 9.0012
+
+
+def test_bars_that_often_stop_short_are_not_interrupted():
+    content = "".join(f"{bar(i, 1, 9.1)}\r{bar(i, 2 + i % 2, i / 8)}\n" for i in range(1, 5))
+    assert points(content) == {"loss": FOUR}
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        keras2(2, 12) + keras2(2),
+        keras2(2, 12, None) + keras2(2),
+        keras2(2) + ": 0s - loss: 9",
+        keras2(2) + "0s - loss: 9.0012 - acc",
+        keras2(2) + " - ETA: 1s - lo",
+        keras2(2) + " loss: 9.01",
+    ],
+)
+def test_states_of_keras_that_ran_together_are_parted(second):
+    content = "".join(f"Epoch {i}/4\n{second if i == 2 else keras2(i)}\n" for i in range(1, 5))
+    assert points(content) == {"loss": FOUR, "val_loss": FOUR}
