@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -30,29 +31,43 @@ def read_runs(source: Input, context: Context) -> Iterator[Run]:
     rows, taken = Rows(label, context.reporter), set[str]()
     runs: list[list[_Session]] = []
     for session in _sessions(source, context.reporter):
-        if earlier := next((run for run in reversed(runs) if session.resumes(run[0])), None):
+        if earlier := next((run for run in reversed(runs) if session.resumes(run[-1])), None):
             earlier.append(session)
         else:
             runs.append([session])
     if not runs:
         raise NoCurvesError(f"{label}: SwanLab's database holds only names, and no run's folder is beside it")
     for sessions in runs:
-        settings: dict[str, HParam] = {}
-        for session in sessions:
-            for tag, step, time, data, kind in session.values(rows, context.reporter):
-                if tag.startswith(_SYSTEM_PREFIX):
-                    rows.count("", "system")
-                elif kind:
-                    rows.count(tag, kind)
-                else:
-                    rows.add(tag, step, time, data)
-            if config := session.files.get(("files", "config.yaml")):
-                settings |= read_settings(config, context)
+        try:
+            settings = _add_sessions(sessions, rows, context)
+        except SourceError as error:
+            # A transfer that failed may work next time, so it must not pass for a smaller store.
+            if len(runs) == 1 or storage.is_url(source.location):
+                raise
+            context.reporter.notify(NoticeKind.UNREADABLE, f"{error}; its run is left out")
+            rows.run("", {})
+            continue
         # Folders sort by their start, so a later namesake does not change the name of an earlier run.
         name, folder = sessions[0].name, sessions[0].folder
         taken.add(name := f"{name}-{folder.removeprefix('run-')}" if name in taken else name)
         yield rows.run(name, settings)
     rows.report()
+
+
+def _add_sessions(sessions: list[_Session], rows: Rows, context: Context) -> dict[str, HParam]:
+    """Add the values of one run to `rows`, and return its settings."""
+    settings: dict[str, HParam] = {}
+    for session in sessions:
+        for tag, step, time, data, kind in session.values(rows, context.reporter):
+            if tag.startswith(_SYSTEM_PREFIX):
+                rows.count("", "system")
+            elif kind:
+                rows.count(tag, kind)
+            else:
+                rows.add(tag, step, time, data)
+        if config := session.files.get(("files", "config.yaml")):
+            settings |= read_settings(config, context)
+    return settings
 
 
 def _sessions(source: Input, reporter: Reporter) -> Iterator[_Session]:
@@ -78,22 +93,28 @@ class _Session:
     def __init__(self, folder: str, files: dict[Path, File], names: Names) -> None:
         self.folder, self.files, self._names = folder, files, names
         self._record_files = [file for path, file in files.items() if path[0].endswith(SUFFIX)]
-        self._start = (
-            RecordFile(self._record_files[0], Rows("", Reporter()), Reporter()) if self._record_files else None
-        )
-        self._first_step = 0
-        if self._start:
-            with contextlib.suppress(SourceError):  # told when the values are read
-                steps = (value.step for value in self._start.values() if not value.tag.startswith(_SYSTEM_PREFIX))
-                self._first_step = next(steps, 0)
-        name = names.run or (self._start.name if self._start else self._printed_name())
+        self._start = self._skim(most_values=1)[0]
+        name = names.run or (self._start and self._start.name) or self._printed_name()
         self.name = name.strip("/") or folder  # Hugging Face's Trainer names a run by its output path
 
-    def resumes(self, first: _Session) -> bool:
+    def resumes(self, earlier: _Session) -> bool:
         """An equal id is not enough: before 0.8 it came from the training's generator, so one seed gave one id."""
-        if not (self._start and first._start and self._start.id and self._start.id == first._start.id):
+        if not (self._start and earlier._start and self._start.id and self._start.id == earlier._start.id):
             return False
-        return self._start.may_resume or (self.name == first.name and self._first_step > first._first_step)
+        if self._start.may_resume or self.name != earlier.name:
+            return self._start.may_resume
+        before, after = earlier._skim()[1], self._skim(most_values=1)[1]
+        return bool(before and after) and after[0] > max(before)
+
+    def _skim(self, most_values: int | None = None) -> tuple[RecordFile | None, list[int]]:
+        """The record file after its first values, and their steps. Faults are told when it is read in full."""
+        if not self._record_files:
+            return None, []
+        record_file, steps = RecordFile(self._record_files[0], Rows("", Reporter()), Reporter()), []
+        with contextlib.suppress(SourceError):
+            values = (value for value in record_file.values() if not value.tag.startswith(_SYSTEM_PREFIX))
+            steps = [value.step for value in itertools.islice(values, most_values)]
+        return record_file, steps
 
     def _printed_name(self) -> str:
         output = self.files.get(("output.log",))
