@@ -63,6 +63,7 @@ def test_the_folder_of_curves_has_the_settings_above_it():
 def test_an_archive_reads_as_its_folder():
     shutil.make_archive("project", "zip", "project")
     assert dict(tbbridge.read("zip://::project.zip")) == dict(tbbridge.read("project"))
+    assert dict(tbbridge.read("zip://dvclive/metrics.json::project.zip")) == dict(tbbridge.read("project/dvclive"))
 
 
 def test_one_curve_by_name_is_a_table():
@@ -84,7 +85,14 @@ def test_other_tables_are_not_taken():
     write("mine/results/loss.tsv", "step\tloss\n0\t0.5\n1\t0.25\n")
     write("mine/metrics/scalars/acc.tsv", "step\tacc\n0\t0.125\n1\t0.75\n")
     write("mine/plots/metrics/both.tsv", "step\tloss\tacc\n0\t0.6\t0.1\n1\t0.3\t0.2\n")
-    assert sorted(tbbridge.read("mine")) == ["metrics/scalars/acc", "plots/metrics/both", "results/loss"]
+    write("mine/plots/metrics/top.tsv", "step\ttop\n0\t0.7\n1\t0.9\n")
+    assert sorted(tbbridge.read("mine")) == [".", "metrics/scalars/acc", "plots/metrics/both", "results/loss"]
+
+
+def test_a_summary_with_no_curves_beside_it_is_a_table():
+    write("mine/metrics.json", '{"loss": [0.5, 0.25]}')
+    write("mine/plots/metrics/loss.png", "")
+    assert list(tbbridge.read("mine/metrics.json")["metrics"].series) == ["loss"]
 
 
 @pytest.mark.parametrize(

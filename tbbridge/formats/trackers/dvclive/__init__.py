@@ -11,8 +11,8 @@ from tbbridge.formats.trackers.dvclive.layout import (
     CURVE_FOLDERS,
     OWN_FILES,
     OWN_FOLDERS,
-    SUFFIX,
     SUMMARY,
+    curves_beside,
     folder_of_curve,
     is_curve,
 )
@@ -29,18 +29,14 @@ class DvcLiveFormat(Format):
 
     def recognise(self, probe: Probe) -> Match:
         """By name, the summary stands for the run, and one curve's file is a table like any other."""
-        if probe.named:
-            curves = storage.join(storage.parent(probe.file.location), *CURVE_FOLDERS[0])
-            is_run = probe.name == SUMMARY and not storage.is_url(curves) and storage.stat(curves)
-            return Match.CERTAIN if is_run else Match.NO
-        return Match.CERTAIN if probe.name.endswith(SUFFIX) and is_curve(probe) else Match.NO
+        is_ours = (probe.name == SUMMARY and curves_beside(probe.file)) if probe.named else is_curve(probe)
+        return Match.CERTAIN if is_ours else Match.NO
 
     def group(self, recognised: Sequence[File], folders: Listings) -> list[Input]:
         if recognised[0].name == SUMMARY:
-            roots = [storage.parent(recognised[0].location)]
-            folders = listings_of(storage.join(roots[0], CURVE_FOLDERS[0][0]))
-        else:
-            roots = [folder_of_curve(file) or storage.parent(file.location) for file in recognised]
+            folders = listings_of(storage.join(storage.parent(recognised[0].location), CURVE_FOLDERS[0][0]))
+            recognised = curves_beside(recognised[0]) or recognised
+        roots = [folder_of_curve(file) or storage.parent(file.location) for file in recognised]
         curves, inputs = set(recognised), []
         for root, below in files_below(roots, folders).items():
             around = by_path(below if root in folders else [*below, *storage.list_files(root)], root)

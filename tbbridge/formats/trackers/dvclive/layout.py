@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
+from tbbridge import storage
 from tbbridge.formats.inputs import Probe
-from tbbridge.formats.trackers.folders import above
+from tbbridge.formats.trackers.folders import above, listings_of
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
 
@@ -14,7 +16,7 @@ SUMMARY, SETTINGS, SUFFIX = "metrics.json", "params.yaml", ".tsv"
 CURVE_FOLDERS = (("plots", "metrics"), ("scalars",), ())
 _USUAL_NAME = "dvclive"
 OWN_FILES = (SUMMARY, SETTINGS, "dvc.yaml", "report.md", "report.html")
-OWN_FOLDERS = tuple(("plots", kind) for kind in ("metrics", "images", "sklearn", "custom"))
+OWN_FOLDERS = tuple(("plots", kind) for kind in ("images", "sklearn", "custom"))
 _HEADER = re.compile(rb"(timestamp\t)?step(?:\t([^\t\r\n]+))?\r?\n")
 
 
@@ -30,10 +32,16 @@ def folder_of_curve(file: File) -> str | None:
 
 
 def is_curve(probe: Probe) -> bool:
-    """The header names the curve as the file's name does. Before version 1 it always began with `timestamp`."""
-    header = _HEADER.match(probe.head)
+    """Before version 1 the folders had common names, but a header always had `timestamp` and the file's name."""
+    header = probe.name.endswith(SUFFIX) and _HEADER.match(probe.head)
     if not header or not folder_of_curve(probe.file):
         return False
-    column = (header[2] or b"step").decode(errors="replace").strip('"').rpartition("/")[2]
-    is_in_place = header[1] is not None or CURVE_FOLDERS[0][-1] in segments(probe.file.location)
-    return is_in_place and column + SUFFIX == probe.name
+    if CURVE_FOLDERS[0] in itertools.pairwise(segments(probe.file.location)):
+        return True
+    column = (header[2] or b"").decode(errors="replace").rpartition("/")[2]
+    return header[1] is not None and column + SUFFIX == probe.name
+
+
+def curves_beside(summary: File) -> list[File]:
+    listings = listings_of(storage.join(storage.parent(summary.location), *CURVE_FOLDERS[0]))
+    return [file for files in listings.values() for file in files if is_curve(Probe(file))]

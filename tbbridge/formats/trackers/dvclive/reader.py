@@ -51,15 +51,17 @@ def _add_curve(file: File, tag: str, rows: Rows, reporter: Reporter) -> None:
     except csv.Error as error:
         reporter.notify(NoticeKind.DAMAGED, f"its curve is left out: {error}", path=file.label)
         return
-    if _STEP not in header:
-        reporter.notify(NoticeKind.DAMAGED, "its curve is left out: it has no `step` column", path=file.label)
+    width = len(header) - (header[0] == _TIME)
+    if _STEP not in header or width > 2:
+        message = "its curve is left out: its columns are not `step` and one value"
+        reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
         return
     if lines and not text.endswith("\n"):
         last, earlier = lines[-1], [line[-1] for line in lines[-2::-1]]
         if len(last) < len(header) or is_cut(last[-1], earlier):
             reporter.notify(NoticeKind.CUT_TAIL, cut_note(lines.pop()[-1]), path=file.label)
     # Each call chooses whether to write a time, whatever the header says. A curve named `step` overwrites its steps.
-    width, damaged = len(header) - (header[0] == _TIME), 0
+    damaged = 0
     for line in lines:
         try:
             *time, step, value = line if width > 1 else [*line[:-1], "", line[-1]]

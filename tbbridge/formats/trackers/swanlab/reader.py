@@ -36,7 +36,8 @@ def read_runs(source: Input, context: Context) -> Iterator[Run]:
         else:
             runs.append([session])
     if not runs:
-        raise NoCurvesError(f"{label}: SwanLab's database holds only names, and no run's folder is beside it")
+        database = storage.redact(storage.join(source.location, DATABASE))
+        raise NoCurvesError(f"{database}: holds only the names of SwanLab's runs, and no run's folder is beside it")
     for sessions in runs:
         try:
             settings = _add_sessions(sessions, rows, context)
