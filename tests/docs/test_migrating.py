@@ -50,9 +50,7 @@ def points_in_mlflow(uri, experiment):
 
 @page.check("tbbridge ls")
 def _(done):
-    assert all(name in done.stdout for name in EVENT_LOGS)
-    assert "passed over 2 files" in done.stderr
-    assert "--from" in done.stderr
+    assert all(name in done.stdout for name in ALL_RUNS)
 
 
 @page.check("--report report.json")

@@ -38,7 +38,7 @@ def is_general(name: str) -> bool:
 class Candidate:
     """One input, with what its names say of it."""
 
-    def __init__(self, found: Found, sample_size: int) -> None:
+    def __init__(self, found: Found, sample_size: int, *, in_project: bool) -> None:
         self.found, self.format = found, formats.get(found.format)
         self._sample_size = sample_size
         source = found.input
@@ -47,7 +47,8 @@ class Candidate:
         self.folder = self.place if source.is_folder else self.place[:-1]
         self.name = "" if source.is_folder else source.files[0].name
         self.stem = without_suffix(self.name)
-        self.kind = found.format, self.format.is_console and _CAPTURE.fullmatch(self.name) is not None
+        #: Records of one kind are never taken for one training. In a project, captured output is a kind of its own.
+        self.kind = found.format, in_project and self.format.is_console and _CAPTURE.fullmatch(self.name) is not None
         #: The stored names of its runs that a better record holds.
         self.repeated: set[str] = set()
         self.gives_way = self.keeps_suffix = False

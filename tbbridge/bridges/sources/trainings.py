@@ -38,7 +38,7 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
     """In a folder of logs without event logs, whatever has a point is a run. Elsewhere it must look like a training."""
     is_remote = any(storage.is_remote(each.input.location) for each in found)
     size = HEAD_SIZE if is_remote else min(max(_ALL_SAMPLES // len(found), HEAD_SIZE), _LARGEST_SAMPLE)
-    everything = [Candidate(each, size) for each in found]
+    everything = [Candidate(each, size, in_project=is_project) for each in found]
     records = [record for record in everything if record.found.input.files]
     _drop_earlier_checkpoints(records)
     _drop_beside_event_logs(records)
@@ -50,7 +50,7 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
         _drop_by_names(left)
         _drop_consoles_above_event_logs(left)
     lesser = _lesser([record for record in records if not record.gives_way], is_project)
-    _keep_names_apart([record for record in records if not record.gives_way and record not in lesser])
+    _keep_names_apart([record for record in records if not record.gives_way and record not in lesser], is_project)
     choice = Choice([], [], [])
     for record in everything:
         name, source, *_ = record.found
@@ -167,12 +167,14 @@ def _drop_consoles_above_event_logs(records: Sequence[Candidate]) -> None:
             record.give_way(log)
 
 
-def _keep_names_apart(records: Sequence[Candidate]) -> None:
+def _keep_names_apart(records: Sequence[Candidate], is_project: bool) -> None:
     """Of `a.log` and `a.csv` that are two trainings, the lesser record keeps its suffix."""
     namesakes = defaultdict(list)
     for record in records:
         namesakes[(*record.folder, record.stem) if record.stem else record.folder].append(record)
     for same in namesakes.values():
-        runs = [each for each in same if each.format.is_event_log or each.sample.has_points] if same[1:] else []
-        for record in sorted(runs, key=Candidate.standing)[1:]:
-            record.keeps_suffix = True
+        # In a folder of logs, `a.log` and `a.out` may be parts of one run, so the user is asked to name them.
+        if len(same) > 1 and (is_project or len({each.kind for each in same}) > 1):
+            runs = [each for each in same if each.format.is_event_log or each.sample.has_points]
+            for record in sorted(runs, key=Candidate.standing)[1:]:
+                record.keeps_suffix = True

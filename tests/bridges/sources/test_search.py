@@ -54,7 +54,7 @@ def test_a_text_log_is_named_by_its_path_without_the_suffix(file, run):
 def test_a_collision_names_both_and_the_way_out():
     text_log("logs/a.log"), text_log("logs/a.out")
     with pytest.raises(SourceError, match=r"a\.log.*a\.out.*--as"):
-        read(["logs/a.log", "logs/a.out"])
+        read("logs")
 
 
 def test_the_same_name_twice_joins_sources():

@@ -80,7 +80,10 @@ TREES = {
         [(table, "a.csv", 1), (console, "one.log", 1), (console, "two.log", 2)],
         ["a", "two"],
     ),
-    "a log and its captured output": ([(console, "a/train.log", 1), (console, "nohup.out", 1)], ["a/train"]),
+    "a log and its captured output": (
+        [(console, "a/train.log", 1), (console, "nohup.out", 1), (put, "README", "-")],
+        ["a/train"],
+    ),
     "benchmarks with one seed": (
         [(console, "v100.log", 1), (console, "a100.log", 1), (table, "other.csv", 2)],
         ["a100", "other", "v100"],
