@@ -15,7 +15,7 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import IS_EMPTY, Found, without_suffix
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, discover
-from tbbridge.bridges.sources.settings import add_settings, say_used
+from tbbridge.bridges.sources.settings import add_settings
 from tbbridge.bridges.sources.unread import SearchScope
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
@@ -181,7 +181,6 @@ def plan_jobs(
         cause = f": {subject} is empty" if len(empty) == 1 else f": {listed(empty)} are empty" if empty else ""
         raise NoCurvesError(f"found no {wanted} to read in {where}{cause}")
     jobs = [Job(tuple(parts)) for parts in together.values()]
-    say_used((file for job in jobs for file in job.settings), reporter)
     return _flattened(jobs) if request.flatten else jobs
 
 

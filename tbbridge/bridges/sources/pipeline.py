@@ -14,6 +14,7 @@ import numpy as np
 from tbbridge import storage
 from tbbridge.bridges.sources.jobs import Job, formats_of, plan_jobs
 from tbbridge.bridges.sources.request import Request
+from tbbridge.bridges.sources.settings import say_used
 from tbbridge.bridges.sources.workers import Workers, workers_for
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import (
@@ -193,6 +194,9 @@ class Pipeline(contextlib.ExitStack):
                         yield Result(job, *yielded)
             finally:
                 self.reporter.end()
+        unused = {notice.path for losses in self.losses.values() for notice in losses}
+        settings = (file.label for job in self._origins.values() for file in job.settings)
+        say_used((label for label in settings if label not in unused), self.reporter)
         if self._is_alone and self._saw_everything and not self.failures:
             self.request.plan.check(self.matches, self.reporter)
 

@@ -14,7 +14,7 @@ from tbbridge.bridges.sources.archives import folder_in
 from tbbridge.bridges.sources.datasets import data_sets
 from tbbridge.bridges.sources.recognise import Found, is_rarely_log, recognise, stand_in, worth_opening
 from tbbridge.bridges.sources.samples import sample_of
-from tbbridge.bridges.sources.settings import with_settings
+from tbbridge.bridges.sources.settings import is_named_like_settings, with_settings
 from tbbridge.bridges.sources.unread import SearchScope, Unread
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
@@ -183,6 +183,7 @@ class _Search:
         files = [file for file in files if worth_opening(file.name, self._is_looked_for)]
         if self._from_formats or self._implied:
             return files
+        files = [file for file in files if not is_named_like_settings(file.name)]
         data = {file.location for crowd in data_sets(files, self._holds_curves) for file in crowd}
         unread.say("file", sorted(data), "they look like a data set; --from FORMAT opens each")
         return [file for file in files if file.location not in data]

@@ -24,6 +24,7 @@ from tbbridge.formats.inputs import HEAD_SIZE, Context
 from tbbridge.model import HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
+from tbbridge.storage.backend import overlapped
 from tbbridge.storage.neighbours import Neighbours
 from tbbridge.wording import counted, listed
 
@@ -67,9 +68,14 @@ def with_settings(
     """
     inputs = [each for each in found if each.input.files and not each.input.escaped and each.input.location not in ours]
     folders = _Folders(inputs, searched, neighbours)
-    settings = {id(each): folders.settings_of(each) for each in inputs}
-    used = {file.location for files in settings.values() for file in files}
-    return [each._replace(settings=settings.get(id(each), ())) for each in found if each.input.location not in used]
+    mapping = overlapped if inputs and storage.is_remote(inputs[0].input.location) else map
+    settings = dict(zip(map(id, inputs), mapping(folders.settings_of, inputs), strict=True))
+    return [each._replace(settings=settings.get(id(each), ())) for each in found]
+
+
+def is_named_like_settings(name: str) -> bool:
+    """Whether a search need not open a file to look for curves, which takes longer than reading its settings."""
+    return name.endswith(_SUFFIXES) and (name == "config.yaml" or _SAVED.fullmatch(name) is not None)
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -211,8 +217,8 @@ def _speaks_of_training(file: File) -> bool:
     return False
 
 
-def say_used(files: Iterable[File], reporter: Reporter) -> None:
-    if names := list(dict.fromkeys(file.label for file in files)):
+def say_used(labels: Iterable[str], reporter: Reporter) -> None:
+    if names := list(dict.fromkeys(labels)):
         where = listed(names) if len(names) == 1 else f"{counted(len(names), 'file')} ({listed(names)})"
         reporter.notify(NoticeKind.INFERRED, f"hparams come from {where}; --no-settings leaves them out", names=names)
 
@@ -225,7 +231,7 @@ def add_settings(runs: Iterator[Run], files: Sequence[File], context: Context) -
     settings: dict[str, HParam] = {}
     for file in files if first else ():
         if len(first) > 1 and storage.base_name(storage.parent(file.location)) != _HYDRA:
-            message = "is not used after all, since the file beside it holds several runs"
+            message = "is not used, since the file beside it holds several runs"
             context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
         else:
             read = read_overrides if file.name == _OVERRIDES else read_settings

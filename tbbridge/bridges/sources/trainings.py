@@ -23,7 +23,7 @@ _ENOUGH_DIGITS = 7
 #: Where single results outnumber the trainings by more than this, they are a benchmark's, and are runs too.
 _MOST_EXTRA = 2
 #: The best record comes first. `wandb-events.jsonl` has the machine's load.
-_FILES_OF_ONE_RUN = ("wandb-history.jsonl", "metrics.json", "info.json", "cout.txt", "output.log", "wandb-events.jsonl")
+_FILES_OF_ONE_RUN = ("wandb-history.jsonl", "metrics.json", "cout.txt", "info.json", "output.log", "wandb-events.jsonl")
 
 
 class Choice(NamedTuple):
@@ -110,7 +110,9 @@ def _drop_beside_histories(records: Sequence[Candidate]) -> None:
     for same in by_folder.values():
         same.sort(key=lambda record: _FILES_OF_ONE_RUN.index(record.name))
         is_trackers = any(record.name.startswith(("wandb-", "cout.")) for record in same)
-        if is_trackers and same[1:] and (best := next((record for record in same if record.has_curves), None)):
+        # The start of a long JSON document shows no curves.
+        filled = (record for record in same if record.has_curves or not record.sample.is_whole)
+        if is_trackers and same[1:] and (best := next(filled, None)):
             for record in (record for record in same if record is not best):
                 record.give_way(best)
 

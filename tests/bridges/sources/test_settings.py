@@ -108,7 +108,7 @@ def test_a_table_of_several_runs_gets_none():
     lay_out("args.yaml")
     runs = tbbridge.read("results.csv")
     assert [run.hparams for run in runs.values()] == [{}, {}]
-    assert "holds several runs" in runs.notices[-1].message
+    assert ["several runs" in each.message for each in runs.notices if "args.yaml" in str(each)] == [True]
 
 
 def test_our_own_output_gets_none():
