@@ -62,6 +62,12 @@ class _Side(NamedTuple):
     run: Run
     formats: Sequence[Format]
 
+    @property
+    def holds_hparams(self) -> bool:
+        return bool(self.run.from_settings_files) or all(
+            each.holds_hparams or not each.can_write for each in self.formats
+        )
+
 
 class _Gaps:
     """What the runs hold and the comparison passes over."""
@@ -178,7 +184,7 @@ def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Com
             comparison.differences.append(Difference(name, tag, "only in A"))
     matched = set(pairs.values())
     comparison.differences += [Difference(name, tag, "only in B") for tag in right.run.series if tag not in matched]
-    if all(each.holds_hparams or not each.can_write for each in both):
+    if left.holds_hparams and right.holds_hparams:
         left, right = _comparable(left, right, "A", gaps), _comparable(right, left, "B", gaps)
         comparison.differences += [Difference(name, None, text) for text in _settings(left, right)]
     else:

@@ -10,6 +10,7 @@ import pytest
 import tbbridge
 from tbbridge import NoticeKind, Reporter, Run, Series
 from tests.bridges.trees import event_log, text_log
+from tests.servers import Mock, serving
 
 LOSSES = [0.91, 0.72, 0.53, 0.44]
 LR = {"lr": 0.001}
@@ -103,6 +104,20 @@ def test_settings_lie_outside_the_source(monkeypatch):
     assert hparams("metrics.csv") == hparams(".") == {"metrics": LR}
 
 
+class FilesWithoutIndex(Mock):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        path = Path("." + self.path)
+        self.answer(*((200, path.read_bytes()) if path.is_file() else (404,)))
+
+
+def test_settings_at_a_server_that_lists_no_files():
+    lay_out("a/metrics.csv", "a/hparams.yaml")
+    with serving(FilesWithoutIndex, asked=[]) as server:
+        assert hparams(f"{server.url}/a/metrics.csv") == {"metrics": LR}
+    assert len(server.asked) < 16
+
+
 def test_a_table_of_several_runs_gets_none():
     put("results.csv", "run,step,loss\na,0,0.9\na,1,0.8\nb,0,0.7\nb,1,0.6\n")
     lay_out("args.yaml")
@@ -126,8 +141,8 @@ def test_hydras_overrides_come_first():
 
 
 def test_sacreds_folder_is_one_run():
-    times = [f"2024-01-01T10:00:0{step}.5" for step in range(4)]
-    put("1/metrics.json", json.dumps({"loss": {"steps": [0, 1, 2, 3], "timestamps": times, "values": LOSSES}}))
+    curve = {"steps": list(range(400)), "timestamps": ["2024-01-01T10:00:00.5"] * 400, "values": LOSSES * 100}
+    put("1/metrics.json", json.dumps({"loss": curve}, indent=2))
     text_log("1/cout.txt", ["9.1", "7.3", "5.2", "4.8"])
     put("1/config.json", '{"width": 3}')
     put("1/run.json", '{"status": "COMPLETED", "result": 0.44}')

@@ -19,6 +19,7 @@ _OUR_HEADER = re.compile(
     r"run([,\t])(?:tag\1step\1wall_time\1value\r?$|step\1wall_time(?=\1|\r?$)(?!.*\1tag(?:\1|\r?$)))", re.MULTILINE
 )
 _PRINTED_NAME = re.compile(r"[^\d\s][=:]\s*(?:[-\d.]|\Z)")
+_JSON_OBJECT = re.compile(r'(?:\[\s*)?\{\s*\n\s*"')
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _HISTORY = re.compile(r"log|hist|train|curve|progress|result|stats|monitor", re.IGNORECASE)
 _NAME_AND_NUMBER = re.compile(r"""[A-Za-z]["']?(?:: ?|=| = )[-\d\[]|^\s*[{\[]""")
@@ -39,7 +40,8 @@ def recognise_table(probe: Probe) -> tuple[Match, str]:
 @functools.lru_cache(maxsize=1)
 def _judge(head: bytes, name: str, is_named: bool) -> tuple[Match, str]:
     text = head_text(head)
-    if not text:
+    # Indented JSON has a number on each line, as a column does.
+    if not text or _JSON_OBJECT.match(text):
         return Match.NO, ""
     if delimiter := our_delimiter(text):
         return Match.OURS, delimiter
