@@ -17,6 +17,7 @@ from tbbridge.formats.trackers.lines import MALFORMED, read_json_lines
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
+from tbbridge.wording import listed
 
 if TYPE_CHECKING:
     from tbbridge.formats.trackers.rows import Rows
@@ -123,9 +124,9 @@ class SessionFormat(Format):
         for folder, below in files_below(unpacked, folders).items():
             is_among_sessions = storage.parent(folder) in folders or self.looks_for(f"{storage.base_name(folder)}.zip")
             files = homes.setdefault(storage.parent(folder) if is_among_sessions else folder, [])
-            files += [file for file in folders[folder] if file.name in self.members]
+            files += [*unpacked[folder], *(file for file in folders[folder] if file.name in self.members)]
             files += [file for path, file in by_path(below, folder).items() if self.is_upload(path)]
-        return [Input(home, tuple(files), is_folder=True) for home, files in homes.items()]
+        return [Input(home, tuple(dict.fromkeys(files)), is_folder=True) for home, files in homes.items()]
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         from tbbridge.formats.trackers.rows import Rows
@@ -155,8 +156,8 @@ class SessionFormat(Format):
             OfflineSession(file.label, [file]) for path, file in paths.items() if len(path) == 1 and _is_zip(file)
         ]
         if not sessions:
-            expected = f"a zip, or a folder with {' and '.join(self.members)}"
-            raise SourceError(f"{storage.redact(source.location)}: holds no {self.name} session, which is {expected}")
+            expected = f"a zip, or a folder with {listed(self.members)}"
+            raise SourceError(f"{source.files[0].label}: is no offline session of {self.name}, which is {expected}")
         return sessions
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import tbbridge
 from tbbridge.errors import SourceError
 from tests.formats.trackers.offline import LOSSES, SETTINGS, STORES, points, read, said
 
@@ -78,6 +79,12 @@ def test_a_cut_zip_fails_alone_and_costs_a_warning_among_others():
     runs, notices = read(".")
     assert list(runs) == ["adam"]
     assert "cut short" in said(notices, warnings_only=True)[0]
+
+
+def test_another_file_is_refused_by_name():
+    Path("a.txt").write_text("loss 1")
+    with pytest.raises(SourceError, match=r"a\.txt: is no offline session of comet"):
+        tbbridge.read("a.txt", from_format="comet")
 
 
 def test_other_files_with_such_names_are_left_to_other_formats():
