@@ -7,17 +7,21 @@ import os
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from tbbridge.errors import SourceError
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.storage.backend import PathInfo
 from tbbridge.storage.files import SQLITE_MAGIC, File, reading, stat
 from tbbridge.storage.locations import is_url, join, parent, split_archive
 
 _HEADER_SIZE = 100
 _WRITE_AHEAD_FLAG = slice(18, 19)
 _SECONDS_TO_WAIT_FOR_A_WRITER = 30
+_SECONDS_UNTIL_AT_REST = 3600
+_SUFFIXES = ("", "-journal", "-wal")
 
 
 @contextlib.contextmanager
@@ -69,10 +73,8 @@ def definitions_in(path: str) -> bytes | None:
 @contextlib.contextmanager
 def _connected(path: Path, label: str, *, writes_ahead: bool) -> Iterator[sqlite3.Connection]:
     """A connection to the database, or to a copy where SQLite would have to write before it can read."""
-    has_log = bool(stat(f"{path}-wal"))
-    # In write-ahead mode even a reader makes a -wal file. If there is none, nobody writes, and `immutable` avoids it.
-    uri = path.as_uri() + ("?immutable=1" if writes_ahead and not has_log else "?mode=ro&readonly_shm=1")
-    if not has_log or stat(f"{path}-shm"):
+    if query := _harmless_mode(path, label) if writes_ahead else "mode=ro":
+        uri = f"{path.as_uri()}?{query}"
         with contextlib.closing(sqlite3.connect(uri, _SECONDS_TO_WAIT_FOR_A_WRITER, uri=True)) as connection:
             if not _needs_recovery(connection):
                 yield connection
@@ -80,19 +82,42 @@ def _connected(path: Path, label: str, *, writes_ahead: bool) -> Iterator[sqlite
     with tempfile.TemporaryDirectory(prefix="tbbridge-") as folder:
         copy = os.path.join(folder, "copy")
         with reading(label):
-            for suffix in ("-journal", "-wal", ""):
-                if stat(f"{path}{suffix}"):
-                    shutil.copyfile(f"{path}{suffix}", copy + suffix)
+            _copy_between_writes(path, copy, label)
         with contextlib.closing(sqlite3.connect(copy)) as connection:
             yield connection
 
 
+def _harmless_mode(path: Path, label: str) -> str | None:
+    """How to open a database in write-ahead mode, in which even a plain reader makes -wal and -shm files."""
+    if stat(f"{path}-wal"):
+        return "mode=ro&readonly_shm=1" if stat(f"{path}-shm") else None
+    # `immutable` takes no lock, and Trackio has a -wal file only for the moment of each write.
+    with reading(label):
+        return "immutable=1" if time.time() - path.stat().st_mtime > _SECONDS_UNTIL_AT_REST else None
+
+
+def _copy_between_writes(path: Path, copy: str, label: str) -> None:
+    def state() -> list[PathInfo | None]:
+        return [stat(f"{path}{suffix}") for suffix in _SUFFIXES]
+
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_A_WRITER
+    while time.monotonic() < deadline:
+        before = state()
+        for suffix in _SUFFIXES:
+            Path(copy + suffix).unlink(missing_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{suffix}", copy + suffix)
+        if state() == before:
+            return
+    raise SourceError(f"{label}: is written faster than it can be copied; read it when the training has ended")
+
+
 def _needs_recovery(connection: sqlite3.Connection) -> bool:
-    """Whether a killed writer left a change half made, which SQLite must undo before anything can be read."""
+    """Whether SQLite must write first: a killed writer left a change half made, or the -shm file has just gone."""
     try:
         connection.execute("PRAGMA schema_version").fetchall()
     except sqlite3.OperationalError as error:
-        if "readonly" not in str(error):
+        if "readonly" not in str(error) and "unable to open" not in str(error):
             raise
         return True
     return False
