@@ -16,10 +16,9 @@ from tbbridge.storage.locations import PRIVATE_PREFIX
 
 # A folder search does not open these, since a data set beside the logs can hold millions.
 _NEVER_LOGS = frozenset(
-    "c cc cpp css cu cuh go h hpp java js rs sh ts xml "  # noqa: SIM905
-    "bin bmp ckpt distcp flac gif gguf index ipynb joblib jpeg jpg keras mat mp3 mp4 msgpack nemo npy npz onnx "
-    "p pb pck pckl pdf pdopt pdparams pickle pk pkl png pt pth py pyc safetensors so svg "
-    "tar tflite tif tiff wav webp zip".split()
+    "c cc cpp css cu cuh go h hpp java js rs sh ts xml bin bmp ckpt db-shm db-wal distcp flac gif gguf index "  # noqa: SIM905
+    "ipynb joblib jpeg jpg keras mat mp3 mp4 msgpack nemo npy npz onnx p pb pck pckl pdf pdopt pdparams "
+    "pickle pk pkl png pt pth py pyc safetensors so svg tar tflite tif tiff wav webp zip".split()
 )
 _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
 _ZIPPED_CHECKPOINT = re.compile(r"(?i)\.(?:pt|pth|ckpt|keras)(?:\.tar)?\Z")

@@ -50,7 +50,7 @@ class Sample(NamedTuple):
 def sample_of(reader: Format, source: Input, size: int) -> Sample:
     """The runs in about the first `size` bytes of an input. What is wrong with it is said when it is read in full."""
     files, total = source.files, sum(file.size for file in source.files)
-    is_whole = total <= size and not any(file.is_compressed for file in files)
+    is_whole = total <= size and (reader.is_store or not any(file.is_compressed for file in files))
     if not is_whole and (reader.can_edit or not (reader.is_binary or reader.is_store)):
         share = max(size // len(files), 1 << 12)
         files = tuple(_FileStart(*file._replace(size=share)) for file in files)

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import math
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -11,6 +12,8 @@ import pytest
 
 import tbbridge
 from tbbridge.errors import SourceError
+from tbbridge.storage.files import file_at
+from tbbridge.storage.sqlite import open_database
 from tests.formats.trackers.offline import LOSSES, SETTINGS, STORES, points, read, said
 from tests.support import files_in
 
@@ -102,8 +105,18 @@ def test_a_write_ahead_log_is_read_and_left_as_it_is(state):
     assert not notices
 
 
-def test_a_database_at_rest_gets_no_files_beside_it():
+def test_a_write_during_the_reading_is_not_seen():
+    copy_with(*(("id", "new", step, NOON, json.dumps({"a": 1, "note": "x" * 1000}), None) for step in range(50)))
+    with open_database(file_at("store/demo.db"), tbbridge.Reporter()) as reader:
+        with contextlib.closing(sqlite3.connect("store/demo.db")) as writer:
+            writer.executescript("DELETE FROM metrics; VACUUM")
+        assert reader.execute("SELECT COUNT(metrics) FROM metrics WHERE run_name = 'new'").fetchone() == (50,)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_database_at_rest_gets_no_files_beside_it(is_old):
     copy_with()
+    os.utime("store/demo.db", (0, 0) if is_old else None)
     before = files_in("store")
     read("store")
     assert files_in("store") == before

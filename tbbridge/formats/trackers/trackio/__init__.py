@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from tbbridge import storage
+from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.trackers.folders import above, files_below, listings_of
@@ -32,8 +34,9 @@ class Trackio(Format):
             return Match.CERTAIN if _FRAGMENT.match(probe.head) else Match.NO
         # While the first run of a project lasts, even the tables are only in the write-ahead log.
         files = filter(None, (probe.file, file_at(_beside(probe.file, f"{probe.name}-wal"))))
-        if any(_SCHEMA.search(file.head(_SCHEMA_BYTES)) for file in files):
-            return Match.CERTAIN
+        with contextlib.suppress(SourceError):  # the log may have gone since
+            if any(_SCHEMA.search(file.head(_SCHEMA_BYTES)) for file in files):
+                return Match.CERTAIN
         if storage.is_url(probe.file.location) or probe.file.is_compressed:
             return Match.NO
         from tbbridge.storage.sqlite import definitions_in
