@@ -66,9 +66,9 @@ def _lesser(records: Sequence[Candidate], is_project: bool) -> set[Candidate]:
     """The candidates that are no trainings, where there are trainings too."""
     if any(record.format.is_event_log and record.has_curves for record in records):
         return {record for record in records if not record.is_training and record.sample.has_points}
-    small = [record for record in records if is_project and record.size <= HEAD_SIZE]
+    small = (record for record in records if is_project and record.size <= HEAD_SIZE)
     lesser = {record for record in small if not record.is_training and record.sample.has_points}
-    trainings = len(records) - sum(not record.is_training for record in small)
+    trainings = sum(record.is_training and record.sample.has_points for record in records) if lesser else 0
     return lesser if trainings and len(lesser) <= trainings + _MOST_EXTRA else set()
 
 
@@ -123,8 +123,11 @@ def _drop_by_values(records: Sequence[Candidate]) -> None:
     index = SampleIndex([(run, record.sample.is_whole) for _, record, run in runs])
     taken: set[tuple[int, object]] = set()
     for number, (rank, record, run) in enumerate(runs):
-        for holder, digits in () if record.format.is_event_log else index.holders_of(number):
+        holders = [] if record.format.is_event_log else index.holders_of(number)
+        for holder, digits in holders:
             better_rank, better, _ = runs[holder]
+            if better.format is record.format and holders[1:]:
+                continue  # many logs with the same values are a benchmark's repeats
             # Trainings with one seed have the same values, so from afar a run stands for one record of each kind.
             is_near = better.home == record.home and not (record.format.is_store or better.format.is_store)
             is_sure = is_near or (digits >= _ENOUGH_DIGITS and (holder, record.kind) not in taken)

@@ -135,8 +135,8 @@ def test_long_and_compressed_records_are_compared_by_their_starts(monkeypatch):
     monkeypatch.setattr("tbbridge.bridges.sources.trainings._LARGEST_SAMPLE", 1 << 12)
     event_log("runs/x", losses(1, 2000))
     text = "".join(f"step {step} loss {loss:.6f}\n" for step, loss in enumerate(losses(1, 2000)) if step % 10 == 0)
-    put("old/one/a.log", text), Path("old/b.out.gz").write_bytes(gzip.compress(text.encode()))
-    assert found() == ["runs/x"]
+    console("old/a.log", 2), Path("old/b.out.gz").write_bytes(gzip.compress(text.encode()))
+    assert found() == ["old/a", "runs/x"]
 
 
 def test_a_tests_closing_figures_are_a_run_only_in_a_folder_of_logs():
