@@ -11,7 +11,7 @@ from tbbridge.formats.conventions.words import (
     Role,
     counter_word,
     goal_of,
-    mentions_metric,
+    phase_named,
     words_of,
 )
 from tbbridge.formats.ipynb.document import Cell
@@ -25,6 +25,7 @@ from tbbridge.formats.log.statements.statement import Statement
 _FEWEST_UNNAMED, _FEWEST_UNCOUNTED = 3, 5
 _DIGITS_TO_BLANKS = str.maketrans("0123456789", " " * 10)
 _DIGIT = re.compile(r"\d")
+_COUNT_WITH_TOTAL = re.compile(r"\d/\d")
 _COMMENT = re.compile(r"#.*")
 _TRAINING_CALL = re.compile(
     r"(?:fit|fit_(?!transform|resample|predict|on_)\w{1,30}|[tT]rain(?!_test|\w{0,30}(?:[lL]oader|set|args))\w{0,30}"
@@ -56,10 +57,12 @@ def may_have_trained(cell: Cell) -> bool:
     """A quick look, which spares the log reader most cells."""
     if not _DIGIT.search(cell.text):
         return False
-    if calls_training(cell.source):
-        return True
     tokens = set(cell.text.translate(_DIGITS_TO_BLANKS).split())
-    return any(mentions_metric(token) or any(map(_names_counter, words_of(token))) for token in tokens)
+    words = {word for token in tokens for word in (token, *words_of(token))}
+    if any(map(_names_counter, words)):
+        return True
+    is_hinted = calls_training(cell.source) or "train" in map(phase_named, words)
+    return is_hinted and (len(cell.text.splitlines()) >= _FEWEST_UNNAMED or bool(_COUNT_WITH_TOTAL.search(cell.text)))
 
 
 def judge(cell: Cell, found: Interpretation | None) -> Verdict:
@@ -91,7 +94,8 @@ def _judge_curve(curve: Number, found: Interpretation, trains: bool) -> Verdict:
     # A generation counts steps too: `step 3: probability 0.4`.
     is_counted = any(is_metric or trains or column.role is Role.EPOCH for column in advancing)
     is_counted |= any(each.counters.is_chosen for each in counting)
-    is_likely = is_counted or (trains and _looks_like_progress(curve))
+    is_hinted = trains or curve.phase == "train" or any(column.role is Role.EPOCH for _, column in counters)
+    is_likely = is_counted or (is_hinted and _looks_like_progress(curve))
     return Verdict.TRAINED if is_likely else Verdict.OTHER
 
 
@@ -104,7 +108,7 @@ def _is_measured(curve: Number) -> bool:
 def _names_counter(name: str) -> bool:
     """Batches are left out, since predictions and evaluations count them too."""
     found = counter_word(name)
-    return found is not None and found.word not in (*EVERYDAY_WORDS, "it", "pass") and found.word not in BATCHES
+    return found is not None and not (found.word in EVERYDAY_WORDS or found.word in BATCHES or found.word == "it")
 
 
 def _counts(column: FieldColumn, statement: Statement) -> bool:

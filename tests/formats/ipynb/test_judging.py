@@ -25,6 +25,8 @@ STATES = "".join(f"\r{i}/6 [==>...] - ETA: 0s - loss: 0.{9 - i}123" for i in ran
         (lines("loss: {v}", 6), "loss.backward()", 6),
         ("0 0.91\n100 0.52\n200 0.33\n300 0.24\n400 0.15\n500 0.11\n", "optimizer.step()", 6),
         (STATES, FIT, 6),
+        (lines("epoch 0, batch {i}00, loss {v}"), "go()", 4),
+        (lines("train loss: {v}", 6), "go()", 6),
     ],
 )
 def test_trainings(text, source, count):
