@@ -79,7 +79,8 @@ def _damage(error: Exception, text: str) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "is not a notebook: its JSON is nested too deeply, or has an endless number"
     if not text.lstrip().startswith("{"):
-        return "is a web page, not a notebook; download the raw file" if "<html" in text else "is not a notebook"
+        is_page = text.lstrip().startswith("<")
+        return "is a web page, not a notebook; download the raw file" if is_page else "is not a notebook, nor JSON"
     if text.startswith(_MERGE_CONFLICT, error.pos):
         return f"has an unresolved merge conflict in line {error.lineno:,}"
     if error.msg.startswith("Unterminated") or len(text.rstrip()) - error.pos < _LONGEST_TOKEN:

@@ -30,7 +30,7 @@ _COMMENT = re.compile(r"#.*")
 _TRAINING_CALL = re.compile(
     r"(?:fit|fit_(?!transform|resample|predict|on_)\w{1,30}|[tT]rain(?!_test|\w{0,30}(?:[lL]oader|set|args))\w{0,30}"
     r"|fine_?tune|learn|backward|minimize|apply_gradients|[oO]ptim\w{0,30}\.step)\("
-    r"|for \w{0,20}epoch|\.run\(\[?(?:train|optim)|[!%](?:python|run|torchrun|accelerate|yolo)\b.{0,200}train"
+    r"|for \w{0,20}epoch|\.run\(\[?(?:train|optim)|(?:!(?!=)|%run ).{0,200}train"
 )
 _FIT_CALL = re.compile(r"[tT]rainer\w{0,30}\.(?:fit|train)\(")
 
@@ -137,7 +137,7 @@ def _is_bare_loss(curve: Number) -> bool:
 
 
 def _is_data_frame(statement: Statement) -> bool:
-    """pandas prints its index under no heading."""
-    header, row = statement.header, statement.kinds[0].reading.example
+    """pandas prints its index under no heading, and a backslash where it wraps."""
+    header, row = statement.header.rstrip(" \\"), statement.kinds[0].reading.example
     first = next(iter(statement.full_columns()), None)
     return bool(header) and first is not None and not first.field.name and len(row.split()) > len(header.split())

@@ -53,6 +53,7 @@ def test_trainings(text, source, count):
             FIT,
         ),
         (f"{HISTORY}\n", FIT),
+        (HISTORY.assign(val_loss=HISTORY.loss * 2).to_string(line_width=20) + "\n", "print(history)"),
         (f"{HISTORY[['loss']]}\n", "print(history)"),
         (json.dumps(dict(enumerate([1.93, 1.52, 0.87, 0.61, 0.44])), indent=2), FIT),
         (f"{HISTORY.set_index('epoch')}\n", "print(history)"),

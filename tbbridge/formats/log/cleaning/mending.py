@@ -28,13 +28,13 @@ _TEXT_AFTER_BAR = re.compile(
 _BAR_AFTER_BAR = re.compile(rb": [\d\x01][\d.e-]{0,30}(?= {1,20}[\d\x01]{1,9}/[\d\x01]{1,9} %b)" % BAR.encode())
 # A notebook may lose the return between two states of Keras: `loss: 0.2571390/390`. The count is as wide as the total.
 _COUNT_AFTER_VALUE = re.compile(rb"(: -?\d+\.\d+(?:e[-+]\d+)?)(?=/(\d+) %b)" % BAR.encode())
-_SHAPE_OF_COUNT_AFTER_VALUE = re.compile(rb"- \S{1,99}: -?\x01/\x01 %b" % BAR.encode())
+_SHAPE_OF_COUNT_AFTER_VALUE = re.compile(rb"- \S{1,99}: -?\x01[\x01e+-]{0,3}/\x01 %b" % BAR.encode())
 # It may also keep the end of a longer state that was drawn over: `3ms/step - loss: 0.2571: 0s - loss: 0.26`.
+_FINAL_STATE = rb"%b - [\d\x01]+s (?:\S{1,20} )?- loss: [^\r\n]{0,2000}?" % BAR.encode()
 _END_OF_EARLIER_STATE = re.compile(
-    rb"(/step - loss: [^\r\n]{0,2000}?\.\d{4}(?:e[-+]\d\d)?)(?:[-ETA: \d]{0,12}s(?: -[^\r\n]*| ?(?![^\r\n]))"
-    rb"|[:\d]{0,9} ?-? loss:[^\r\n]*)"
+    rb"(%b\.\d{4}(?:e[-+]\d\d)?)(?:[-ETA: .\d]{0,20}s(?: -| ?(?![^\r\n]))|[-: .\d]{0,20} loss:)[^\r\n]*" % _FINAL_STATE
 )
-_SHAPE_OF_EARLIER_STATE = re.compile(rb"/step - loss: [^\n]{0,2000}?(?:\x01s(?: -|\b)| loss:)")
+_SHAPE_OF_EARLIER_STATE = re.compile(rb"%b(?:\x01s\b| loss:)" % _FINAL_STATE)
 # A second process or stream may write its line before the first has ended its own.
 _LINE_AFTER_LINE = re.compile(
     rb"[\d\x01](?: ?(?=(?:INFO|WARNING):[a-z]+:|\[(?:rank|default)[\d\x01]+\]:)"

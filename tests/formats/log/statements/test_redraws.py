@@ -104,6 +104,8 @@ def test_bars_that_often_stop_short_are_not_interrupted():
         keras2(2) + "0s - loss: 9.0012 - acc",
         keras2(2) + " - ETA: 1s - lo",
         keras2(2) + " loss: 9.01",
+        keras2(2).replace("3ms/step ", "") + ".594 - ETA: 7s - loss: 9.0012 - ETA: 5s - los",
+        keras2(2, 12) + " - accuracy: 0.0000e+00" + keras2(2),
     ],
 )
 def test_states_of_keras_that_ran_together_are_parted(second):
