@@ -8,7 +8,7 @@ from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
 from tbbridge.formats.conventions.options import DIALECT, ENCODING, PATTERN, STEP
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.ipynb.document import Cell
+from tbbridge.formats.ipynb.document import NotebookCell
 from tbbridge.formats.ipynb.html_tables import Rows, progress_tables
 from tbbridge.formats.ipynb.judging import Verdict, judge, may_have_trained, only_finds_rate
 from tbbridge.formats.log.notes import FREQUENT
@@ -19,7 +19,7 @@ from tbbridge.storage import File
 
 
 class CellReading:
-    def __init__(self, cell: Cell, file: File, context: Context) -> None:
+    def __init__(self, cell: NotebookCell, file: File, context: Context) -> None:
         self.cell = cell
         self._name = f"cell{cell.number}"
         self._file = file._replace(label=f"{file.label}, cell {cell.number}")

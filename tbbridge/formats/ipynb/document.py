@@ -23,7 +23,7 @@ _MERGE_CONFLICT = "<<<<<<< "
 _LONGEST_TOKEN = 8
 
 
-class Cell(NamedTuple):
+class NotebookCell(NamedTuple):
     """`number` counts all cells from 1, as editors do."""
 
     number: int
@@ -37,7 +37,7 @@ class Cell(NamedTuple):
 class Notebook(NamedTuple):
     """`damage` says why the cells end early, if they do."""
 
-    cells: list[Cell]
+    cells: list[NotebookCell]
     damage: str
 
     @property
@@ -46,7 +46,7 @@ class Notebook(NamedTuple):
 
 
 def load(file: File, reporter: Reporter) -> Notebook:
-    collector = _Collector()
+    collector = _CellCollector()
     text = _without_images(file, reporter).decode("utf-8-sig", "replace")
     try:
         document = json.loads(text, object_hook=collector.take, strict=False)
@@ -88,11 +88,11 @@ def _damage(error: Exception, text: str) -> str:
     return f"is not valid JSON from line {error.lineno:,} on"
 
 
-class _Collector:
+class _CellCollector:
     """Takes each object as the parser completes it, and so keeps all that comes before any damage."""
 
     def __init__(self) -> None:
-        self.cells: list[Cell] = []
+        self.cells: list[NotebookCell] = []
         self._outputs: list[dict[str, Any]] = []
 
     def take(self, item: dict[str, Any]) -> dict[str, Any] | None:
@@ -121,7 +121,7 @@ class _Collector:
         pages = [page for data in shown if (page := _text(data.get("text/html") or data.get("html")))]
         has_widget = any("widget-view" in media_type for data in shown for media_type in data)
         text = "".join(_whole_lines(streams))
-        self.cells.append(Cell(len(self.cells) + 1, source, bool(outputs), text, pages, has_widget))
+        self.cells.append(NotebookCell(len(self.cells) + 1, source, bool(outputs), text, pages, has_widget))
 
 
 def _text(stored: object) -> str:

@@ -14,7 +14,7 @@ from tbbridge.formats.conventions.words import (
     phase_named,
     words_of,
 )
-from tbbridge.formats.ipynb.document import Cell
+from tbbridge.formats.ipynb.document import NotebookCell
 from tbbridge.formats.log.facts.number import Number
 from tbbridge.formats.log.interpret import Interpretation
 from tbbridge.formats.log.statements.column import FieldColumn
@@ -53,7 +53,7 @@ def only_finds_rate(source: str) -> bool:
     return "lr_find(" in _COMMENT.sub("", source) and not calls_training(source)
 
 
-def may_have_trained(cell: Cell) -> bool:
+def may_have_trained(cell: NotebookCell) -> bool:
     """A quick look, which spares the log reader most cells."""
     if not _DIGIT.search(cell.text):
         return False
@@ -65,7 +65,7 @@ def may_have_trained(cell: Cell) -> bool:
     return is_hinted and (len(cell.text.splitlines()) >= _FEWEST_UNNAMED or bool(_COUNT_WITH_TOTAL.search(cell.text)))
 
 
-def judge(cell: Cell, found: Interpretation | None) -> Verdict:
+def judge(cell: NotebookCell, found: Interpretation | None) -> Verdict:
     """`found` is the reading of what the cell printed, unless that was not worth reading."""
     trains = calls_training(cell.source)
     verdicts = {_judge_curve(curve, found, trains) for curve in found.tags} if found else set()
@@ -138,6 +138,7 @@ def _is_bare_loss(curve: Number) -> bool:
 
 def _is_data_frame(statement: Statement) -> bool:
     """pandas prints its index under no heading, and a backslash where it wraps."""
-    header, row = statement.header.rstrip(" \\"), statement.kinds[0].reading.example
+    header, row = statement.header.strip(), statement.kinds[0].reading.example
     first = next(iter(statement.full_columns()), None)
-    return bool(header) and first is not None and not first.field.name and len(row.split()) > len(header.split())
+    has_index = first is not None and not first.field.name and len(row.split()) > len(header.split()) > 0
+    return has_index or header.endswith("\\")
