@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tbbridge.errors import NoCurvesError, SourceError
 from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.inputs import Context
+from tbbridge.formats.jsonl.catboost import with_metric_names
 from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING
 from tbbridge.formats.tables.parse import documents
 from tbbridge.formats.tables.parse.flattening import Flattener, gather_flat
@@ -107,7 +108,7 @@ def _whole_block(lines: list[str]) -> list[Any] | None:
 
 
 def _document_tables(data: bytes, file: File, context: Context) -> list[Table]:
-    tables = documents.tables_in(_document(data.decode(), file, context), file.label, context)
+    tables = documents.tables_in(with_metric_names(_document(data.decode(), file, context)), file.label, context)
     if not tables:
         raise NoCurvesError(f"{file.label}: this JSON holds no history: no list of records or numbers, and no step")
     return tables

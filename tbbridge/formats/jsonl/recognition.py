@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import json
 import re
@@ -10,6 +11,7 @@ from tbbridge.formats.conventions.encoding import head_text
 from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
 from tbbridge.formats.tables.archives import VERSION_KEY
 from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.histories import is_course_of_training
 
 #: Comments and code fences.
 NO_RECORD = re.compile(r"\s*(?:#|//|```|\Z)")
@@ -18,6 +20,7 @@ STRING = r'"(?:[^"\\]|\\.)*"'
 _OURS = re.compile(rf'\{{"run":{STRING},(?:"tag":{STRING},)?"step":-?\d+,"wall_time":')
 _START = re.compile(r'\{\s*"|\[\s*(?:\{\s*"|\[\s*["\d-]|(?:-?\d[\d.eE+-]*|NaN)\s*,)')
 _KEY = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*([\[{]?)\s*("?[-\d]|NaN|Inf|[\[{])?')
+_MEMBER = re.compile(r'"([^"\\\n]{1,200})"\s*:[\s\[]*(\{|"[^"]{0,200}|[-\w.+]+)')
 # A logger's events carry their numbers in prose, or under keys that only the text-log reader follows.
 _EVENT = re.compile(r'"(?:event_type|levelname)"\s*:|"(?:message|msg)"\s*:\s*"[^"]{0,200}\d|"type"\s*:\s*"LOG"')
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -87,7 +90,7 @@ def _is_history(text: str, name: str, is_single: bool) -> bool:
         return headings.is_metric(name) or re.match(r"\[\s*\[\s*1\d{9}\.\d+,", text) is not None
     numeric = [key for key, _, start in keys if start]
     if not is_single or name.endswith((".jsonl", ".ndjson")):
-        return headings.speak_of_training(dict.fromkeys(numeric))
+        return headings.speak_of_training(dict.fromkeys(numeric)) and is_course_of_training(_first_cells(text))
     series = [key for key, bracket, start in keys if bracket and start]
     counters = [key for key in numeric if headings.is_counter(key)]
     metrics = [key for key in numeric if headings.is_metric(key) and headings.key(key) != "lr"]
@@ -95,4 +98,17 @@ def _is_history(text: str, name: str, is_single: bool) -> bool:
         return False
     recurs = len(set(metrics)) < len(metrics) / 2 or (len(set(counters)) < len(counters) and bool(metrics))
     is_summary = headings.key(name).startswith(("scalars", "metrics")) and bool(counters)
-    return recurs or is_summary or "log_history" in series or any(key in metrics for key in series)
+    if is_summary or "log_history" in series or any(key in metrics for key in series):
+        return True
+    return recurs and is_course_of_training({key: cells for key, cells in _first_cells(text).items() if cells[1:]})
+
+
+def _first_cells(text: str) -> dict[str, list[str]]:
+    """The plain values under each key. The keys of objects, as in `"resnet": {"acc": 0.9}`, make a column too."""
+    cells = collections.defaultdict(list)
+    for key, value in _MEMBER.findall(text):
+        if value != "{":
+            cells[key].append(value.strip('"'))
+        elif not any(map(str.isdigit, key)):
+            cells[""].append(key)
+    return cells

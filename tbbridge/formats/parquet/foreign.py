@@ -15,6 +15,7 @@ from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.tables import archives
 from tbbridge.formats.tables.arrow import to_flags, to_numpy
 from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.histories import is_course_of_training
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.model import Run
@@ -22,6 +23,7 @@ from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
 
 _PANDAS_INDEX = "__index_level_0__"
+_FIRST_ROWS = 200
 
 
 def read_table(parquet: Any, stored_size: int, source: Input, context: Context) -> list[Run]:
@@ -29,7 +31,7 @@ def read_table(parquet: Any, stored_size: int, source: Input, context: Context) 
     fields = [(field.name, *leaf) for field in parquet.schema_arrow for leaf in _leaves(field.name, field.type)]
     plain = {name: kind for _, name, kind in fields if _is_number(kind) or _is_text(kind) or types.is_null(kind)}
     others = [name for _, name, _ in fields if name not in plain]
-    if not source.named and (others or not _is_history(plain)):
+    if not source.named and (others or not _is_history(parquet, list(plain))):
         raise NoCurvesError(f"{file.label}: looks like a data set")
     size = parquet.metadata.num_rows
     archives.check_expansion(8 * size * max(len(plain), 1), stored_size, file.label)
@@ -61,10 +63,16 @@ def _is_text(kind: Any) -> bool:
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
 
 
-def _is_history(columns: dict[str, Any]) -> bool:
-    """Whether the columns hold curves. A `perplexity` beside a `step` does; beside a `text` it is a data set's."""
-    has_steps = any(headings.is_counter(name) for name in columns)
-    return has_steps or (headings.speak_of_training(columns) and not any(map(_is_text, columns.values())))
+def _is_history(parquet: Any, names: list[str]) -> bool:
+    """Whether the file holds curves, by its names and then by its first rows."""
+    if not headings.speak_of_training(names):
+        return False
+    first_rows = next(parquet.iter_batches(_FIRST_ROWS), None)
+    table = pa.Table.from_batches([first_rows] if first_rows else [], parquet.schema_arrow)
+    columns = (
+        leaf for at, name in enumerate(table.column_names) for leaf in _columns(name, table[at].combine_chunks())
+    )
+    return is_course_of_training({each.name: [str(each.at(row)) for row in each.rows] for each in columns})
 
 
 def _range_index(schema: Any, size: int) -> list[Column]:

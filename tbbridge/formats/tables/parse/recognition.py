@@ -9,11 +9,13 @@ import re
 
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.encoding import head_text
-from tbbridge.formats.conventions.words import CLOCKS, phase_named, without_serials
+from tbbridge.formats.conventions.words import phase_named, without_serials
 from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
 from tbbridge.formats.tables.parse import layout
 from tbbridge.formats.tables.parse.layout import BLANKS, NUMBER, WORD, TextLayout
 from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.roles.histories import is_course_of_training
+from tbbridge.formats.tables.roles.summaries import is_summary
 
 _OUR_HEADER = re.compile(
     r"run([,\t])(?:tag\1step\1wall_time\1value\r?$|step\1wall_time(?=\1|\r?$)(?!.*\1tag(?:\1|\r?$)))", re.MULTILINE
@@ -119,9 +121,9 @@ def _has_remarks(found: TextLayout, is_loose: bool) -> bool:
 def is_history(found: TextLayout, name: str) -> bool:
     """Whether a table that a folder search found is a training history, and not a word list or a data set."""
     if found.header is not None:
-        keys = {headings.key(column) for column in found.header}
-        is_long = keys & set(headings.TAGS) and keys & set(headings.VALUES) and keys & set(CLOCKS)
-        return bool(headings.speak_of_training(found.header) or is_long)
+        rows = [row.cells for row in found.rows if NUMBER in row.kinds and not is_summary(row.cells[0])]
+        columns = {column: [row[at] for row in rows if at < len(row)] for at, column in enumerate(found.header)}
+        return is_course_of_training(columns)
     if headings.is_metric(without_serials(name)):
         return True
     firsts = [row.cells[0] for row in found.rows]
@@ -129,6 +131,8 @@ def is_history(found: TextLayout, name: str) -> bool:
         return False
     if found.width == 3 and re.fullmatch(dates.UNIX_TIME, firsts[0]):
         return True
-    counts_up = len(firsts) > 2 and all(float(a) < float(b) for a, b in itertools.pairwise(firsts))
+    strides = [float(b) - float(a) for a, b in itertools.pairwise(firsts)]
+    counts_up = len(firsts) > 2 and min(strides) > 0
+    is_even = len(set(strides)) <= 2  # the image numbers in a list of detections are not
     has_fractions = any("." in cell for row in found.rows for cell in row.cells[1:])
-    return counts_up and has_fractions and (found.width <= 3 or _HISTORY.search(name) is not None)
+    return counts_up and has_fractions and (found.width <= 3 or (is_even and _HISTORY.search(name) is not None))

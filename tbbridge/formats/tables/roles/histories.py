@@ -1,0 +1,80 @@
+"""Whether the first rows of a table are the course of a training.
+
+Data sets, predictions, benchmarks and comparisons of models have columns such as `loss` and `batch` too. But their rows
+are different things, and not one thing at different times.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+
+from tbbridge.formats.conventions import dates, numbers
+from tbbridge.formats.conventions.words import BATCHES, CLOCKS, ELAPSED, Words
+from tbbridge.formats.tables.roles import headings
+
+#: The first cells of each column, as text.
+FirstCells = Mapping[str, Sequence[str]]
+
+_SAMPLE_HEADINGS = Words(
+    "image img imageid imgid file filename filepath path text sentence question prompt answer completion response class"
+    " classid label labels target pred prediction predicted ytrue ypred groundtruth sampleid patientid xmin bbox support"
+)
+# A benchmark has these as well.
+_WEAK_METRICS = Words("throughput metric")
+_COUNT = re.compile(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+# A label with fewer rows names a row, and one with more may name a curve.
+_FEWEST_ROWS_OF_A_LABEL = 3
+_MOST_LABEL_COLUMNS = 3
+
+
+def is_course_of_training(first_cells: FirstCells) -> bool:
+    columns = {
+        name: [cell for cell in cells if cell.lower() not in numbers.GAPS] for name, cells in first_cells.items()
+    }
+    keys = {headings.key(name) for name in columns}
+    has_counter = "walltime" in keys or any(map(headings.is_counter, columns))
+    if not keys.isdisjoint(headings.VALUES) and (has_counter or (keys & set(headings.TAGS) and keys & set(CLOCKS))):
+        return True
+    varying = {name: cells for name, cells in columns.items() if len(set(cells)) > 1 and not _is_axis(name)}
+    labels = [cells for cells in varying.values() if _are_words(cells)]
+    names_rows = any(len(cells) < _FEWEST_ROWS_OF_A_LABEL * len(set(cells)) for cells in labels)
+    lists_samples = any(headings.key(name) in _SAMPLE_HEADINGS for name in varying)
+    has_metric = any(_is_metric(name, cells) for name, cells in columns.items())
+    if any(_counts_on(name, cells) for name, cells in columns.items()):
+        return has_metric or not (names_rows or lists_samples)
+    tries_settings = any(headings.is_setting(name) and not headings.is_metric(name) for name in varying)
+    has_rows = any(len(cells) > 1 for cells in columns.values())
+    is_other = names_rows or lists_samples or tries_settings or len(labels) > _MOST_LABEL_COLUMNS
+    return has_metric and has_rows and not is_other
+
+
+def _is_axis(name: str) -> bool:
+    return headings.is_counter(name) or headings.rank(name, (*CLOCKS, *ELAPSED, *headings.CHECKPOINTS)) is not None
+
+
+def _are_words(cells: Sequence[str]) -> bool:
+    """Whether most cells are words. `12ms` and `[0.5, 0.7]` are measurements."""
+    words = sum(cell[0].isalpha() and not numbers.is_number(cell) and not dates.is_date(cell) for cell in cells)
+    return 2 * words > len(cells)
+
+
+def _is_metric(name: str, cells: Sequence[str]) -> bool:
+    is_named_so = headings.is_measure(name) and not _WEAK_METRICS.any_in(name)
+    return is_named_so and any(map(numbers.is_number, cells))
+
+
+def _counts_on(name: str, cells: Sequence[str]) -> bool:
+    """Whether a column is named like a step and behaves like one: it rises, and falls only to start again."""
+    if not headings.is_counter(name) and headings.key(name) != "walltime":
+        return False
+    counts = [float(found[0]) for cell in cells if (found := _COUNT.search(cell))]
+    moves = [(before, after) for before, after in itertools.pairwise(counts) if before != after]
+    rises = [after - before for before, after in moves if after > before]
+    restarts = {after for before, after in moves if after < before}
+    if not moves:
+        return len(counts) == 1 or counts[:1] in ([0], [1])
+    if BATCHES.any_in(name) and 2 * len(set(rises)) > len(rises) + 1:
+        return False  # 1, 2, 4, 8 are sizes
+    return bool(rises) and (len(restarts) <= 1 or 4 * len(rises) > 3 * len(moves))
