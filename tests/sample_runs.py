@@ -5,7 +5,7 @@ import numpy as np
 import tbbridge
 from tbbridge.model import Run, Series
 
-FILE_FORMATS = {"csv": ".csv", "tsv": ".tsv", "jsonl": ".jsonl", "parquet": ".parquet", "hdf5": ".h5"}
+FILE_FORMATS = {"csv": ".csv", "tsv": ".tsv", "json": ".json", "jsonl": ".jsonl", "parquet": ".parquet", "hdf5": ".h5"}
 FOLDER_FORMATS = ["tfevents", "visualdl", "visualdl1", "columns"]
 OUTPUTS = {name: f"out{suffix}" for name, suffix in FILE_FORMATS.items()} | dict.fromkeys(FOLDER_FORMATS, "out")
 

@@ -14,7 +14,7 @@ def differences(first, second, **options):
 
 
 @pytest.mark.parametrize(
-    "to_format", ["tfevents", "visualdl", "visualdl1", "columns", "csv", "jsonl", "parquet", "hdf5"]
+    "to_format", ["tfevents", "visualdl", "visualdl1", "columns", "csv", "json", "jsonl", "parquet", "hdf5"]
 )
 def test_a_conversion_equals_its_source_to_the_formats_precision(to_format):
     series = {"top%": curve([0.1, np.nan, -0.0], times=[1.7e9 + 0.1234, 1.7e9 + 0.5, np.nan]), "Loss": curve([1 / 3])}

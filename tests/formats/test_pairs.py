@@ -168,7 +168,7 @@ def check_refusal(error, runs, location):
 
 
 def test_the_registry_offers_the_formats_of_the_manual():
-    expected = {"tfevents", "visualdl", "visualdl1", "parquet", "hdf5", "columns", "jsonl", "csv", "tsv"}
+    expected = {"tfevents", "visualdl", "visualdl1", "parquet", "hdf5", "columns", "json", "jsonl", "csv", "tsv"}
     assert expected <= {each.name for each in FORMATS}
 
 

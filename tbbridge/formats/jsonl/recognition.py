@@ -23,6 +23,7 @@ _KEY = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*([\[{]?)\s*("?[-\d]|NaN|Inf|[\[{])
 _MEMBER = re.compile(r'"([^"\\\n]{1,200})"\s*:[\s\[]*(\{|"[^"]{0,200}|[-\w.+]+)')
 # A logger's events carry their numbers in prose, or under keys that only the text-log reader follows.
 _EVENT = re.compile(r'"(?:event_type|levelname)"\s*:|"(?:message|msg)"\s*:\s*"[^"]{0,200}\d|"type"\s*:\s*"LOG"')
+_OTHER_DOCUMENT = re.compile("config|vocab|submission|prediction|annotation", re.IGNORECASE)
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SAMPLE_LINES = 200
 _FIRST_KEY = re.compile(rb'[\s\x80-\xff]*\{\s*"(\w+)"')
@@ -94,7 +95,7 @@ def _is_history(text: str, name: str, is_single: bool) -> bool:
     series = [key for key, bracket, start in keys if bracket and start]
     counters = [key for key in numeric if headings.is_counter(key)]
     metrics = [key for key in numeric if headings.is_metric(key) and headings.key(key) != "lr"]
-    if "config" in name.lower() or "vocab" in name.lower():
+    if _OTHER_DOCUMENT.search(name):
         return False
     recurs = len(set(metrics)) < len(metrics) / 2 or (len(set(counters)) < len(counters) and bool(metrics))
     is_summary = headings.key(name).startswith(("scalars", "metrics")) and bool(counters)

@@ -53,8 +53,8 @@ class Region(NamedTuple):
         return "\n".join([*lines, ""]).encode()
 
 
-def regions_of(sheet: CalamineSheet, unwanted: Iterable[tuple[int, int]]) -> tuple[list[Region], list[Region]]:
-    """The tables of a sheet without the `unwanted` cells, and the notes that stand beside them."""
+def regions_of(sheet: CalamineSheet, unwanted: Iterable[tuple[int, int]]) -> tuple[list[Region], list[tuple[int, int]]]:
+    """The tables of a sheet without the `unwanted` cells, and where each note beside them starts."""
     top, left = sheet.start or (0, 0)
     grid = _filled(enumerate(sheet.iter_rows())) if sheet.start else {}
     for row, column in unwanted:
@@ -69,7 +69,11 @@ def regions_of(sheet: CalamineSheet, unwanted: Iterable[tuple[int, int]]) -> tup
         for span in tables:
             if first < last and first in span:
                 _join_headings(grid, row, range(first, min(last + 1, span.stop)), span)
-    return [_region(grid, span) for span in tables], [_region(grid, span) for span in notes]
+    if len(tables) == 1 and not notes:
+        _lift_index_names(grid)
+    return [_region(grid, span) for span in tables], [
+        (min(_region(grid, span).rows), left + span.start) for span in notes
+    ]
 
 
 def _filled(rows: Iterable[tuple[int, list[Any]]]) -> Grid:
@@ -98,6 +102,15 @@ def _join_headings(grid: Grid, row: int, merged: range, table: range) -> None:
     if group and all(below[column] != "" and not _is_number(below[column]) for column in merged):
         for column in merged:
             below[column] = f"{group.strip()}/{below[column]}"
+
+
+def _lift_index_names(grid: Grid) -> None:
+    """Under headings of several levels, pandas gives the names of the index a row of their own."""
+    for number in list(itertools.takewhile(lambda number: not any(map(_is_number, grid[number])), grid))[1:]:
+        row, above = grid[number], grid.get(number - 1, [])
+        margin = next((column for column, cell in enumerate(above) if cell != ""), 0)
+        if margin and not any(row[margin:]):
+            above[:margin] = grid.pop(number)[:margin]
 
 
 def _spans(grid: Grid) -> tuple[list[range], list[range]]:

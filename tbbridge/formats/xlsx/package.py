@@ -112,6 +112,14 @@ def column_number(letters: str) -> int:
     return sum(26**power * (ord(letter) - ord("A") + 1) for power, letter in enumerate(reversed(letters))) - 1
 
 
+def address_of(row: int, column: int) -> str:
+    """The reverse of `position`."""
+    letters = ""
+    while column >= 0:
+        letters, column = chr(ord("A") + column % 26) + letters, column // 26 - 1
+    return f"{letters}{row + 1}"
+
+
 def position(address: str) -> tuple[int, int]:
     """The row and the column of `B7`, from 0."""
     letters = address.rstrip("0123456789")

@@ -20,10 +20,11 @@ from tbbridge.formats.tables import archives
 from tbbridge.formats.tables.parse import layout
 from tbbridge.formats.tables.parse.recognition import is_history
 from tbbridge.formats.tables.parse.text import first_lines, text_tables
+from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Table, joined
 from tbbridge.formats.xlsx import grid
-from tbbridge.formats.xlsx.package import Marks, Package, position
+from tbbridge.formats.xlsx.package import Marks, Package, address_of, position
 from tbbridge.formats.xlsx.totals import closing_totals
 from tbbridge.model import Run
 from tbbridge.notices import Notice, NoticeKind, Reporter
@@ -34,17 +35,19 @@ from tbbridge.wording import counted, listed
 _MOST_UNASKED_XML = 10**6
 _LARGEST_UNASKED_XLS = 5 * 10**6
 _FAULTS = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, SyntaxError, RuntimeError)
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _RECALCULATE = "open the workbook in Excel or LibreOffice, recalculate and save it"
 
 
 class _Sheet(NamedTuple):
-    """`tables` has the title and the text of each table. `notes` are the cells beside them."""
+    """`tables` has the title and the text of each table. `notes` has the places of other cells beside them."""
 
     name: str
     is_hidden: bool
     is_history: bool
+    header: frozenset[str]  # but for counters
     tables: list[tuple[str, bytes]]
-    notes: list[grid.Region]
+    notes: list[tuple[int, int]]
     marks: Marks
 
 
@@ -88,6 +91,8 @@ def _sheets(path: str, source: Input, context: Context) -> Iterator[_Sheet]:
             raise NoCurvesError(f"{file.label}: looks like a data set")
         if package:
             package.check()
+        elif _ENCRYPTED in stream.read():
+            raise PasswordError  # which calamine keeps to itself while it tries each kind of workbook
         stream.seek(0)
         workbook = stack.enter_context(CalamineWorkbook.from_filelike(stream))
         decimal = numbers.MARKS.get(context.options.get(DECIMAL.name, ""))
@@ -98,8 +103,8 @@ def _sheets(path: str, source: Input, context: Context) -> Iterator[_Sheet]:
             regions, notes = grid.regions_of(workbook.get_sheet_by_name(entry.name), map(position, marks.uncalculated))
             tables = [(region.title if len(regions) > 1 else "", region.as_text(decimal)) for region in regions]
             if tables or notes or marks.uncalculated:
-                is_history = any(_is_history(text, f"{file.name} {entry.name}") for _, text in tables)
-                yield _Sheet(entry.name, entry.visible != SheetVisibleEnum.Visible, is_history, tables, notes, marks)
+                is_hidden = entry.visible != SheetVisibleEnum.Visible
+                yield _Sheet(entry.name, is_hidden, *_judged(tables, f"{file.name} {entry.name}"), tables, notes, marks)
 
 
 @contextlib.contextmanager
@@ -112,8 +117,10 @@ def _explained(file: File) -> Iterator[None]:
         # A panic in calamine is no Exception, and its class cannot be imported.
         if not isinstance(error, _FAULTS) and type(error).__name__ != "PanicException":
             raise
-        cause = "its end is missing" if "not a zip" in str(error) else reason(error)[:100]
-        raise SourceError(f"{file.label}: cannot be read as a workbook ({cause}); it may be cut short") from error
+        raise SourceError(
+            f"{file.label}: cannot be read as a workbook ({reason(error)[:100]}); "
+            "it may be cut short, have a password or be another kind of file"
+        ) from error
 
 
 def _is_worth_loading(package: Package | None, file: File) -> bool:
@@ -122,21 +129,26 @@ def _is_worth_loading(package: Package | None, file: File) -> bool:
     return package.size <= _MOST_UNASKED_XML or package.starts_like_a_history()
 
 
-def _is_history(text: bytes, name: str) -> bool:
-    found = layout.sniff(first_lines(text), grid.DELIMITER)
-    return found is not None and is_history(found, name.lower())
+def _judged(tables: list[tuple[str, bytes]], name: str) -> tuple[bool, frozenset[str]]:
+    """Whether any of the tables is a history, and the names of their columns."""
+    layouts = [found for _, text in tables if (found := layout.sniff(first_lines(text), grid.DELIMITER))]
+    header = {column for found in layouts for column in found.header or () if not headings.is_counter(column)}
+    return any(is_history(found, name.lower()) for found in layouts), frozenset(header - {""})
 
 
 def _chosen(sheets: list[_Sheet], is_named: bool) -> list[_Sheet]:
     """The histories that show, else the hidden ones. In a named workbook that has neither, any sheet is tried."""
-    histories = [sheet for sheet in sheets if sheet.is_history] or (sheets if is_named else [])
+    # A training of one epoch is known by the columns that it shares with the others.
+    headers = {sheet.header for sheet in sheets if sheet.is_history and sheet.header}
+    histories = [sheet for sheet in sheets if sheet.is_history or sheet.header in headers] or (
+        sheets if is_named else []
+    )
     return [sheet for sheet in histories if not sheet.is_hidden] or histories
 
 
 def _runs(sheet: _Sheet, file: File, context: Context) -> list[Run]:
     context = context._replace(options={**context.options, DELIMITER.name: grid.DELIMITER})
     formula_lines = {position(cell)[0] + 1 for cell in sheet.marks.totals}
-    notes = [text for region in sheet.notes for text in region.texts[:1] or ["numbers"]]
     tables: list[Table] = []
     try:
         for title, text in sheet.tables:
@@ -147,8 +159,8 @@ def _runs(sheet: _Sheet, file: File, context: Context) -> list[Run]:
         runs = runs_of(tables, file, context)
     except SourceError as error:
         raise type(error)(f"{file.label}: sheet {sheet.name!r}: {_in_rows(str(error), file)}") from error
-    if notes:
-        message = f"passed over the cells beside the table ({listed(notes)})"
+    if notes := [address_of(*place) for place in sheet.notes]:
+        message = f"passed over the cells beside the table, from {listed(notes)}"
         context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
     if errors := sheet.marks.errors:
         message = f"no points for {counted(len(errors), 'cell')} with an error such as #DIV/0! ({listed(errors)})"
@@ -167,7 +179,7 @@ def _report(
     """Say each remark once, with the sheets that it holds for, and what was not read."""
 
     def called(names: list[str]) -> str:
-        return f"sheet{'s' * (len(names) > 1)} {listed(map(repr, names))}"
+        return f"sheet{'s' * (len(names) > 1)} {listed(names)}"
 
     for notice, names in remarks.items():
         subject = f"{called(names)}: " if len(sheets) > 1 else ""

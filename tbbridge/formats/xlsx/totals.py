@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.formats.conventions.words import SUMMARIES
 from tbbridge.formats.tables.table import Table
 
 _MOST_TOTALS = 8
@@ -23,9 +24,16 @@ def closing_totals(table: Table, formula_lines: Collection[int]) -> range:
         rows = range(start, table.size)
         # A column such as the best value so far has such a formula in every row.
         formulas = () if table.lines[start - 1] in formula_lines else formula_lines
-        if all(row in table.summaries or table.lines[row] in formulas or _sums_up(table, row, start) for row in rows):
+        known = {*table.summaries, *_captioned(table, start), *(row for row in rows if table.lines[row] in formulas)}
+        if all(row in known or _sums_up(table, row, start) for row in rows):
             return rows
     return range(0)
+
+
+def _captioned(table: Table, start: int) -> list[int]:
+    """The rows with a caption such as `Best values`, in a column that is empty before `start`."""
+    margins = [column for column in table.columns if column.labels and column.rows[0] >= start]
+    return [row for column in margins for row in column.rows.tolist() if SUMMARIES.any_in(column.at(row))]
 
 
 def _sums_up(table: Table, row: int, end: int) -> bool:

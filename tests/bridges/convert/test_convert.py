@@ -12,7 +12,7 @@ from tbbridge.storage.local import LocalBackend
 from tests.bridges.trees import damage, event_log, messages, text_log
 from tests.support import SAMPLES, curve, files_in, run_of
 
-FILE_FORMATS = ["tfevents", "visualdl", "visualdl1", "columns", "csv", "tsv", "jsonl", "parquet", "hdf5"]
+FILE_FORMATS = ["tfevents", "visualdl", "visualdl1", "columns", "csv", "tsv", "json", "jsonl", "parquet", "hdf5"]
 
 
 def convert(*arguments, **options):

@@ -18,6 +18,7 @@ TARGETS = [
     ("visualdl1", "out"),
     ("parquet", "out.parquet"),
     ("csv", "out.csv"),
+    ("json", "out.json"),
 ]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 import tbbridge
 from tbbridge import formats
@@ -42,11 +43,16 @@ def save(form, columns, *, delimiter=None, encoding="utf-8"):
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     if form == "parquet":
         pq.write_table(pa.table(columns), path)
+    elif form == "xlsx":
+        with xlsxwriter.Workbook(path) as workbook:
+            sheet = workbook.add_worksheet()
+            for number, (name, cells) in enumerate(columns.items()):
+                sheet.write_column(0, number, [name, *cells])
     elif form == "hdf5":
         with h5py.File(path, "w") as file:
             file.update(columns)
     else:
-        if form == "jsonl":
+        if form in ("json", "jsonl"):
             lines = [json.dumps(row, ensure_ascii=False) for row in rows]
         elif form in ("log", "ipynb"):
             lines = [row.pop("time", "") + "".join(f" {name}: {cell};" for name, cell in row.items()) for row in rows]

@@ -109,3 +109,18 @@ def test_a_list_that_was_cut_short_is_salvaged():
 def test_refusals_name_the_cause(text, cause):
     with pytest.raises(TbbridgeError, match=cause):
         Read(text, "t.json")
+
+
+def test_catboost_names_its_metrics_apart_from_their_values():
+    metrics = [{"best_value": "Min", "name": "Logloss"}, {"best_value": "Max", "name": "AUC"}]
+    meta = {"test_sets": ["test"], "test_metrics": metrics, "learn_metrics": metrics[:1], "learn_sets": ["learn"]}
+    iterations = [
+        {"learn": [0.5], "iteration": 0, "passed_time": 0.5, "remaining_time": 1.0, "test": [0.75, 0.625]},
+        {"learn": [0.25], "iteration": 1, "passed_time": 1.0, "remaining_time": 0.5, "test": [0.5, 0.875]},
+        {"learn": [0.125], "iteration": 2, "passed_time": 1.5, "remaining_time": 0},
+    ]
+    assert Read(json.dumps({"meta": meta, "iterations": iterations}), "catboost_training.json").curves == {
+        "learn/Logloss": [(0, 0.5), (1, 0.25), (2, 0.125)],
+        "test/Logloss": [(0, 0.75), (1, 0.5)],
+        "test/AUC": [(0, 0.625), (1, 0.875)],
+    }

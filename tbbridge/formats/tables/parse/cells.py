@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from tbbridge.arrays import rises
 from tbbridge.formats.conventions import dates, numbers
+from tbbridge.formats.conventions.words import SUMMARIES
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
@@ -93,7 +94,7 @@ def _above_summaries(table: Table, rows: NDArray[np.intp], cells: Array) -> Cell
     found = {}
     for end in range(len(rows), max(0, len(rows) - _SAMPLE), -1):
         cell = cells[end - 1].as_py().strip()
-        if is_summary(cell):
+        if is_summary(cell) or SUMMARIES.any_in(cell):  # `Weighted average`
             found[int(rows[end - 1])] = cell
         elif numbers.is_number(cell):
             table.summaries |= found

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _UNITS = {1: "", 10**3: "in milliseconds", 10**6: "in microseconds", 10**9: "in nanoseconds"}
+_COUNTDOWNS = ("remainingtime", "remaining")
 _SPREADSHEET_1970 = 25569  # spreadsheets count days from 1899-12-30
 
 
@@ -59,7 +60,9 @@ def find_clock(table: Table, candidates: list[Column], label: str, context: Cont
         if clock := reader.absolute(column):
             others = [*filter(_looks_like_clock, by_name), *(watch.columns[0] for watch in stopwatches)]
             return clock._replace(columns=clock.columns + [other for other in others if other not in clock.columns])
-    return stopwatches[0] if stopwatches else Clock(np.full(table.size, np.nan), [])
+    if not stopwatches:
+        return Clock(np.full(table.size, np.nan), [])
+    return stopwatches[0]._replace(columns=stopwatches[0].columns + named(candidates, _COUNTDOWNS))
 
 
 def _looks_like_clock(column: Column) -> bool:

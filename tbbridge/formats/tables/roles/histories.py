@@ -19,14 +19,16 @@ FirstCells = Mapping[str, Sequence[str]]
 
 _SAMPLE_HEADINGS = Words(
     "image img imageid imgid file filename filepath path text sentence question prompt answer completion response class"
-    " classid label labels target pred prediction predicted ytrue ypred groundtruth sampleid patientid xmin bbox support"
+    " classid label labels target pred preds prediction predictions predicted ytrue ypred groundtruth sampleid"
+    " patientid xmin bbox support"
 )
-# A benchmark has these as well.
-_WEAK_METRICS = Words("throughput metric")
+_WORD = re.compile(r"[^\W\d]|\w*_")
 _COUNT = re.compile(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 # A label with fewer rows names a row, and one with more may name a curve.
 _FEWEST_ROWS_OF_A_LABEL = 3
 _MOST_LABEL_COLUMNS = 3
+# A `value` beside a step and little else is an exported curve, in whatever order.
+_WIDEST_EXPORT = 5
 
 
 def is_course_of_training(first_cells: FirstCells) -> bool:
@@ -35,7 +37,8 @@ def is_course_of_training(first_cells: FirstCells) -> bool:
     }
     keys = {headings.key(name) for name in columns}
     has_counter = "walltime" in keys or any(map(headings.is_counter, columns))
-    if not keys.isdisjoint(headings.VALUES) and (has_counter or (keys & set(headings.TAGS) and keys & set(CLOCKS))):
+    is_long = not keys.isdisjoint(headings.TAGS) and (has_counter or not keys.isdisjoint(CLOCKS))
+    if not keys.isdisjoint(headings.VALUES) and (is_long or (has_counter and len(keys) <= _WIDEST_EXPORT)):
         return True
     varying = {name: cells for name, cells in columns.items() if len(set(cells)) > 1 and not _is_axis(name)}
     labels = [cells for cells in varying.values() if _are_words(cells)]
@@ -56,12 +59,12 @@ def _is_axis(name: str) -> bool:
 
 def _are_words(cells: Sequence[str]) -> bool:
     """Whether most cells are words. `12ms` and `[0.5, 0.7]` are measurements."""
-    words = sum(cell[0].isalpha() and not numbers.is_number(cell) and not dates.is_date(cell) for cell in cells)
+    words = sum(bool(_WORD.match(cell)) and not numbers.is_number(cell) and not dates.is_date(cell) for cell in cells)
     return 2 * words > len(cells)
 
 
 def _is_metric(name: str, cells: Sequence[str]) -> bool:
-    is_named_so = headings.is_measure(name) and not _WEAK_METRICS.any_in(name)
+    is_named_so = headings.is_measure(name) and "throughput" not in name.lower()  # which any benchmark has
     return is_named_so and any(map(numbers.is_number, cells))
 
 
@@ -75,6 +78,6 @@ def _counts_on(name: str, cells: Sequence[str]) -> bool:
     restarts = {after for before, after in moves if after < before}
     if not moves:
         return len(counts) == 1 or counts[:1] in ([0], [1])
-    if BATCHES.any_in(name) and 2 * len(set(rises)) > len(rises) + 1:
+    if BATCHES.any_in(name) and len(set(rises)) > 2:
         return False  # 1, 2, 4, 8 are sizes
     return bool(rises) and (len(restarts) <= 1 or 4 * len(rises) > 3 * len(moves))

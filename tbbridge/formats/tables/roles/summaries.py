@@ -15,8 +15,8 @@ from tbbridge.wording import listed
 
 
 def is_summary(label: str) -> bool:
-    """`Total:`, `Std. dev.`, `mean ± std` and `Best epoch` are."""
-    return headings.key(label).removesuffix("epoch").removesuffix("value") in SUMMARIES
+    """`Total:`, `Std. dev.` and `mean ± std` are."""
+    return headings.key(label) in SUMMARIES
 
 
 def without_summaries(table: Table, label: str, reporter: Reporter) -> Table:
@@ -35,7 +35,7 @@ def without_summaries(table: Table, label: str, reporter: Reporter) -> Table:
     if not found or len(found) == table.size:
         return table
     rows = sorted(found)
-    captions = listed(dict.fromkeys(found[row] or "no label" for row in rows))
+    captions = listed(dict.fromkeys(found[row] for row in rows if found[row])) or "with no label"
     message = f"{table.places(rows)}: passed over, as a summary of other rows ({captions})"
     reporter.notify(NoticeKind.PASSED_OVER, message, path=label)
     return table.without(rows)
