@@ -7,7 +7,7 @@ import tbbridge
 from tbbridge import Reporter, Run, Series
 from tests.support import curve
 
-FORMATS = ["tfevents", "visualdl", "visualdl1", "parquet", "hdf5", "columns", "csv", "tsv", "json", "jsonl"]
+FORMATS = ["tfevents", "visualdl", "visualdl1", "parquet", "hdf5", "columns", "json", "csv", "tsv", "jsonl"]
 
 
 def refilled():
