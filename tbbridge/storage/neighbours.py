@@ -16,7 +16,6 @@ class Neighbours:
     """Asks each question once, however many sources share a folder. What cannot be read counts as absent."""
 
     def __init__(self) -> None:
-        self.names = functools.cache(_names)
         self.file = functools.cache(_file)
         self._step_up = functools.cache(_step_up)
 
@@ -34,8 +33,8 @@ def _step_up(folder: str) -> tuple[str, str] | None:
     return (names[-1], above) if 0 < len(segments(above)) < len(names) else None
 
 
-def _names(folder: str) -> Sequence[str]:
-    """The names in a folder, without a look at each file."""
+def names_in(folder: str) -> Sequence[str]:
+    """The names in a folder, without a look at each file. There are none if it cannot be listed."""
     with contextlib.suppress(OSError, SourceError):
         if is_web(folder):
             from tbbridge.storage.web import WebBackend

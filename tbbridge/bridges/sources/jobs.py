@@ -15,7 +15,7 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import IS_EMPTY, Found, without_suffix
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, discover
-from tbbridge.bridges.sources.settings import add_settings
+from tbbridge.bridges.sources.settings import SettingsFinder, add_settings
 from tbbridge.bridges.sources.unread import SearchScope
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
@@ -24,7 +24,6 @@ from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
 from tbbridge.storage.locations import absolute, identity, segments
-from tbbridge.storage.neighbours import Neighbours
 from tbbridge.wording import listed
 
 
@@ -141,10 +140,8 @@ def plan_jobs(
     request.require_sources()
     sources = list(dict.fromkeys(request.sources))
     places = frozenset(segments(source.location) for source in sources)
-    neighbours = None if for_media or request.no_settings else Neighbours()
-    scope = SearchScope(
-        request.exhaustive, places, frozenset(map(segments, request.counterparts)), for_media, neighbours
-    )
+    finder = None if for_media or request.no_settings else SettingsFinder()
+    scope = SearchScope(request.exhaustive, places, frozenset(map(segments, request.counterparts)), for_media, finder)
     discoveries = [
         discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats, scope)
         for source in sources

@@ -14,7 +14,7 @@ from tbbridge.bridges.sources.archives import folder_in
 from tbbridge.bridges.sources.datasets import data_sets
 from tbbridge.bridges.sources.recognise import Found, is_rarely_log, recognise, stand_in, worth_opening
 from tbbridge.bridges.sources.samples import sample_of
-from tbbridge.bridges.sources.settings import is_named_like_settings, with_settings
+from tbbridge.bridges.sources.settings import SettingsFinder, is_named_like_settings
 from tbbridge.bridges.sources.unread import SearchScope, Unread
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
@@ -23,7 +23,6 @@ from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.files import prefetched, release, spool
 from tbbridge.storage.locations import PRIVATE_PREFIX, segments
-from tbbridge.storage.neighbours import Neighbours
 from tbbridge.storage.swap import is_unfinished
 
 #: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
@@ -73,8 +72,8 @@ def discover(
         cleanup.callback(release, f"{probe.archive}://::{file.location}")
         inside = folder_in(file, probe.archive)
         return Discovery(file.location, search.in_folder(inside, scope or SearchScope()), inside)
-    neighbours = scope.neighbours if scope and file.location == location else None  # a pipe's copy has none
-    return Discovery(storage.parent(file.location), search.in_file(probe, neighbours))
+    finder = scope.settings if scope and file.location == location else None  # nothing lies beside a pipe
+    return Discovery(storage.parent(file.location), search.in_file(probe, finder))
 
 
 def is_pipe(location: str) -> bool:
@@ -135,7 +134,7 @@ class _Search:
     def is_claimed(self, probe: Probe) -> bool:
         return self._recognise(probe)[0] is not None
 
-    def in_file(self, probe: Probe, neighbours: Neighbours | None) -> list[Found]:
+    def in_file(self, probe: Probe, finder: SettingsFinder | None) -> list[Found]:
         file = probe.file
         if notice := stand_in(probe):
             # One of many that a shell's `*` brought must not stop the others.
@@ -150,7 +149,7 @@ class _Search:
             )
         inputs = chosen.group([file], _LazyListings({storage.parent(file.location): ()}))
         found = [Found(chosen.name, each._replace(files=tuple(each.files), named=True)) for each in inputs]
-        return with_settings(found, {}, (), neighbours) if neighbours and match is not Match.OURS else found
+        return finder.attach(found, {}, ()) if finder and match is not Match.OURS else found
 
     def in_folder(self, root: str, scope: SearchScope) -> list[Found]:
         unread = Unread(root, scope, self._reporter)
@@ -171,8 +170,8 @@ class _Search:
             found = events
         elif not self._from_formats:
             found = _one_for_each_training(_originals(found, seen.ours, unread), unread, _is_project(folders))
-        if scope.neighbours:
-            found = with_settings(found, folders, seen.ours, scope.neighbours)
+        if scope.settings:
+            found = scope.settings.attach(found, folders, seen.ours)
             accounted_for.update(file.location for each in found for file in each.settings)
         rest = [file for file in files if file.location not in accounted_for and _may_hold_data(file)]
         unread.say_rest(rest, skipped, self._from_formats)

@@ -25,7 +25,7 @@ from tbbridge.model import HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.backend import overlapped
-from tbbridge.storage.neighbours import Neighbours
+from tbbridge.storage.neighbours import Neighbours, names_in
 from tbbridge.wording import counted, listed
 
 Title = tuple[str, ...]
@@ -59,18 +59,27 @@ _CODE = re.compile(r"\.gitignore|pyproject\.toml|.*\.(?:py|ipynb)")
 _USUAL_NAMES = ("hparams.yaml", "args.yaml", "params.json", "params.yaml", "config.json", "config.yaml")
 
 
-def with_settings(
-    found: Sequence[Found], searched: Mapping[str, Sequence[File]], ours: Container[str], neighbours: Neighbours
-) -> list[Found]:
-    """The inputs with their files of settings. `searched` holds the folders whose inputs are all among `found`.
+class SettingsFinder:
+    """Serves one command, whose sources may share folders."""
 
-    What tbbridge wrote, which is `ours`, holds its hparams itself, and may lie anywhere.
-    """
-    inputs = [each for each in found if each.input.files and not each.input.escaped and each.input.location not in ours]
-    folders = _Folders(inputs, searched, neighbours)
-    mapping = overlapped if inputs and storage.is_remote(inputs[0].input.location) else map
-    settings = dict(zip(map(id, inputs), mapping(folders.settings_of, inputs), strict=True))
-    return [each._replace(settings=settings.get(id(each), ())) for each in found]
+    def __init__(self) -> None:
+        self.neighbours = Neighbours()
+        self.listing = functools.cache(lambda folder: _Listing(folder, names_in(folder) or _USUAL_NAMES))
+
+    def attach(
+        self, found: Sequence[Found], searched: Mapping[str, Sequence[File]], ours: Container[str]
+    ) -> list[Found]:
+        """The inputs with their files of settings. `searched` holds the folders whose inputs are all among `found`.
+
+        What tbbridge wrote, which is `ours`, holds its hparams itself, and may lie anywhere.
+        """
+        inputs = [
+            each for each in found if each.input.files and not (each.input.escaped or each.input.location in ours)
+        ]
+        folders = _Folders(inputs, searched, self)
+        mapping = overlapped if inputs and storage.is_remote(inputs[0].input.location) else map
+        settings = dict(zip(map(id, inputs), mapping(folders.settings_of, inputs), strict=True))
+        return [each._replace(settings=settings.get(id(each), ())) for each in found]
 
 
 def is_named_like_settings(name: str) -> bool:
@@ -100,11 +109,29 @@ class _Level(NamedTuple):
     title: Title
 
 
+class _Listing:
+    """What the names in a folder say."""
+
+    def __init__(self, folder: str, names: Sequence[str]) -> None:
+        self.names = names
+        self.is_trackers = storage.base_name(folder) == "files" or not _TRACKERS_FILES.isdisjoint(names)
+        #: The names that may be of settings, the surer ones first.
+        self.by_title: dict[Title, list[str]] = {}
+        documents = (name for name in names if name.endswith(_SUFFIXES) and not name.startswith("."))
+        for name in sorted(documents, key=lambda name: (not _SAVED.fullmatch(name), name)):
+            if (title := _title_of_settings(name)) is not None:
+                self.by_title.setdefault(title, []).append(name)
+
+    @functools.cached_property
+    def is_project(self) -> bool:
+        return not self.is_trackers and any(map(_CODE.fullmatch, self.names))
+
+
 class _Folders:
     """The folders around the inputs of one source."""
 
-    def __init__(self, inputs: Sequence[Found], searched: Mapping[str, Sequence[File]], neighbours: Neighbours) -> None:
-        self._searched, self._neighbours = searched, neighbours
+    def __init__(self, inputs: Sequence[Found], searched: Mapping[str, Sequence[File]], finder: SettingsFinder) -> None:
+        self._searched, self._finder = searched, finder
         self._places = {id(each): list(self._around(each)) for each in inputs}
         self._below: dict[str, list[tuple[Found, Title]]] = defaultdict(list)
         for each in filter(_may_lack_settings, inputs):
@@ -112,10 +139,8 @@ class _Folders:
                 self._below[folder].append((each, title))
         self._curve_files = {each.input.location for each in inputs}
         # Many inputs ask the same of a folder that they share.
-        self._names = functools.cache(self._list_names)
-        self._by_title = functools.cache(self._settings_by_title)
+        self._listing = functools.cache(self._list)
         self._sole_title = functools.cache(self._find_sole_title)
-        self._has_code = functools.cache(lambda folder: any(map(_CODE.fullmatch, self._names(folder))))
 
     def settings_of(self, found: Found) -> tuple[File, ...]:
         """Those of the nearest folder that has any, and then Hydra's. The earlier file wins."""
@@ -128,7 +153,7 @@ class _Folders:
         folder = source.location if source.is_folder else storage.parent(source.location)
         title = () if source.is_folder else _title(without_suffix(source.files[0].name))
         yield _Level(folder, title)
-        for name, above in itertools.islice(self._neighbours.way_up(folder), MOST_LEVELS_UP):
+        for name, above in itertools.islice(self._finder.neighbours.way_up(folder), MOST_LEVELS_UP):
             title = _title(name) + title
             yield _Level(above, title)
 
@@ -137,13 +162,13 @@ class _Folders:
         # Outside the source, nothing shows how many trainings a folder holds.
         if title and level and folder not in self._searched:
             return []
-        if not (by_title := self._by_title(folder)):
+        if not (by_title := self._listing(folder).by_title):
             return []
         if title and (namesakes := self._accepted(folder, by_title.get(title, ()))):
             return namesakes
         names = by_title.get((), [])
         # A project's own configuration has changed since, or was never this run's. An event log has a folder to itself.
-        if names and self._has_code(folder) and not self._is_trackers(folder) and (level or not found.input.is_folder):
+        if names and self._listing(folder).is_project and (level or not found.input.is_folder):
             names = [] if title and level else list(filter(_SAVED.fullmatch, names))
         return self._accepted(folder, names) if names and (not title or self._sole_title(folder) == title) else []
 
@@ -151,34 +176,23 @@ class _Folders:
         hydra = storage.join(place.folder, _HYDRA)
         is_there = hydra in self._searched if place.folder in self._searched else self._file(hydra, _HYDRA_FILES[-1])
         # With `hydra.run.dir=.`, each job of a project overwrites the same files.
-        if not is_there or (place.title and self._has_code(place.folder)):
+        if not is_there or (place.title and self._listing(place.folder).is_project):
             return []
         return [file for name in _HYDRA_FILES if (file := self._file(hydra, name))]
 
-    def _list_names(self, folder: str) -> Sequence[str]:
+    def _list(self, folder: str) -> _Listing:
         if folder in self._searched:
-            return [storage.base_name(file.location) for file in self._searched[folder]]
-        return self._neighbours.names(folder) or _USUAL_NAMES
+            return _Listing(folder, [storage.base_name(file.location) for file in self._searched[folder]])
+        return self._finder.listing(folder)
 
     def _file(self, folder: str, name: str) -> File | None:
         if folder in self._searched:
             return next((file for file in self._searched[folder] if file.name == name), None)
-        return self._neighbours.file(storage.join(folder, name))
-
-    def _settings_by_title(self, folder: str) -> dict[Title, list[str]]:
-        by_title: dict[Title, list[str]] = {}
-        names = (name for name in self._names(folder) if name.endswith(_SUFFIXES) and not name.startswith("."))
-        for name in sorted(names, key=lambda name: (not _SAVED.fullmatch(name), name)):
-            if (title := _title_of_settings(name)) is not None:
-                by_title.setdefault(title, []).append(name)
-        return by_title
-
-    def _is_trackers(self, folder: str) -> bool:
-        return storage.base_name(folder) == "files" or not _TRACKERS_FILES.isdisjoint(self._names(folder))
+        return self._finder.neighbours.file(storage.join(folder, name))
 
     def _accepted(self, folder: str, names: Iterable[str]) -> list[File]:
         def is_settings(file: File) -> bool:
-            if _SAVED.fullmatch(file.name) or (file.name.startswith("config.") and self._is_trackers(folder)):
+            if _SAVED.fullmatch(file.name) or (file.name.startswith("config.") and self._listing(folder).is_trackers):
                 return True
             return file.location not in self._curve_files and _speaks_of_training(file)
 
@@ -193,8 +207,12 @@ class _Folders:
             titles = (title for each, title in below if not is_mixed or _has_points(each))
         else:
             name = self._below[folder][0][0].input.files[0].name
-            alike = (each for each in self._names(folder) if each.endswith(name.removeprefix(without_suffix(name))))
-            titles = (_title(without_suffix(each)) for each in [name, *alike] if not _SAVED.fullmatch(each))
+            alike = (
+                each for each in self._listing(folder).names if each.endswith(name.removeprefix(without_suffix(name)))
+            )
+            titles = (
+                _title(without_suffix(each)) for each in itertools.chain([name], alike) if not _SAVED.fullmatch(each)
+            )
         first = next(titles := iter(titles), None)
         return first if all(title == first for title in titles) else None
 

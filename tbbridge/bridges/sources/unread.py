@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from tbbridge import storage
 from tbbridge.bridges.sources.recognise import is_named_like_checkpoint
+from tbbridge.bridges.sources.settings import SettingsFinder
 from tbbridge.formats.inputs import TAR_SUFFIXES
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
-from tbbridge.storage.neighbours import Neighbours
 from tbbridge.wording import counted, listed
 
 # By name, since checkpoints, wheels and documents are zip files too.
@@ -31,7 +31,7 @@ class SearchScope(NamedTuple):
     sources: frozenset[tuple[str, ...]] = frozenset()
     counterparts: frozenset[tuple[str, ...]] = frozenset()
     wants_records: bool = True
-    neighbours: Neighbours | None = None  # given if files of settings are to be found too
+    settings: SettingsFinder | None = None
 
 
 class Unread:
