@@ -64,7 +64,7 @@ class SettingsFinder:
 
     def __init__(self) -> None:
         self.neighbours = Neighbours()
-        self.listing = functools.cache(lambda folder: _Listing(folder, names_in(folder) or _USUAL_NAMES))
+        self.listing = functools.cache(lambda folder: _FolderNames(folder, names_in(folder) or _USUAL_NAMES))
 
     def attach(
         self, found: Sequence[Found], searched: Mapping[str, Sequence[File]], ours: Container[str]
@@ -109,7 +109,7 @@ class _Level(NamedTuple):
     title: Title
 
 
-class _Listing:
+class _FolderNames:
     """What the names in a folder say."""
 
     def __init__(self, folder: str, names: Sequence[str]) -> None:
@@ -180,9 +180,9 @@ class _Folders:
             return []
         return [file for name in _HYDRA_FILES if (file := self._file(hydra, name))]
 
-    def _list(self, folder: str) -> _Listing:
+    def _list(self, folder: str) -> _FolderNames:
         if folder in self._searched:
-            return _Listing(folder, [storage.base_name(file.location) for file in self._searched[folder]])
+            return _FolderNames(folder, [storage.base_name(file.location) for file in self._searched[folder]])
         return self._finder.listing(folder)
 
     def _file(self, folder: str, name: str) -> File | None:
