@@ -238,6 +238,8 @@ def _named(found: Found, source: Source, names: Sequence[str], *, alone: bool) -
     if not found.input.is_folder and path:
         file_name = found.input.files[0].name
         path[-1] = file_name if found.keeps_suffix else without_suffix(file_name)
+    elif found.keeps_suffix:
+        path.append(found.format)  # a folder has no suffix to keep
     name = as_text("/".join(path)) or "."
     if found.input.escaped:
         name = filenames.run_name(name)

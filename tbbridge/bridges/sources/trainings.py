@@ -82,7 +82,7 @@ def _drop_earlier_checkpoints(records: Sequence[Candidate]) -> None:
     copies = defaultdict(list)
     for record in _placed(records):
         is_in_checkpoint = record.folder and CHECKPOINT.fullmatch(record.folder[-1])
-        copies[record.folder[:-1] if is_in_checkpoint else record.folder, record.place[-1]].append(record)
+        copies[record.folder[:-1] if is_in_checkpoint else record.folder, record.place[-1], record.kind].append(record)
     for same in copies.values():
         for record in sorted(same, key=lambda record: record.size)[:-1]:
             record.gives_way = not record.format.is_console

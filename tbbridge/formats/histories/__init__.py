@@ -111,7 +111,7 @@ class Npz(HistoryFormat):
 class Pickle(HistoryFormat):
     name = "pickle"
     description = "pickled dicts and lists of numbers; nothing in the file is run"
-    endings = (".pkl", ".pickle", ".p", ".pk", ".pck", ".pckl")
+    endings = (".pkl", ".pickle", ".p", ".pk", ".pck", ".pckl", ".joblib")
     # Protocols 0 and 1 have no mark, and start with a container or a class.
     signature = re.compile(rb"\x80[\x02-\x05]|\(*(?:\([dl]p\d+\r?\n|[\]}]q[\x00\x01]|c[\w.]+\r?\n\w+\r?\n[pq(])")
 

@@ -17,9 +17,11 @@ from tbbridge.formats.histories.unpickling import instructions, text_of, unpickl
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
-#: Following the instructions takes about a second for each 10 MB of numbers.
+#: Following the instructions takes a second or more for each 10 MB of numbers.
 MOST_PICKLED_BYTES = 100 * 10**6
-_GLIMPSED_INSTRUCTIONS = 2000
+_GLIMPSED_INSTRUCTIONS = 1000
+#: A glimpse skips long rows of floats, to get to the keys behind them.
+_FLOATS = re.compile(rb"(?s)G.{8}(?:G.{8}){7,}")
 _LONGEST_KEY = 100
 _BOOKKEEPING = ("PUT", "MEMOIZE", "FRAME", "PROTO")
 _PLAIN_MODULES = ("numpy", "collections")
@@ -31,7 +33,7 @@ _CURVE_STARTS = ("LIST", "DICT", "MARK", "FLOAT", "GLOBAL", "GET")
 
 
 def glimpse_pickle(head: bytes) -> Glimpse | None:
-    stream, steps = io.BytesIO(head), []
+    stream, steps = io.BytesIO(_FLOATS.sub(b"", head)), []
     if zipped := _TORCH_ZIP.match(head):
         stream.seek(zipped.end() + int.from_bytes(zipped["padding"], "little"))
     with contextlib.suppress(ValueError):

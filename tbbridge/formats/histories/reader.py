@@ -52,14 +52,16 @@ def read_history(source: Input, load: Loader, context: Context) -> list[Run]:
         value = _by_tag(values if source.named else _without_strays(values, remarks))
     try:
         runs = _runs_in(value, title, file, context._replace(reporter=remarks))
-        if not (source.named or _are_training_curves(runs, title, value)):
-            raise NoCurvesError(f"{file.label}: nothing in it is named like a training curve")
     except NoCurvesError:
         # What was refused may have been the curves.
         for notice in remarks.notices if source.named or names.is_history(title) else ():
             if notice.kind is NoticeKind.LEFT_OUT:
                 context.reporter.add(notice)
         raise
+    if not (source.named or _are_training_curves(runs, title, value)):
+        message = "nothing in it is named like a training curve; to read it, give its own path"
+        context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
+        return []
     for notice in dict.fromkeys(remarks.notices):
         context.reporter.add(notice)
     return runs
@@ -92,18 +94,21 @@ def _tidy_value(file: File, source: Input, load: Loader, reporter: Reporter, rem
         raise TooLargeError(f"is too large ({byte_size(file.size)}) to read on a guess; to read it, give its own path")
     saved, tidier = load(file, reporter), Tidier()
     value = tidier.tidy(saved.value)
-    unloaded = [f"{path} ({what})" if path else what for path, what in tidier.unloaded.items()]
+    others = {path: what for path, what in tidier.unloaded.items() if what not in saved.refused}
+    unloaded = [f"{path} ({what})" if path else what for path, what in others.items()]
     if saved.refused:
         message = f"refused {listed(dict.fromkeys(saved.refused))}: {_ONLY_PLAIN_DATA}"
         if not _has_rows(value):
             raise _NothingPlainError(f"{message}; save the numbers as a dict of lists of floats")
+        if paths := [path for path in tidier.unloaded if path and path not in others]:
+            message += f"; so {listed(paths)} cannot be read"
         remarks.notify(NoticeKind.LEFT_OUT, message, path=file.label, names=saved.refused)
     if unloaded:
         if not _has_rows(value):
             raise _NothingPlainError(f"holds no training curves, but {listed(unloaded)}")
-        is_loss = any(map(names.is_curve, tidier.unloaded))
+        is_loss = any(map(names.is_curve, others))
         kind = NoticeKind.LEFT_OUT if is_loss else NoticeKind.PASSED_OVER
-        remarks.notify(kind, f"not read as curves: {listed(unloaded)}", path=file.label, names=tidier.unloaded)
+        remarks.notify(kind, f"not read as curves: {listed(unloaded)}", path=file.label, names=others)
     if tidier.turned:
         which = listed(filter(None, tidier.turned)) or "the array"
         message = f"took each row of {which} for a curve, as there are fewer rows than columns"

@@ -81,7 +81,9 @@ def unpickle(pickled: bytes) -> Saved:
         return Saved(Unloaded(refused[0]), refused)
     if stream.tell() >= len(pickled):
         raise ValueError("is cut short: the pickle has no end")
-    raise ValueError(f"is damaged near byte {stream.tell():,}" if stream.tell() > 1 else "is not a pickle")
+    raise ValueError(
+        f"is damaged near byte {stream.tell():,}" if stream.tell() > 1 else "is not a pickle, or joblib compressed it"
+    )
 
 
 def text_of(value: Any) -> str:
@@ -203,10 +205,14 @@ class _ValueBuilder:
                 stack.append(Unloaded("a huge whole number") if is_huge else _CONSTANTS.get(name, argument))
 
     def _taken(self, count: int) -> list[Any]:
-        return [self._stack.pop() for _ in range(count)][::-1]
+        return self._from(len(self._stack) - count)
 
     def _marked(self) -> list[Any]:
-        start = self._marks.pop()
+        return self._from(self._marks.pop())
+
+    def _from(self, start: int) -> list[Any]:
+        if start < 0:
+            raise ValueError("too few values")
         items, self._stack[start:] = self._stack[start:], []
         return items
 
@@ -264,7 +270,7 @@ class _ValueBuilder:
         return packed if packed.itemsize == int(code[1:]) else np.dtype(members, align=True)
 
     def _scalar(self, dtype: Any, data: Any) -> Any:
-        return dtype if isinstance(dtype, Unloaded) else self._array([1], dtype, False, data)[0]
+        return dtype if isinstance(dtype, Unloaded) else np.frombuffer(self._bytes(data), dtype)[0]
 
     def _array(self, shape: list[int], dtype: Any, is_fortran: bool, data: Any) -> Any:
         if len(shape) > _MOST_AXES or not all(type(side) is int and side >= 0 for side in shape):

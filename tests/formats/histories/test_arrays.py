@@ -96,7 +96,7 @@ def test_mat_of_version_7_3_needs_no_extra_and_reads_no_other_file(monkeypatch):
         file.create_dataset("net", data=np.uint16([[118], [103]])).attrs["MATLAB_class"] = np.bytes_("char")
         file.create_dataset("outside", (3,), "f8", external=[("other", 0, 24)])
     with open("exp.mat", "r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file")
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
     monkeypatch.setitem(sys.modules, "scipy.io", None)
     assert curves_in(".") == {"exp": {"loss": LOSS, "info/acc": LOSS}}
 
@@ -131,3 +131,13 @@ def test_a_header_is_enough_to_refuse(shape, cause):
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
     with pytest.raises(SourceError, match=cause):
         curves_in("h.npy")
+
+
+@pytest.mark.parametrize(("offset", "byte"), [(176, 0), (145, 8)], ids=["type", "complex"])
+def test_damage_that_would_crash_scipy(offset, byte):
+    savemat("h.mat", {"loss": LOSS, "acc": LOSS})
+    stored = bytearray(Path("h.mat").read_bytes())
+    stored[offset] = byte
+    Path("h.mat").write_bytes(stored)
+    with pytest.raises(SourceError, match="lacks its numbers"):
+        curves_in("h.mat")

@@ -100,3 +100,9 @@ def test_a_history_that_cannot_be_read_is_named_and_the_rest_go_on():
     said = {Path(notice.path).name: notice for notice in reporter.notices}
     assert said["val_loss.npy"].kind is NoticeKind.DAMAGED
     assert "refused 'argparse.Namespace'" in said["history.pkl"].message
+
+
+def test_siblings_in_two_formats_are_both_read():
+    np.save("loss.npy", LOSS)
+    dump([0.61, 0.72, 0.83, 0.94], "acc.pkl")
+    assert curves_in(".") == {".": {"acc": [0.61, 0.72, 0.83, 0.94]}, "npy": {"loss": LOSS}}
