@@ -57,13 +57,16 @@ class HistoryFormat(Format):
         """`vgg_loss.npy` and `vgg_acc.npy` are the run `vgg`. Any file with names of its own is a run by itself."""
         from tbbridge.formats.histories import names
 
+        # `vgg.pkl` and `vgg/loss.pkl` have a better claim to the name `vgg`.
+        taken = {name for file in recognised for name in (storage.parent(file.location), names.stem_of(file.location))}
         alone, together = [], dict[str, list[File]]()
         for file in recognised:
             training, tag = names.training_and_tag(file.name)
-            glimpse = self.glimpse(Probe(file).head) if tag else None
+            folder = storage.parent(file.location)
+            place = storage.join(folder, training) if training else folder
+            glimpse = self.glimpse(Probe(file).head) if tag and not (training and place in taken) else None
             if glimpse and names.is_named_by_file(glimpse, tag):
-                folder = storage.parent(file.location)
-                together.setdefault(storage.join(folder, training) if training else folder, []).append(file)
+                together.setdefault(place, []).append(file)
             else:
                 alone.append(Input(file.location, (file,)))
         return alone + [Input(place, tuple(files), is_folder=True) for place, files in together.items()]

@@ -106,3 +106,10 @@ def test_siblings_in_two_formats_are_both_read():
     np.save("loss.npy", LOSS)
     dump([0.61, 0.72, 0.83, 0.94], "acc.pkl")
     assert curves_in(".") == {".": {"acc": [0.61, 0.72, 0.83, 0.94]}, "npy": {"loss": LOSS}}
+
+
+@pytest.mark.parametrize(("path", "value"), [("vgg.pkl", {"acc": [0.7, 0.8]}), ("vgg/acc.pkl", [0.7, 0.8])])
+def test_a_name_that_is_taken_is_left_alone(path, value):
+    dump(LOSS, "vgg_loss.pkl")
+    dump(value, path)
+    assert curves_in(".") == {"vgg": {"acc": [0.7, 0.8]}, "vgg_loss": {"vgg_loss": LOSS}}
