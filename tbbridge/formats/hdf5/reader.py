@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import h5py
 
-from tbbridge.errors import SourceError
 from tbbridge.formats.hdf5 import layout
 from tbbridge.formats.hdf5.tree import FAULTS, Group, GroupTree, cause, text
 from tbbridge.formats.inputs import HEAD_SIZE, Context, Input
@@ -21,7 +20,8 @@ _COLUMNS = [name.encode() for name in layout.COLUMNS]
 
 def read_file(source: Input, context: Context) -> Iterator[Run]:
     (file,) = source.files
-    if not layout.is_ours(file.head(HEAD_SIZE)):
+    is_ours = layout.is_ours(file.head(HEAD_SIZE))
+    if not is_ours:
         archives.check_worth_fetching(source)
     with file.local_path(context.reporter) as path, contextlib.ExitStack() as stack:
         try:
@@ -29,9 +29,8 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
             opened = stack.enter_context(h5py.File(path, "r", locking=False))
             version = opened.attrs.get(archives.VERSION_KEY)
         except FAULTS as error:
-            raise SourceError(
-                f"{file.label}: cannot be read as HDF5 ({cause(error)}); it may be cut short or still being written"
-            ) from error
+            archives.report_unreadable("HDF5", cause(error), source, context, is_ours=is_ours)
+            return
         if version is None:
             from tbbridge.formats.hdf5.foreign import read_columns
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tbbridge.errors import SourceError, reason
+from tbbridge.errors import reason
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.tables import archives
@@ -30,7 +30,8 @@ _LARGEST_FOOTER_VALUE = 2**31 - 1
 
 def read_file(source: Input, context: Context) -> Iterator[Run]:
     (file,) = source.files
-    if not footer.is_ours(file):
+    is_ours = footer.is_ours(file)
+    if not is_ours:
         archives.check_worth_fetching(source)
     with file.local_path(context.reporter) as path, contextlib.ExitStack() as stack:
         try:
@@ -48,9 +49,7 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
 
                 yield from read_table(parquet, stream.size(), source, context)
         except _FAULTS as error:
-            raise SourceError(
-                f"{file.label}: cannot be read as Parquet ({_cause(error)}); it may be cut short or still being written"
-            ) from error
+            archives.report_unreadable("Parquet", _cause(error), source, context, is_ours=is_ours)
 
 
 def _open(stream: Any, dictionaries: list[str] | None = None, metadata: Any = None) -> Any:

@@ -7,8 +7,9 @@ from typing import Any
 
 from tbbridge import storage
 from tbbridge.errors import NoCurvesError, SourceError
-from tbbridge.formats.inputs import Input
+from tbbridge.formats.inputs import Context, Input
 from tbbridge.model import HParam
+from tbbridge.notices import NoticeKind
 from tbbridge.wording import byte_size
 
 #: Where a file that tbbridge wrote keeps the version of its layout.
@@ -42,6 +43,15 @@ def check_worth_fetching(source: Input) -> None:
     (file,) = source.files
     if not source.named and storage.is_remote(file.location) and file.size > _LARGEST_UNASKED_DOWNLOAD:
         raise NoCurvesError(f"{file.label}: is too large to fetch on a guess; to read it, give its own URL")
+
+
+def report_unreadable(kind: str, cause: str, source: Input, context: Context, *, is_ours: bool) -> None:
+    """Raise, or only warn where a search turned the file up: a half-fetched model must not fail the command."""
+    (file,) = source.files
+    message = f"cannot be read as {kind} ({cause}); it may be cut short or still being written"
+    if source.named or is_ours:
+        raise SourceError(f"{file.label}: {message}")
+    context.reporter.notify(NoticeKind.UNREADABLE, message, path=file.label)
 
 
 def to_json(value: object) -> str:

@@ -8,7 +8,10 @@ import random
 import signal
 from pathlib import Path
 
+import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tbbridge
@@ -193,3 +196,15 @@ def test_a_full_disk_or_ctrl_c_leaves_nothing(archive, monkeypatch, capfd, room,
     assert os.listdir() == [] and capfd.readouterr().err == ""
     tbbridge.write(runs, archive)
     assert read(archive)["b"] == runs[1]
+
+
+def test_another_programs_cut_file_does_not_fail_a_search(archive):
+    if archive.suffix == ".h5":
+        with h5py.File(archive, "w") as file:
+            file["kernel"] = np.ones((100, 100))
+    else:
+        pq.write_table(pa.table({"width": np.arange(9999.0)}), archive)
+    archive.write_bytes(archive.read_bytes()[:9000])
+    Path("history.csv").write_text("epoch,loss\n1,0.5\n")
+    with pytest.warns(tbbridge.TbbridgeWarning, match="cut short"):
+        assert list(tbbridge.read(".")) == ["history"]
