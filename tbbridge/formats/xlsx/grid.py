@@ -71,9 +71,35 @@ def regions_of(sheet: CalamineSheet, unwanted: Iterable[tuple[int, int]]) -> tup
                 _join_headings(grid, row, range(first, min(last + 1, span.stop)), span)
     if len(tables) == 1 and not notes:
         _lift_index_names(grid)
-    return [_region(grid, span) for span in tables], [
-        (min(_region(grid, span).rows), left + span.start) for span in notes
-    ]
+    regions = [_region(grid, span) for span in tables]
+    places = [(min(_region(grid, span).rows), left + span.start) for span in notes]
+    for region, span in zip(regions, tables, strict=True):
+        _drop_numbered_header(region.rows)
+        places += [(row, left + span.start) for row in _cut_footer(region.rows)[:1]]
+    return regions, places
+
+
+def _drop_numbered_header(rows: Grid) -> None:
+    """pandas heads the columns of a bare array with 0, 1, 2, and leaves the corner over its index empty."""
+    if len(rows) > 2:
+        (number, first), (_, second) = itertools.islice(rows.items(), 2)
+        has_fraction = isinstance(second[0], float) and not second[0].is_integer()
+        if len(first) > 1 and (
+            first == ["", *range(len(first) - 1)] or (first == [*range(len(first))] and has_fraction)
+        ):
+            del rows[number]
+
+
+def _cut_footer(rows: Grid) -> list[int]:
+    """Take out the closing rows such as `Test accuracy | 0.9` that an empty row parts from a column of numbers."""
+    footer = list(itertools.takewhile(lambda number: not _is_number(rows[number][0]), reversed(rows)))[::-1]
+    if not footer or len(footer) == len(rows) or footer[0] - 1 in rows or 2 * len(footer) > len(rows):
+        return []
+    if any(rows[number][0] == "" for number in footer):
+        return []
+    for number in footer:
+        del rows[number]
+    return footer
 
 
 def _filled(rows: Iterable[tuple[int, list[Any]]]) -> Grid:

@@ -160,7 +160,7 @@ def _runs(sheet: _Sheet, file: File, context: Context) -> list[Run]:
     except SourceError as error:
         raise type(error)(f"{file.label}: sheet {sheet.name!r}: {_in_rows(str(error), file)}") from error
     if notes := [address_of(*place) for place in sheet.notes]:
-        message = f"passed over the cells beside the table, from {listed(notes)}"
+        message = f"passed over the cells outside the table, from {listed(notes)}"
         context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
     if errors := sheet.marks.errors:
         message = f"no points for {counted(len(errors), 'cell')} with an error such as #DIV/0! ({listed(errors)})"

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.formats.conventions.words import SUMMARIES
+from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.table import Table
 
 _MOST_TOTALS = 8
@@ -46,7 +47,8 @@ def _sums_up(table: Table, row: int, end: int) -> bool:
     if end < _FEWEST_ROWS or not columns:
         return False
     has_no_step = columns[0].at(row) is None and columns[0].rows.searchsorted(end) == end
-    is_proved = has_no_step or (table.lines[end] - table.lines[end - 1] > 1 and table.size - end < end)
+    is_set_apart = table.lines[end] - table.lines[end - 1] > 1 and table.size - end < end
+    is_proved = has_no_step or (is_set_apart and not headings.is_counter(columns[0].name))
     filled = [column for column in columns if column.at(row) is not None]
     for column in filled:
         value, above = column.at(row), column.values[column.rows < end]

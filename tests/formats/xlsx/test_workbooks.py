@@ -72,6 +72,8 @@ LAYOUTS = {
     "means of every column": [*TABLE, MEANS],
     "totals in the margin": [*([None, *row] for row in TABLE), ["Best values", 3, 0.25, 0.875]],
     "a remark below": [*TABLE, [], ["Trained on 2 GPUs"]],
+    "results below": [*TABLE, [], ["Test accuracy", 0.77], ["Seconds", 812]],
+    "a curve in each row": list(zip(*TABLE, strict=True)),
     "settings beside": beside(TABLE, [["Setting", "Value"], ["epochs", 5], ["lr", 0.1]]),
     "a result beside": beside(TABLE, [["Best acc"], [0.875]]),
 }
@@ -100,6 +102,13 @@ def test_libreoffice_with_calculated_formulas(suffix):
         "half": [(1, 1), (2, 0.5), (3, 0.25), (4, 0.375)],
     }
     assert not found.warnings
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_the_numbers_over_a_bare_array_are_no_points(index):
+    pd.DataFrame([row[1:] for row in ROWS]).to_excel("t.xlsx", index=index)
+    found = read()
+    assert ([len(points) for points in found.curves.values()], found.warnings) == ([5, 5], [])
 
 
 def test_headings_over_two_rows():

@@ -128,7 +128,8 @@ def is_history(found: TextLayout, name: str) -> bool:
         return True
     firsts = [row.cells[0] for row in found.rows]
     if found.width < 2 or not all(map(numbers.is_plain, firsts)):
-        return False
+        # Each row may be a curve: `loss,0.9,0.7,0.6,0.5`.
+        return found.width > 4 and len(set(firsts)) == len(firsts) and any(map(headings.is_measure, firsts))
     if found.width == 3 and re.fullmatch(dates.UNIX_TIME, firsts[0]):
         return True
     strides = [float(b) - float(a) for a, b in itertools.pairwise(firsts)]
