@@ -4,6 +4,7 @@ import datetime
 import gzip
 import json
 import math
+import pickle
 import shutil
 from pathlib import Path
 
@@ -48,6 +49,17 @@ def save(form, columns, *, delimiter=None, encoding="utf-8"):
             sheet = workbook.add_worksheet()
             for number, (name, cells) in enumerate(columns.items()):
                 sheet.write_column(0, number, [name, *cells])
+    elif form == "npy":
+        np.save(path, np.rec.fromarrays(list(columns.values()), names=list(columns)))
+    elif form == "npz":
+        np.savez(path, **columns)
+    elif form == "pickle":
+        path.write_bytes(pickle.dumps(columns))
+    elif form == "mat":
+        require_module("scipy")
+        import scipy.io
+
+        scipy.io.savemat(path, columns)
     elif form == "hdf5":
         with h5py.File(path, "w") as file:
             file.update(columns)
