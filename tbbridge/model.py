@@ -194,6 +194,8 @@ class Run:
     doubts: dict[str, str] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
     #: The names of the hparams that come from files beside the log, such as `hparams.yaml`.
     from_settings_files: frozenset[str] = field(default=frozenset(), kw_only=True, compare=False, repr=False)
+    #: The heading of the column that a table's steps came from; empty if it has none, and None for other sources.
+    step_column: str | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     @property
     def points(self) -> int:

@@ -8,8 +8,18 @@ from functools import cached_property
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import Sample, are_far_apart, sample_of
-from tbbridge.formats.conventions.words import is_named_for_curves, mentions_metric, metrics_in, phase_named, words_of
+from tbbridge.formats.conventions.words import (
+    Role,
+    Words,
+    is_named_for_curves,
+    mentions_metric,
+    metrics_in,
+    phase_named,
+    words_of,
+)
 from tbbridge.formats.inputs import HEAD_SIZE
+from tbbridge.formats.tables.roles.headings import is_counter, role_of
+from tbbridge.model import Run
 from tbbridge.storage.locations import segments
 
 Place = tuple[str, ...]
@@ -18,6 +28,11 @@ Place = tuple[str, ...]
 _LARGEST_EMPTY = 64 << 20
 #: A curve whose name is no metric's needs so many points, in a file named like a log, to be a training's.
 _FEWEST_NAMELESS = 20
+#: Words in the names of tables of results.
+_RESULT_NAMES = Words(
+    "ablation benchmark benchmarks best class classes compare comparison eval evaluation final leaderboard predictions"
+    " preds report robustness scores submission summary test testing trials"
+)
 
 CHECKPOINT = re.compile(r"(?i)(?:checkpoint|ckpt)[-_]?\d+")
 #: Words of names that say what a file or folder holds, and not which training it is of.
@@ -94,14 +109,20 @@ class Candidate:
         """Whether it has the curve of a metric, unlike a test's closing figures or CatBoost's `time_left.tsv`."""
         if self.format.is_event_log or (self.format.is_store and self.sample.has_points):
             return True
-        sizes = [(tag, len(series)) for run in self.sample.runs for tag, series in run.series.items()]
+        return any(map(self._looks_trained, self.sample.runs))
+
+    def _looks_trained(self, run: Run) -> bool:
         is_named_so = is_named_for_curves(self.name)
         # In a file that is longer than its sample, more points may follow.
-        if not self.sample.is_whole:
-            return is_named_so or any(mentions_metric(tag) for tag, _ in sizes)
-        return any(
-            size > 1 if mentions_metric(tag) else is_named_so and size >= _FEWEST_NAMELESS for tag, size in sizes
-        )
+        sizes = {tag: len(series) if self.sample.is_whole else _FEWEST_NAMELESS for tag, series in run.series.items()}
+        metrics = [tag for tag, size in sizes.items() if size > 1 and mentions_metric(tag)]
+        if not (metrics or (is_named_so and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
+            return False
+        if run.step_column is None or (is_counter(run.step_column) and role_of(run.step_column) is not Role.CYCLE):
+            return True
+        # Rows that count no steps may be models, classes or the episodes of a test.
+        has_loss = any("loss" in words_of(tag) for tag in metrics)
+        return (is_named_so or has_loss or is_counter(run.step_column)) and not _RESULT_NAMES.any_in(self.stem)
 
     def lies_above(self, other: Candidate) -> bool:
         return other.folder[: len(self.folder)] == self.folder

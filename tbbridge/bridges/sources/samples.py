@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,10 @@ from tbbridge.storage import File
 
 #: Of a file that cannot be read in part, such as Parquet or a notebook, a larger one gives no sample.
 _LARGEST_WHOLE, _LARGEST_WHOLE_AT_URL = 64 << 20, 1 << 20
-_MOST_POINTS, _MOST_METRICS = 2000, 12
+_MOST_POINTS, _MOST_CURVES = 2000, 24
 _MOST_DIGITS = 7
+#: Only curves that have this many of the first values of another are compared with it.
+_FIRST_VALUES = 3
 _LEAST_AGREEMENT, _LEAST_OVERLAP = 0.9, 0.5
 #: A running mean stays within this share of the values that it is made of.
 _FAR_APART = 0.1
@@ -76,7 +78,8 @@ class _Measured(NamedTuple):
 
 
 def _measured(owner: int, run: Run, is_whole: bool) -> Iterator[_Measured]:
-    for tag, series in run.series.items():
+    metrics_first = sorted(run.series.items(), key=lambda curve: (goal_of(curve[0]) is None, -len(curve[1])))
+    for tag, series in metrics_first[:_MOST_CURVES]:
         start = series.take(slice(_MOST_POINTS))
         start = start.take(np.isfinite(start.values) & (start.values != 0))
         values = start.values.astype(np.float64)
@@ -106,8 +109,8 @@ class SampleIndex:
         self._values = values[order]
         self._owners = np.repeat(np.arange(len(self._curves)), [len(curve.values) for curve in self._curves])[order]
 
-    def holders_of(self, number: int) -> list[tuple[int, float]]:
-        """The other runs that hold this one's values, the surest first, each with the digits that agree.
+    def holders_of(self, number: int, is_wanted: Callable[[int], bool]) -> list[tuple[int, float]]:
+        """The wanted runs that hold this one's values, the surest first, each with the digits that agree.
 
         The first digit of a value does not count, since it agrees by chance.
         """
@@ -115,7 +118,7 @@ class SampleIndex:
         for curve in self._by_run[number]:
             best: dict[int, float] = {}
             for other in self._with_first_values(curve):
-                is_comparable = other.owner != number and (curve.is_metric or other.is_metric)
+                is_comparable = (curve.is_metric or other.is_metric) and is_wanted(other.owner)
                 if is_comparable and (common := _digits_in_common(curve, other)) is not None:
                     best[other.owner] = max(best.get(other.owner, 0), common)
             digits.update(best)
@@ -123,7 +126,7 @@ class SampleIndex:
 
     def _with_first_values(self, curve: _Measured) -> list[_Measured]:
         found: set[int] | None = None
-        for value, margin in zip(curve.values[:2], curve.margins, strict=False):
+        for value, margin in zip(curve.values[:_FIRST_VALUES], curve.margins, strict=False):
             reach = max(margin, _USUAL_ROUNDING * max(1, 10 * abs(value)))
             low, high = self._values.searchsorted([value - reach, value + reach])
             near = set(self._owners[low:high].tolist())
@@ -162,7 +165,7 @@ def are_far_apart(one: Sample, other: Sample) -> bool:
 
 def _metrics(sample: Sample) -> list[tuple[str, Series]]:
     curves = (each for run in sample.runs for each in run.series.items() if goal_of(each[0]))
-    return [(tag, series.take(slice(_MOST_POINTS))) for tag, series in itertools.islice(curves, _MOST_METRICS)]
+    return [(tag, series.take(slice(_MOST_POINTS))) for tag, series in itertools.islice(curves, _MOST_CURVES)]
 
 
 def _by_steps(mine: Integers, theirs: Integers) -> list[tuple[Integers, Integers]]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tbbridge import storage
@@ -20,7 +21,7 @@ _ALL_SAMPLES, _LARGEST_SAMPLE = 32 << 20, 1 << 20
 #: Records with different homes are of one training if so many digits of their values agree.
 _ENOUGH_DIGITS = 7
 
-#: Where single results outnumber the trainings by more than this, they are a benchmark's, and are runs too.
+#: Where logs of timings outnumber the trainings by more than this, they are a benchmark's, and are runs too.
 _MOST_EXTRA = 2
 #: The best record comes first. `wandb-events.jsonl` has the machine's load.
 _FILES_OF_ONE_RUN = ("wandb-history.jsonl", "metrics.json", "cout.txt", "info.json", "output.log", "wandb-events.jsonl")
@@ -64,12 +65,16 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
 
 def _lesser(records: Sequence[Candidate], is_project: bool) -> set[Candidate]:
     """The candidates that are no trainings, where there are trainings too."""
-    if any(record.format.is_event_log and record.has_curves for record in records):
-        return {record for record in records if not record.is_training and record.sample.has_points}
-    small = (record for record in records if is_project and record.size <= HEAD_SIZE)
-    lesser = {record for record in small if not record.is_training and record.sample.has_points}
-    trainings = sum(record.is_training and record.sample.has_points for record in records) if lesser else 0
-    return lesser if trainings and len(lesser) <= trainings + _MOST_EXTRA else set()
+    has_events = any(record.format.is_event_log and record.has_curves for record in records)
+    if not (has_events or is_project):
+        return set()
+    judged = (each for each in records if has_events or not each.format.is_console or each.size <= HEAD_SIZE)
+    lesser = {record for record in judged if not record.is_training and record.sample.has_points}
+    if has_events or not lesser:
+        return lesser
+    trainings = sum(record.is_training and record.sample.has_points for record in records)
+    timings = {record for record in lesser if record.format.is_console and not record.metrics}
+    return set() if not trainings else lesser if len(timings) <= trainings + _MOST_EXTRA else lesser - timings
 
 
 def _placed(records: Iterable[Candidate]) -> Iterator[Candidate]:
@@ -122,16 +127,22 @@ def _drop_by_values(records: Sequence[Candidate]) -> None:
     runs = [(rank, record, run) for rank, record in enumerate(records) for run in record.sample.runs]
     index = SampleIndex([(run, record.sample.is_whole) for _, record, run in runs])
     taken: set[tuple[int, object]] = set()
+
+    def is_better(rank: int, record: Candidate, holder: int) -> bool:
+        return runs[holder][0] < rank and runs[holder][1].kind != record.kind
+
     for number, (rank, record, run) in enumerate(runs):
-        holders = [] if record.format.is_event_log else index.holders_of(number)
+        if record.format.is_event_log:
+            continue
+        holders = index.holders_of(number, partial(is_better, rank, record))
         for holder, digits in holders:
-            better_rank, better, _ = runs[holder]
+            better = runs[holder][1]
             if better.format is record.format and holders[1:]:
                 continue  # many logs with the same values are a benchmark's repeats
             # Trainings with one seed have the same values, so from afar a run stands for one record of each kind.
             is_near = better.home == record.home and not (record.format.is_store or better.format.is_store)
             is_sure = is_near or (digits >= _ENOUGH_DIGITS and (holder, record.kind) not in taken)
-            if better_rank < rank and better.kind != record.kind and is_sure:
+            if is_sure:
                 taken.add((holder, record.kind))
                 record.repeated.add(run.name)
                 if len(record.repeated) == len(record.sample.runs):

@@ -27,6 +27,7 @@ _OTHER_DOCUMENT = re.compile("config|vocab|submission|prediction|annotation", re
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SAMPLE_LINES = 200
 _FIRST_KEY = re.compile(rb'[\s\x80-\xff]*\{\s*"(\w+)"')
+_SERIES_BY_PHASE = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*\{\s*"\w{1,20}"\s*:\s*\[\s*-?\d')
 _KEY_ROOM = 100
 
 
@@ -100,6 +101,8 @@ def _is_history(text: str, name: str, is_single: bool) -> bool:
     recurs = len(set(metrics)) < len(metrics) / 2 or (len(set(counters)) < len(counters) and bool(metrics))
     is_summary = headings.key(name).startswith(("scalars", "metrics")) and bool(counters)
     if is_summary or "log_history" in series or any(key in metrics for key in series):
+        return True
+    if any(map(headings.is_metric, _SERIES_BY_PHASE.findall(text))):
         return True
     return recurs and is_course_of_training({key: cells for key, cells in _first_cells(text).items() if cells[1:]})
 

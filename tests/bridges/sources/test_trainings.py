@@ -144,9 +144,32 @@ def test_a_tests_closing_figures_are_a_run_only_in_a_folder_of_logs():
     assert found() == ["test", "train"]
     put("README.md", "A project.")
     assert found() == ["train"]
-    for number in range(3):
+    for number in range(4):
         put(f"benchmark{number}.log", f"throughput: 91{number}.5 images/sec\n")
     assert len(found()) == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "is_training"),
+    [
+        ("vgg.csv", "epoch,accuracy", True),
+        ("eval_results.csv", "step,accuracy", True),
+        ("vgg.csv", "loss,accuracy", True),
+        ("dqn.csv", "episode,reward", True),
+        ("evaluation.csv", "episode,reward", False),
+        ("clients.csv", "client,accuracy", False),
+        ("summary.csv", "loss,accuracy", False),
+    ],
+)
+def test_a_projects_tables_of_results_are_no_trainings(name, header, is_training):
+    console("train.log", 1), put("README.md", "A project.")
+    put(name, f"{header}\n1,0.5\n2,0.75\n3,0.625\n")
+    assert (Path(name).stem in found()) == is_training
+
+
+def test_a_history_may_keep_each_phase_under_its_metric():
+    put("a.json", json.dumps({"name": "vgg", "losses": {"train": losses(1), "test": losses(2)}}, indent=2))
+    assert found() == ["a"]
 
 
 def test_edits_see_only_the_event_logs():

@@ -53,6 +53,7 @@ def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, label: str, re
     grouping = roles.grouping
     curve_numbers = groups.group_numbers(table.size, grouping.runs + grouping.tags)
     lookup = _StepLookup(table, roles.counter)
+    step_column = roles.counter.columns[0].name if roles.counter.steps else ""
     copies: collections.Counter[tuple[str, str]] = collections.Counter()
     for curve in roles.curves:
         for members in groups.split(_at(curve_numbers, curve.column.rows)):
@@ -64,7 +65,8 @@ def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, label: str, re
             if not len(steps):
                 continue
             name = joined(groups.path_at(grouping.runs, row), curve.run)
-            series = runs.setdefault(name, Run(name)).series
+            run = runs.setdefault(name, Run(name))
+            run.step_column, series = run.step_column or step_column, run.series
             while tag in series:
                 copies[name, wanted] += 1
                 tag = f"{wanted} ({copies[name, wanted] + 1})"
