@@ -28,7 +28,7 @@ Place = tuple[str, ...]
 _LARGEST_EMPTY = 64 << 20
 #: A curve whose name is no metric's needs so many points, in a file named like a log, to be a training's.
 _FEWEST_NAMELESS = 20
-#: Words in the names of tables of results.
+#: Words in the names of tables and texts of results.
 _RESULT_NAMES = Words(
     "ablation benchmark benchmarks best class classes compare comparison eval evaluation final leaderboard predictions"
     " preds report robustness scores submission summary test testing trials"
@@ -109,7 +109,7 @@ class Candidate:
         """Whether it has the curve of a metric, unlike a test's closing figures or CatBoost's `time_left.tsv`."""
         if self.format.is_event_log or (self.format.is_store and self.sample.has_points):
             return True
-        return any(map(self._looks_trained, self.sample.runs))
+        return 2 * sum(map(self._looks_trained, self.sample.runs)) >= len(self.sample.runs) > 0
 
     def _looks_trained(self, run: Run) -> bool:
         is_named_so = is_named_for_curves(self.name)
@@ -118,11 +118,13 @@ class Candidate:
         metrics = [tag for tag, size in sizes.items() if size > 1 and mentions_metric(tag)]
         if not (metrics or (is_named_so and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
             return False
-        if run.step_column is None or (is_counter(run.step_column) and role_of(run.step_column) is not Role.CYCLE):
-            return True
-        # Rows that count no steps may be models, classes or the episodes of a test.
-        has_loss = any("loss" in words_of(tag) for tag in metrics)
-        return (is_named_so or has_loss or is_counter(run.step_column)) and not _RESULT_NAMES.any_in(self.stem)
+        has_loss, is_result = any("loss" in words_of(tag) for tag in metrics), _RESULT_NAMES.any_in(self.stem)
+        if run.step_column is None:
+            return not is_result or (has_loss and (is_named_so or "epoch" in run.series))
+        if is_counter(run.step_column):
+            return not is_result or role_of(run.step_column) is not Role.CYCLE  # a test has episodes too
+        # Rows that count no steps may be models or classes.
+        return (is_named_so or has_loss) and not is_result
 
     def lies_above(self, other: Candidate) -> bool:
         return other.folder[: len(self.folder)] == self.folder

@@ -77,7 +77,9 @@ def _is_history(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     numbers = [key for key, value in item.items() if isinstance(value, int | float)]
-    lists = [key for key, value in item.items() if isinstance(value, list) and len(value) > 1]
+    # A metric may hold a list for each phase: `"loss": {"train": [...], "test": [...]}`.
+    members = {key: value.values() if isinstance(value, dict) else [value] for key, value in item.items()}
+    lists = [key for key, values in members.items() if any(isinstance(each, list) and each[1:] for each in values)]
     if any(map(headings.is_counter, numbers)):
         return False
     if any(map(headings.is_counter, lists)) or {"x", "y"} <= set(lists) or isinstance(item.get("history"), list | dict):
@@ -89,7 +91,7 @@ def _label(item: dict[str, Any]) -> str:
     """`loss` for `{"name": "loss"}`, and `fold2` for `{"fold": 2}`."""
     names = headings.RUNS + headings.TAGS + headings.VARIANTS + headings.REPEATS
     for key, value in item.items():
-        if headings.key(key) in names and isinstance(value, str | int):
+        if (headings.key(key) in names or str(key).endswith("_name")) and isinstance(value, str | int):
             return value if isinstance(value, str) else f"{key}{value}"
     return ""
 
