@@ -170,7 +170,7 @@ def test_a_projects_tables_of_results_are_no_trainings(name, header, is_training
 def test_a_history_may_keep_each_phase_under_its_metric():
     put("a.json", json.dumps({"name": "vgg", "losses": {"train": losses(1), "test": losses(2)}}, indent=2))
     assert found() == ["a"]
-    put("a.json", json.dumps([{"net_name": name, "losses": {"train": losses(1)}} for name in ("vgg", "resnet")]))
+    put("a.json", json.dumps([{"name": name, "losses": {"train": losses(1)}} for name in ("vgg", "resnet")]))
     assert list(tbbridge.read("a.json", reporter=Reporter())["a"].series) == ["vgg/losses/train", "resnet/losses/train"]
 
 

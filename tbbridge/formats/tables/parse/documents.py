@@ -91,7 +91,7 @@ def _label(item: dict[str, Any]) -> str:
     """`loss` for `{"name": "loss"}`, and `fold2` for `{"fold": 2}`."""
     names = headings.RUNS + headings.TAGS + headings.VARIANTS + headings.REPEATS
     for key, value in item.items():
-        if (headings.key(key) in names or str(key).endswith("_name")) and isinstance(value, str | int):
+        if headings.key(key) in names and isinstance(value, str | int):
             return value if isinstance(value, str) else f"{key}{value}"
     return ""
 
