@@ -15,6 +15,7 @@ from tbbridge.formats.conventions.words import (
     mentions_metric,
     metrics_in,
     phase_named,
+    phase_within,
     words_of,
 )
 from tbbridge.formats.inputs import HEAD_SIZE
@@ -48,6 +49,12 @@ _CAPTURE = re.compile(r"(?i).*(?:nohup|slurm|stdout|stderr).*|.*\.(?:out|err|[oe
 
 def is_general(name: str) -> bool:
     return bool(words := words_of(name)) and all(word in _GENERAL_WORDS or phase_named(word) for word in words)
+
+
+def _starts(run: Run, tag: str) -> bool:
+    """Whether a lone point is the loss of a training's first epoch, as `train_loss` at step 1 is."""
+    is_counted = run.step_column is not None or "epoch" in run.series
+    return is_counted and phase_within(tag) == "train" and "loss" in tag.lower() and run.series[tag].steps[0] <= 1
 
 
 class Candidate:
@@ -115,7 +122,7 @@ class Candidate:
         is_named_so = is_named_for_curves(self.name)
         # In a file that is longer than its sample, more points may follow.
         sizes = {tag: len(series) if self.sample.is_whole else _FEWEST_NAMELESS for tag, series in run.series.items()}
-        metrics = [tag for tag, size in sizes.items() if size > 1 and mentions_metric(tag)]
+        metrics = [tag for tag, size in sizes.items() if mentions_metric(tag) and (size > 1 or _starts(run, tag))]
         if not (metrics or (is_named_so and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
             return False
         has_loss, is_result = any("loss" in words_of(tag) for tag in metrics), _RESULT_NAMES.any_in(self.stem)

@@ -42,6 +42,7 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
     everything = [Candidate(each, size, in_project=is_project) for each in found]
     records = [record for record in everything if record.found.input.files]
     _drop_earlier_checkpoints(records)
+    _drop_copies(records if is_project else [])
     _drop_beside_event_logs(records)
     _drop_beside_histories(records)
     left = [record for record in records if not record.gives_way]
@@ -91,6 +92,20 @@ def _drop_earlier_checkpoints(records: Sequence[Candidate]) -> None:
     for same in copies.values():
         for record in sorted(same, key=lambda record: record.size)[:-1]:
             record.gives_way = not record.format.is_console
+
+
+def _drop_copies(records: Sequence[Candidate]) -> None:
+    """Of files with the same name, size, start and end, the one nearest the top is read."""
+    namesakes = defaultdict(list)
+    for record in records:
+        if not (record.format.is_event_log or record.found.input.is_folder or record.gives_way):
+            namesakes[record.name, record.size].append(record)
+    for same in namesakes.values():
+        firsts: dict[tuple[bytes, bytes], Candidate] = {}
+        for record in sorted(same, key=lambda record: len(record.place)) if same[1:] else ():
+            file = record.found.input.files[0]
+            if (first := firsts.setdefault((file.head(HEAD_SIZE), file.tail(HEAD_SIZE)), record)) is not record:
+                record.give_way(first)
 
 
 def _drop_beside_event_logs(records: Sequence[Candidate]) -> None:

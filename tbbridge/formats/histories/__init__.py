@@ -17,6 +17,9 @@ from tbbridge.storage import File
 if TYPE_CHECKING:
     from tbbridge.formats.histories.saved import Glimpse, Saved
 
+#: Any other name with these suffixes is a checkpoint's, `best_loss.pt` too.
+_TORCH_HISTORY = re.compile(r"(?i).*(?:history|losses|curves).*\.pth?")
+
 
 class HistoryFormat(Format):
     """A file of saved values, which a search judges by its name and a glimpse of its start."""
@@ -43,7 +46,7 @@ class HistoryFormat(Format):
         return not names.is_data_file(name)
 
     def recognise(self, probe: Probe) -> Match:
-        has_ending = probe.name.lower().endswith(self.endings)
+        has_ending = probe.name.lower().endswith(self.endings) or self.looks_for(probe.name)
         if not (has_ending or self.signature.match(probe.head)):
             return Match.NO
         from tbbridge.formats.histories import names
@@ -117,6 +120,9 @@ class Pickle(HistoryFormat):
     endings = (".pkl", ".pickle", ".p", ".pk", ".pck", ".pckl", ".joblib")
     # Protocols 0 and 1 have no mark, and start with a container or a class.
     signature = re.compile(rb"\x80[\x02-\x05]|\(*(?:\([dl]p\d+\r?\n|[\]}]q[\x00\x01]|c[\w.]+\r?\n\w+\r?\n[pq(])")
+
+    def looks_for(self, name: str) -> bool:
+        return super().looks_for(name) or _TORCH_HISTORY.fullmatch(name) is not None
 
     def glimpse(self, head: bytes) -> Glimpse | None:
         from tbbridge.formats.histories.pickle_files import glimpse_pickle

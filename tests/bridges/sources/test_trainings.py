@@ -93,6 +93,15 @@ TREES = {
         ["a/one", "b/two"],
     ),
     "one history in two formats": ([(table, "a/history.csv", 1), (state, "a/saved.json", 1, 9)], ["a/saved"]),
+    "a copy in a project": ([(table, "a/log.csv", 1), (table, "old/a/log.csv", 1), (put, "README", "-")], ["a/log"]),
+    "a single epoch": (
+        [
+            (events, "a", 1),
+            (put, "b/results.csv", "epoch,train/box_loss\n1,0.5\n"),
+            (put, "c/x.csv", "epoch,loss\n9,0.5\n"),
+        ],
+        ["a", "b/results"],
+    ),
     "checkpoints": (
         [(state, f"a/checkpoint-{size}/trainer_state.json", 1, size) for size in (4, 8, 12)],
         ["a/checkpoint-12/trainer_state"],

@@ -5,6 +5,7 @@ import collections
 import os
 import pickle
 import random
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -93,6 +94,8 @@ def test_the_containers_of_torch_save():
     Path("history.pkl").write_bytes(b"".join(pickle.dumps(part, 2) for part in old))
     assert curves_in("new.pkl") == {"new": {"loss": LOSS}}
     assert curves_in("history.pkl") == {"history": {"loss": LOSS}}
+    os.mkdir("saved"), shutil.copy("new.pkl", "saved/best_loss.pt"), shutil.copy("new.pkl", "saved/train_history.pt")
+    assert curves_in("saved") == {"train_history": {"loss": LOSS}}
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
