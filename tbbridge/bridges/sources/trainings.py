@@ -154,10 +154,10 @@ def _drop_by_values(records: Sequence[Candidate]) -> None:
             better = runs[holder][1]
             if better.format is record.format and holders[1:]:
                 continue  # many logs with the same values are a benchmark's repeats
-            # Trainings with one seed have the same values, so from afar a run stands for one record of each kind.
             is_near = better.home == record.home and not (record.format.is_store or better.format.is_store)
-            is_sure = is_near or (digits >= _ENOUGH_DIGITS and (holder, record.kind) not in taken)
-            if is_sure:
+            # Trainings with one seed have the same values, so a run stands for one named record of each kind.
+            is_free = (holder, record.kind) not in taken or (is_near and not record.title)
+            if is_free and (is_near or digits >= _ENOUGH_DIGITS):
                 taken.add((holder, record.kind))
                 record.repeated.add(run.name)
                 if len(record.repeated) == len(record.sample.runs):

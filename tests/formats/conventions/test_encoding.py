@@ -172,7 +172,7 @@ def test_utf8_does_not_load_the_detector():
     Path("runs/long.log").write_bytes(("x" + "损失\n" * 20_000 + log(["损失"])).encode())
     Path("runs/table.csv").write_bytes(table(["loss", "损失"]).encode("utf-8-sig"))
     Path("runs/lines.jsonl").write_bytes(json_lines(["loss", "损失"]).encode())
-    script = "import sys, tbbridge; print(len(tbbridge.read('runs')), 'chardet' in sys.modules)"
+    script = "import glob, sys, tbbridge; print(len(tbbridge.read(glob.glob('runs/*'))), 'chardet' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120).stdout.split() == [
         b"4",
         b"False",
