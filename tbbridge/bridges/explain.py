@@ -6,9 +6,9 @@ import contextlib
 from typing import Any
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.opening import open_source
 from tbbridge.bridges.sources.recognise import recognise
 from tbbridge.bridges.sources.request import PathLike, Request, location_of
-from tbbridge.bridges.sources.search import open_source
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.abilities import Explainable, Explanation
 from tbbridge.formats.base import Format

@@ -13,7 +13,7 @@ from tbbridge import formats, storage
 from tbbridge.bridges.output.destination import is_unused
 from tbbridge.bridges.sources.jobs import Part, plan_jobs
 from tbbridge.bridges.sources.request import Names, PathLike, Request, Sources, each_name, location_of
-from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
+from tbbridge.bridges.sources.walking import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.inputs import Context

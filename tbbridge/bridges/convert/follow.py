@@ -14,10 +14,10 @@ from tbbridge.bridges.output import destination
 from tbbridge.bridges.output.report import Report, count_sources
 from tbbridge.bridges.output.writer import Writer
 from tbbridge.bridges.sources.jobs import as_text
+from tbbridge.bridges.sources.opening import is_pipe
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.recognise import recognise, without_suffix
 from tbbridge.bridges.sources.request import Request
-from tbbridge.bridges.sources.search import is_pipe
 from tbbridge.bridges.transforms.options import INCREMENTAL
 from tbbridge.errors import NoCurvesError, OutputError, TbbridgeError, UsageError, reason
 from tbbridge.formats.abilities import Followable

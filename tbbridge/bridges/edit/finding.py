@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterable, Sequence
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.opening import is_pipe
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.request import PathLike, paths_in
-from tbbridge.bridges.sources.search import discover, is_pipe
+from tbbridge.bridges.sources.search import discover
 from tbbridge.errors import SourceError, TbbridgeError, UsageError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input

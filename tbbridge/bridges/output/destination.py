@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.jobs import common_parent
+from tbbridge.bridges.sources.opening import is_pipe
 from tbbridge.bridges.sources.recognise import without_suffix
 from tbbridge.bridges.sources.request import Source
-from tbbridge.bridges.sources.search import OUTPUT_MARKER, OUTPUT_MARKER_TEXT, is_pipe
+from tbbridge.bridges.sources.walking import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.notices import NoticeKind, Reporter

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections import UserDict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -11,26 +10,28 @@ from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.archives import folder_in
+from tbbridge.bridges.sources.choosing import (
+    best_records,
+    is_event_log,
+    is_project_root,
+    locations_in,
+    rank_of,
+    without_own_output,
+)
 from tbbridge.bridges.sources.datasets import data_sets
+from tbbridge.bridges.sources.opening import open_source
 from tbbridge.bridges.sources.recognise import Found, is_rarely_log, recognise, stand_in, worth_opening
 from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.bridges.sources.settings import SettingsFinder, is_named_like_settings
 from tbbridge.bridges.sources.unread import SearchScope, Unread
+from tbbridge.bridges.sources.walking import folders_to_search
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import HEAD_SIZE, Input, Match, Probe
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
-from tbbridge.storage.files import prefetched, release, spool
+from tbbridge.storage.files import prefetched, release
 from tbbridge.storage.locations import PRIVATE_PREFIX, segments
-from tbbridge.storage.swap import is_unfinished
-
-#: A file of this name marks its folder as output of tbbridge, which a search of the folders around it passes over.
-OUTPUT_MARKER = f"{PRIVATE_PREFIX}-output"
-OUTPUT_MARKER_TEXT = b"tbbridge wrote this folder, and passes over it when it searches the folders around it.\n"
-_PROJECT_FILE = re.compile(
-    r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|\.gitignore|requirements\.txt|setup\.py|pyproject\.toml"
-)
 
 
 class Discovery(NamedTuple):
@@ -76,30 +77,8 @@ def discover(
     return Discovery(storage.parent(file.location), search.in_file(probe, finder))
 
 
-def is_pipe(location: str) -> bool:
-    """Whether `location` can be read only once, as standard input and named pipes can."""
-    if location == storage.STANDARD_STREAM:
-        return True
-    entry = storage.stat(location)
-    return entry is not None and not entry.is_folder and entry.size < 0
-
-
-def open_source(location: str, cleanup: contextlib.ExitStack) -> File | None:
-    """The file at `location`, or None for a folder. A pipe is copied to a file that lives until `cleanup` closes."""
-    cleanup.callback(release, location)
-    entry = None if location == storage.STANDARD_STREAM else storage.stat(location)
-    if entry is None and location != storage.STANDARD_STREAM:
-        hint = "; patterns in URLs are not expanded, use --run" if storage.is_url(location) and "*" in location else ""
-        raise SourceError(f"{storage.redact(location)}: no such file or folder{hint}")
-    if entry and entry.is_folder:
-        return None
-    if entry and entry.size >= 0:
-        return File(location, entry.size, storage.redact(location), entry.version)
-    return cleanup.enter_context(spool(location))
-
-
 class _Seen(NamedTuple):
-    """What recognition made of files: all by format, and by location those that only stand in, or that are ours."""
+    """The recognised files by format, and the locations of stand-ins and of files that tbbridge wrote."""
 
     recognised: dict[str, list[File]]
     stand_ins: dict[str, Notice]
@@ -137,7 +116,7 @@ class _Search:
     def in_file(self, probe: Probe, finder: SettingsFinder | None) -> list[Found]:
         file = probe.file
         if notice := stand_in(probe):
-            # One of many that a shell's `*` brought must not stop the others.
+            # One empty file among those of a shell's `*` must not stop the command.
             self._reporter.add(notice)
             return []
         chosen, match = self._recognise(probe)
@@ -153,23 +132,23 @@ class _Search:
 
     def in_folder(self, root: str, scope: SearchScope) -> list[Found]:
         unread = Unread(root, scope, self._reporter)
-        folders, skipped = self._walk(root, unread)
+        folders, skipped = folders_to_search(root, unread, self._reporter)
         files = [file for listed in folders.values() for file in listed]
         seen = self._look_at(self._worth_opening(files, unread), unread, is_remote=storage.is_url(root))
         grouped = self._group(seen.recognised, folders)
         found = [_without(each, seen.stand_ins) for each in grouped]
-        events = [each for each in found if _is_event_log(each) and each.input.location not in seen.ours]
+        events = [each for each in found if is_event_log(each) and each.input.location not in seen.ours]
         has_events = not self._from_formats and any(each.input.files for each in events)
         # Beside event logs, an empty text file is of no concern.
-        for each in filter(_is_event_log, grouped) if has_events else grouped:
+        for each in filter(is_event_log, grouped) if has_events else grouped:
             for notice in filter(None, (seen.stand_ins.get(file.location) for file in each.input.files)):
                 self._reporter.add(notice)
-        accounted_for = _locations(grouped) | unread.named
+        accounted_for = locations_in(grouped) | unread.named
         found = [each for each in found if each.input.files or each.input.is_folder]
         if has_events and scope.wants_records:
             found = events
         elif not self._from_formats:
-            found = _one_for_each_training(_originals(found, seen.ours, unread), unread, _is_project(folders))
+            found = best_records(without_own_output(found, seen.ours, unread), unread, is_project_root(folders))
         if scope.settings:
             found = scope.settings.attach(found, folders, seen.ours)
             accounted_for.update(file.location for each in found for file in each.settings)
@@ -178,7 +157,7 @@ class _Search:
         return found
 
     def _worth_opening(self, files: Sequence[File], unread: Unread) -> list[File]:
-        """Those that may be logs by their names, and are not the many files of a data set."""
+        """The files that may be logs by their names, and do not belong to a data set."""
         files = [file for file in files if worth_opening(file.name, self._is_looked_for)]
         if self._from_formats or self._implied:
             return files
@@ -200,7 +179,7 @@ class _Search:
         seen, withheld = _Seen({}, {}, set()), dict[str, list[str]]()
         for file, refusal in prefetched(files):
             if refusal:
-                # A file that is named like part of a run joins that run, which then fails and is not shorter.
+                # A refused file that is named like part of a run makes that run fail, rather than come out shorter.
                 if chosen := self._recognise(Probe.of_name(file))[0]:
                     seen.recognised.setdefault(chosen.name, []).append(file)
                 else:
@@ -229,32 +208,10 @@ class _Search:
             unread.say("possible log", locations, refusal, NoticeKind.UNREADABLE)
         return seen
 
-    def _walk(self, root: str, unread: Unread) -> tuple[dict[str, list[File]], list[str]]:
-        """The files of each folder to search, and the folders that were skipped for their names."""
-        folders: dict[str, list[File]] = {}
-        skipped: list[str] = []
-        copies: list[str] = []
-        in_copies: set[str] = set()
-        for folder, files, skipped_here in storage.walk(root, self._reporter):
-            if folders and storage.parent(folder) in in_copies:
-                in_copies.add(folder)
-            elif folders and any(file.name == OUTPUT_MARKER for file in files):
-                in_copies.add(folder)
-                copies.append(folder)
-            else:
-                # Keyed as `storage.parent` spells it, which drops a trailing slash.
-                folders[storage.parent(files[0].location) if files else folder] = files
-                if any(map(is_unfinished, skipped_here)):
-                    message = "a conversion has replaced only some of its files here; if it has stopped, run it again"
-                    self._reporter.notify(NoticeKind.UNREADABLE, message, path=storage.redact(folder))
-                skipped += skipped_here
-        unread.say("folder", copies, "tbbridge's own output; give it as a source to read it")
-        return folders, skipped
-
     def _group(self, recognised: Mapping[str, list[File]], folders: Mapping[str, list[File]]) -> list[Found]:
         found: list[Found] = []
         taken: set[str] = set()
-        for name in sorted(recognised, key=_rank):
+        for name in sorted(recognised, key=rank_of):
             files = [file for file in recognised[name] if file.location not in taken]
             inputs = formats.get(name).group(files, folders) if files else []
             taken.update(file.location for each in inputs for file in each.files)
@@ -262,57 +219,13 @@ class _Search:
         return sorted(found, key=lambda each: segments(each.input.location))
 
 
-def _is_event_log(found: Found) -> bool:
-    return formats.get(found.format).is_event_log
-
-
 def _without(found: Found, locations: Container[str]) -> Found:
     files = tuple(file for file in found.input.files if file.location not in locations)
     return found._replace(input=found.input._replace(files=files))
 
 
-def _originals(found: list[Found], ours: Container[str], unread: Unread) -> list[Found]:
-    """The tables that tbbridge made are read only if there is nothing else."""
-    originals = [each for each in found if each.input.location not in ours]
-    if not any(each.input.files for each in originals):
-        return found
-    why = f"they look like tbbridge's own output; {_to_read_all(found)}"
-    unread.say("file", sorted(_locations(found) - _locations(originals)), why)
-    return originals
-
-
-def _is_project(folders: Mapping[str, Sequence[File]]) -> bool:
-    """Whether the searched folder, which comes first, is the top of a checkout."""
-    return any(_PROJECT_FILE.fullmatch(file.name) for file in next(iter(folders.values()), ()))
-
-
-def _one_for_each_training(found: list[Found], unread: Unread, is_project: bool) -> list[Found]:
-    if len(found) < 2 or all(map(_is_event_log, found)):
-        return found
-    from tbbridge.bridges.sources.trainings import one_for_each_training
-
-    chosen, repeats, others = one_for_each_training(found, is_project=is_project)
-    advice = _to_read_all(found)
-    unread.say("file", repeats, f"each is another record of a training that is read; {advice}", NoticeKind.OUTRANKED)
-    unread.say("file", others, f"they hold numbers, but no curve of a training; {advice}", NoticeKind.OUTRANKED)
-    return chosen
-
-
-def _to_read_all(found: Iterable[Found]) -> str:
-    return f"to read all, add --from {','.join(sorted({each.format for each in found}, key=_rank))}"
-
-
-def _locations(found: Iterable[Found]) -> set[str]:
-    return {file.location for each in found for file in each.input.files}
-
-
 def _may_hold_data(file: File) -> bool:
     return file.size > 0 and not file.name.startswith(PRIVATE_PREFIX)
-
-
-def _rank(name: str) -> int:
-    """The order in which formats take files: the built-in ones in theirs, after any plug-in."""
-    return list(formats.BUILT_IN).index(name) if name in formats.BUILT_IN else -1
 
 
 class _LazyListings(UserDict[str, Sequence[File]]):

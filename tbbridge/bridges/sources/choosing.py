@@ -1,0 +1,60 @@
+"""Which of the inputs that a search found are read, with a notice for the others."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+from tbbridge import formats
+from tbbridge.bridges.sources.recognise import Found
+from tbbridge.bridges.sources.unread import Unread
+from tbbridge.notices import NoticeKind
+from tbbridge.storage import File
+
+_PROJECT_FILE = re.compile(
+    r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|\.gitignore|requirements\.txt|setup\.py|pyproject\.toml"
+)
+
+
+def without_own_output(found: list[Found], ours: Container[str], unread: Unread) -> list[Found]:
+    """The inputs without the tables that tbbridge made, unless there is nothing else."""
+    originals = [each for each in found if each.input.location not in ours]
+    if not any(each.input.files for each in originals):
+        return found
+    why = f"they look like tbbridge's own output; {_to_read_all(found)}"
+    unread.say("file", sorted(locations_in(found) - locations_in(originals)), why)
+    return originals
+
+
+def is_project_root(folders: Mapping[str, Sequence[File]]) -> bool:
+    """Whether the searched folder, which comes first, is the top of a checkout."""
+    return any(_PROJECT_FILE.fullmatch(file.name) for file in next(iter(folders.values()), ()))
+
+
+def best_records(found: list[Found], unread: Unread, is_project: bool) -> list[Found]:
+    if len(found) < 2 or all(map(is_event_log, found)):
+        return found
+    from tbbridge.bridges.sources.trainings import one_for_each_training
+
+    chosen, repeats, others = one_for_each_training(found, is_project=is_project)
+    advice = _to_read_all(found)
+    unread.say("file", repeats, f"each is another record of a training that is read; {advice}", NoticeKind.OUTRANKED)
+    unread.say("file", others, f"they hold numbers, but no curve of a training; {advice}", NoticeKind.OUTRANKED)
+    return chosen
+
+
+def _to_read_all(found: Iterable[Found]) -> str:
+    return f"to read all, add --from {','.join(sorted({each.format for each in found}, key=rank_of))}"
+
+
+def locations_in(found: Iterable[Found]) -> set[str]:
+    return {file.location for each in found for file in each.input.files}
+
+
+def is_event_log(found: Found) -> bool:
+    return formats.get(found.format).is_event_log
+
+
+def rank_of(name: str) -> int:
+    """The order in which formats take files: the built-in ones in theirs, after any plug-in."""
+    return list(formats.BUILT_IN).index(name) if name in formats.BUILT_IN else -1
