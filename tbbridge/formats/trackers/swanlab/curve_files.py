@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import unquote
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.trackers.folders import Path
-from tbbridge.formats.trackers.swanlab.values import MALFORMED, Value, from_json
+from tbbridge.formats.trackers.lines import MALFORMED, read_json_lines
+from tbbridge.formats.trackers.swanlab.values import Value, from_json
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.sqlite import open_database
-from tbbridge.wording import counted
 
 _SLICE = re.compile(r"(\d+)\.(?:log|json)")
 _CURVE_TYPES = ("default", "line", "float", "int")
@@ -59,22 +60,19 @@ def slices_by_folder(files: Mapping[Path, File]) -> dict[str, list[File]]:
     return folders
 
 
-def values_in(file: File, tag: str, kind: str, reporter: Reporter) -> Iterator[Value]:
+def values_in(file: File, tag: str, kind: str, reporter: Reporter) -> list[Value]:
     """A `.log` file has a line for each value. The `.json` file of early versions is one document that lists them."""
-    content, is_document = file.read(reporter), file.name.endswith(".json")
-    lines = [content] if is_document else content.splitlines()
-    damaged = 0
-    for number, line in enumerate(lines, start=1):
+    content, values = file.read(reporter), list[Value]()
+
+    def take(entry: Any) -> None:
+        values.append(from_json(tag, entry, kind))
+
+    if not file.name.endswith(".json"):
+        read_json_lines(content.splitlines(keepends=True), take, file.label, reporter)
+    elif content.strip():
         try:
-            parsed = json.loads(line) if line.strip() else None
-            for entry in () if parsed is None else parsed["data"] if is_document else [parsed]:
-                yield from_json(tag, entry, kind)
+            for entry in json.loads(content)["data"]:
+                take(entry)
         except MALFORMED:
-            if is_document or number < len(lines) or content.endswith(b"\n"):
-                damaged += 1
-            else:
-                message = "its last line is unfinished, as after a crash; the rest was read"
-                reporter.notify(NoticeKind.CUT_TAIL, message, path=file.label)
-    if damaged:
-        message = "is not a whole list of points" if is_document else f"cannot read {counted(damaged, 'line')}"
-        reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
+            reporter.notify(NoticeKind.DAMAGED, "is not a whole list of points", path=file.label)
+    return values

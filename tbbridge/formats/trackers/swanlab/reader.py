@@ -28,7 +28,7 @@ _PRINTED_NAME = re.compile(rb"\] Experiment_name: ([^\r\n]+)")
 
 def read_runs(source: Input, context: Context) -> Iterator[Run]:
     label = storage.redact(source.location) if source.is_folder else source.files[0].label
-    rows, taken = Rows(label, context.reporter), set[str]()
+    rows = Rows(label, context.reporter)
     runs: list[list[_Session]] = []
     for session in _sessions(source, context.reporter):
         if earlier := next((run for run in reversed(runs) if session.resumes(run[-1])), None):
@@ -46,12 +46,10 @@ def read_runs(source: Input, context: Context) -> Iterator[Run]:
             if len(runs) == 1 or storage.is_url(source.location):
                 raise
             context.reporter.notify(NoticeKind.UNREADABLE, f"{error}; its run is left out")
-            rows.run("", {})
+            rows.discard()
             continue
         # Folders sort by their start, so a later namesake does not change the name of an earlier run.
-        name, folder = sessions[0].name, sessions[0].folder
-        taken.add(name := f"{name}-{folder.removeprefix('run-')}" if name in taken else name)
-        yield rows.run(name, settings)
+        yield rows.run(sessions[0].name, settings, sessions[0].folder.removeprefix("run-"))
     rows.report()
 
 
@@ -123,7 +121,7 @@ class _Session:
         return found[1].decode(errors="replace") if found else ""
 
     def values(self, rows: Rows, reporter: Reporter) -> Iterator[Value]:
-        """Those of the record file. That is written late, so after a crash `logs` may hold more."""
+        """The values in the record file, then any others in `logs`, since a crash loses the end of the record file."""
         slices = slices_by_folder(self.files)
         recorded: set[tuple[str, int]] = set()
         for file in self._record_files:

@@ -10,8 +10,9 @@ from google.protobuf.message import DecodeError
 
 from tbbridge.formats.records.leveldb import SWANLAB, intact_records
 from tbbridge.formats.records.schema import build_messages
+from tbbridge.formats.trackers.lines import MALFORMED
 from tbbridge.formats.trackers.rows import Rows
-from tbbridge.formats.trackers.swanlab.values import MALFORMED, Value, from_json
+from tbbridge.formats.trackers.swanlab.values import Value, from_json
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted

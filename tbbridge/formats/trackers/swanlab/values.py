@@ -5,9 +5,6 @@ from __future__ import annotations
 from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
-#: What a document of the wrong shape raises.
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-
 
 class Value(NamedTuple):
     """One logged value. A medium has a `kind`, such as `image`, and its `data` is not used."""
