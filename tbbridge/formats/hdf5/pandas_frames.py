@@ -10,8 +10,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.formats.hdf5.pickles import first_list
 from tbbridge.formats.hdf5.tree import Group, GroupTree, text
+from tbbridge.formats.tables.parse.unpickling import unpickle
 from tbbridge.formats.tables.table import Column, Table, column_of
 
 #: The attribute of a group that pandas wrote.
@@ -86,7 +86,7 @@ def _array(tree: GroupTree, group: Group, name: str) -> NDArray[Any] | None:
     if _attribute(dataset, "shape"):
         return None
     if dataset.dtype.kind == "O":
-        return np.array(first_list(bytes(tree.read(dataset)[0])), object)
+        return np.array(_pickled_cells(bytes(tree.read(dataset)[0])), object)
     return _typed(tree.read(dataset), _attribute(dataset, "value_type") or _attribute(dataset, "kind"))
 
 
@@ -146,5 +146,12 @@ def _categories(tree: GroupTree, group: Group, field: str) -> NDArray[Any]:
     return np.array([*(stored[0].tolist() if stored else ()), None], object)
 
 
+def _pickled_cells(pickled: bytes) -> list[object]:
+    """The items of a pickled list or array of objects, row after row. A bare object stands for each nested value."""
+    cells = unpickle(pickled, as_cells=True).value
+    plain = (str, bytes, int, float, type(None))
+    return [cell if isinstance(cell, plain) else object() for cell in cells] if isinstance(cells, list) else []
+
+
 def _texts_in(pickled: str) -> list[str]:
-    return [name for name in first_list(pickled.encode()) if isinstance(name, str)]
+    return [text(name) for name in _pickled_cells(pickled.encode()) if isinstance(name, str | bytes)]

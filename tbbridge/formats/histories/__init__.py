@@ -15,7 +15,7 @@ from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
 if TYPE_CHECKING:
-    from tbbridge.formats.histories.saved import Glimpse, Saved
+    from tbbridge.formats.tables.parse.saved import Glimpse, Saved
 
 #: Any other name with these suffixes is a checkpoint's, `best_loss.pt` too.
 _TORCH_HISTORY = re.compile(r"(?i).*(?:history|losses|curves).*\.pth?")

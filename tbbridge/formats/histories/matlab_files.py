@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from tbbridge.errors import import_extra, reason
-from tbbridge.formats.histories.saved import (
+from tbbridge.formats.tables.parse.saved import (
     MOST_BYTES,
     Glimpse,
     Saved,

@@ -14,7 +14,7 @@ from tbbridge.formats.conventions.words import (
     phase_within,
     words_of,
 )
-from tbbridge.formats.histories.saved import Glimpse
+from tbbridge.formats.tables.parse.saved import Glimpse
 from tbbridge.formats.tables.roles import headings
 from tbbridge.storage import File
 from tbbridge.storage.locations import base_name

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from tbbridge.formats.histories.pickle_files import glimpse_pickle, opened_zip, read_pickle
-from tbbridge.formats.histories.saved import Glimpse, Saved, Unloaded, check_size, unless_curves
+from tbbridge.formats.tables.parse.saved import Glimpse, Saved, Unloaded, check_size, unless_curves
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 

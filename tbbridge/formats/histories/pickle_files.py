@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from tbbridge.errors import reason
-from tbbridge.formats.histories.saved import Glimpse, Saved, check_size
-from tbbridge.formats.histories.unpickling import instructions, text_of, unpickle
+from tbbridge.formats.tables.parse.saved import Glimpse, Saved, check_size
+from tbbridge.formats.tables.parse.unpickling import instructions, text_of, unpickle
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 

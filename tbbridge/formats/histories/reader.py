@@ -8,9 +8,9 @@ from typing import Any
 from tbbridge.errors import MissingExtraError, NoCurvesError, SourceError
 from tbbridge.formats.conventions.words import mentions_metric, phase_named
 from tbbridge.formats.histories import names
-from tbbridge.formats.histories.saved import Saved, TooLargeError
 from tbbridge.formats.histories.tidying import Tidier, tables_of
 from tbbridge.formats.inputs import Context, Input
+from tbbridge.formats.tables.parse.saved import Saved, TooLargeError
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.table import Table, joined

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tbbridge.formats.histories.saved import MOST_CURVES_IN_MATRIX, UNFOLDS, TooLargeError, Unloaded, unless_curves
-from tbbridge.formats.histories.unpickling import text_of
 from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables.parse.saved import MOST_CURVES_IN_MATRIX, UNFOLDS, TooLargeError, Unloaded, unless_curves
+from tbbridge.formats.tables.parse.unpickling import text_of
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.table import Table, column_of, joined
 

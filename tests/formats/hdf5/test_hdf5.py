@@ -9,7 +9,7 @@ import pytest
 
 import tbbridge
 from tbbridge import NoCurvesError, NoticeKind, Reporter, Run, SourceError
-from tbbridge.formats.hdf5.pickles import OBJECT, first_list
+from tbbridge.formats.hdf5.pandas_frames import _pickled_cells
 from tests.support import FIXTURES, curve, run_of
 
 VALUES = [0.5, 0.25, 0.125]
@@ -239,6 +239,7 @@ class MakesFolder:
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 def test_a_pickle_gives_its_plain_values_and_is_never_run(protocol):
-    cells = np.array([["é", MakesFolder(), 300], [None, [1, "x"], 0.5]] * 400, object)
-    assert first_list(pickle.dumps(cells, protocol)) == ["é", OBJECT, 300, None, OBJECT, 0.5] * 400
+    cells = np.array([["é", MakesFolder(), 300, None, [1, "x"], 0.5, 2**70] * 3] * 400, object)
+    found = ["?" if type(cell) is object else cell for cell in _pickled_cells(pickle.dumps(cells, protocol))]
+    assert found == ["é", "?", 300, None, "?", 0.5, 2**70] * 1200
     assert not os.path.exists("ran")

@@ -1,4 +1,4 @@
-"""What the loaders of saved histories return, and the limits that they share."""
+"""What the loaders of pickles and saved arrays return, and the limits that they share."""
 
 from __future__ import annotations
 

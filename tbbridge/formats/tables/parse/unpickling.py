@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tbbridge.formats.histories.saved import UNFOLDS, Saved, TooLargeError, Unloaded, unless_curves
+from tbbridge.formats.tables.parse.saved import UNFOLDS, Saved, TooLargeError, Unloaded, unless_curves
 from tbbridge.wording import clipped
 
 #: A pickle can refer to one value many times. For each of its bytes, so many items or bytes are copied at most.
@@ -48,7 +48,7 @@ _INSTRUCTIONS = {code.code.encode("latin-1"): (code.name, _reader_of(code)) for 
 
 
 def instructions(stream: io.BytesIO) -> Iterator[tuple[str, Any]]:
-    """The name and the argument of each instruction. Raises ValueError at bytes that are none."""
+    """The name and the argument of each instruction. Raises ValueError at an unknown instruction."""
     while code := stream.read(1):
         if code not in _INSTRUCTIONS:
             raise ValueError("no such instruction")
@@ -56,9 +56,12 @@ def instructions(stream: io.BytesIO) -> Iterator[tuple[str, Any]]:
         yield name, read and read(stream)
 
 
-def unpickle(pickled: bytes) -> Saved:
-    """The value in a pickle; a list, if several were written one after another. Raises ValueError."""
-    stream, builder = io.BytesIO(pickled), _ValueBuilder(_FREE_COPIES + _COPIES_PER_BYTE * len(pickled))
+def unpickle(pickled: bytes, *, as_cells: bool = False) -> Saved:
+    """The value in a pickle; a list, if several were written one after another. Raises ValueError.
+
+    With `as_cells`, an array of objects gives one list of all its cells, whatever its shape and their size.
+    """
+    stream, builder = io.BytesIO(pickled), _ValueBuilder(_FREE_COPIES + _COPIES_PER_BYTE * len(pickled), as_cells)
     values, end = [], 0
     try:
         for name, argument in instructions(stream):
@@ -70,7 +73,7 @@ def unpickle(pickled: bytes) -> Saved:
     except TooLargeError:
         raise
     except _FAULTS:
-        pass  # told below, by where it stopped
+        pass  # the position in the stream tells the cause
     refused = list(builder.refused)
     if pickled.startswith(_OLD_TORCH_MARK) and len(values) > _OLD_TORCH_HEADERS:
         return Saved(values[_OLD_TORCH_HEADERS], refused)
@@ -111,9 +114,9 @@ class _Unbuilt:
 class _ValueBuilder:
     """The stack machine of pickles, which knows how plain data and NumPy's arrays are stored and nothing else."""
 
-    def __init__(self, copies: int) -> None:
+    def __init__(self, copies: int, as_cells: bool) -> None:
         self.refused: dict[str, None] = {}
-        self._copies = copies
+        self._copies, self._as_cells = copies, as_cells
         self._stack: list[Any] = []
         self._marks: list[int] = []
         self._memo: dict[int, Any] = {}
@@ -201,7 +204,7 @@ class _ValueBuilder:
             case "PROTO" | "FRAME" | "READONLY_BUFFER":
                 pass
             case _:
-                is_huge = isinstance(argument, int) and argument.bit_length() > 63
+                is_huge = isinstance(argument, int) and argument.bit_length() > 63 and not self._as_cells
                 stack.append(Unloaded("a huge whole number") if is_huge else _CONSTANTS.get(name, argument))
 
     def _taken(self, count: int) -> list[Any]:
@@ -275,6 +278,8 @@ class _ValueBuilder:
     def _array(self, shape: list[int], dtype: Any, is_fortran: bool, data: Any) -> Any:
         if len(shape) > _MOST_AXES or not all(type(side) is int and side >= 0 for side in shape):
             raise ValueError("no shape")
+        if self._as_cells and isinstance(data, list):
+            return data
         if unloaded := dtype if isinstance(dtype, Unloaded) else unless_curves(shape):
             return unloaded
         if not dtype.hasobject:
