@@ -41,7 +41,7 @@ def _keyed(job: Job) -> dict[str, File]:
 
 
 def _end_checksum(file: File) -> int | None:
-    """None where nothing can show that the file was only added to."""
+    """None for a file whose growth cannot be checked: one that is compressed, unreadable or has no version."""
     try:
         return zlib.crc32(file.tail(_END_SIZE)) if file.version and not file.is_compressed else None
     except SourceError:

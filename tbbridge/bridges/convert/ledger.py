@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,8 @@ from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import Output
 
 _VERSION = 1
+#: Stands for the whole output, where runs have no files to themselves.
+EVERYTHING = ""
 
 
 @dataclass
@@ -61,6 +64,18 @@ class Ledger:
             pass
         reporter.notify(NoticeKind.CAUTION, "is damaged or too new, so every run is read again", path=file.label)
         return cls()
+
+    def enter(
+        self, finished: Mapping[str, JobRecord], runs: Sequence[tuple[RunReport, str]], stamps: Mapping[str, str]
+    ) -> None:
+        """Record the `finished` jobs in place of those that gave the same `runs`, which come with their origins."""
+        self.origins |= {run.name: origin for run, origin in runs if run.status in ("written", "unchanged")}
+        fresh = {run.name for run, _ in runs if run.status != "kept"}
+        self.jobs = {key: job for key, job in self.jobs.items() if fresh.isdisjoint(run.name for run in job.runs)}
+        shared = [record for record in self.jobs.values() if EVERYTHING in record.files]
+        for record in (*finished.values(), *shared):
+            record.files = {name: stamps.get(name, "") for name in record.files}
+        self.jobs |= finished
 
     def save(self, location: str) -> None:
         text = json.dumps({"version": _VERSION, **vars(self)}, default=_as_json)

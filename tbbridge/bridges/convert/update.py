@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import time
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from tbbridge import __version__, storage
+from tbbridge import storage
 from tbbridge.bridges.convert.archived import Replacement, WaitingRuns, starts_with_file
+from tbbridge.bridges.convert.digests import Digests, digest
 from tbbridge.bridges.convert.growth import has_only_grown, marks_of
-from tbbridge.bridges.convert.ledger import JobRecord, Ledger
+from tbbridge.bridges.convert.ledger import EVERYTHING, JobRecord, Ledger
 from tbbridge.bridges.output.destination import is_service
 from tbbridge.bridges.output.report import Report, RunReport
 from tbbridge.bridges.output.writer import PreparedRun, Writer
@@ -27,13 +27,11 @@ from tbbridge.model import Run
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage import File, Output
 from tbbridge.storage.backend import overlapped
-from tbbridge.storage.locations import PRIVATE_PREFIX, identity, segments
+from tbbridge.storage.locations import PRIVATE_PREFIX, identity
 
 _FIRST_CHECKPOINT_SECONDS = 0.5
 # The wait between checkpoints grows with their cost, which keeps them to about a twentieth of the time.
 _WORK_PER_CHECKPOINT = 20
-# Stands for the whole output, where runs have no files to themselves.
-_EVERYTHING = ""
 
 
 class _StartedJob(NamedTuple):
@@ -64,6 +62,7 @@ class UpdatingWriter(Writer):
         self._next_checkpoint = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
         stored = target.file_behind(output.location) if is_service(target, output.location) else output.location
         self._location = stored or output.location
+        self._digests = Digests(pipeline.request, self._location, is_one_file=bool(target.suffixes))
         try:
             # A server has no place for a ledger; its sink tells for itself what it holds already.
             self._ledger_location = stored and self._ledger_place()
@@ -89,7 +88,7 @@ class UpdatingWriter(Writer):
         # A store may have sections, such as experiments, whose runs have nothing to do with one another.
         is_store = not (self._sink.replaces_output or self._sink.stager)
         if is_store and (section := self.target.read_back_options(self.context.options)):
-            name += f"-{_digest(sorted(section.items()))[:8]}"
+            name += f"-{digest(sorted(section.items()))[:8]}"
         if self.target.suffixes:
             return storage.join(storage.parent(self._location), f"{name}-{storage.base_name(self._location)}")
         return storage.join(self._location, name)
@@ -106,22 +105,6 @@ class UpdatingWriter(Writer):
         if not self._force:
             raise OutputError(f"{because}; pass --force to replace it")
 
-    def _stamps(self) -> dict[str, str]:
-        """Each output file's size and version, and a digest of all. One walk, as an object store is slow to ask."""
-        if self.target.suffixes:
-            files = [file for file in [storage.file_at(self._location)] if file]
-        else:
-            files = [file for folder in storage.walk(self._location, Reporter()) for file in folder.files]
-        stamps = {
-            self._relative(file.location): f"{file.size} {file.version}"
-            for file in files
-            if not file.name.startswith(PRIVATE_PREFIX)
-        }
-        return stamps | {_EVERYTHING: _digest(sorted(stamps.items()))}
-
-    def _relative(self, location: str) -> str:
-        return "/".join(segments(location)[len(segments(self._location)) :])
-
     def _reserve_stored_names(self) -> None:
         for record in self._ledger.jobs.values():
             for run in record.runs:
@@ -130,38 +113,15 @@ class UpdatingWriter(Writer):
 
     def _forget_what_was_touched(self) -> None:
         """Drop the jobs whose output files have changed since."""
-        stamps = self._stamps() if self._ledger.jobs else {}
+        stamps = self._digests.stamps() if self._ledger.jobs else {}
         self._ledger.jobs = {
             signature: record
             for signature, record in self._ledger.jobs.items()
             if record.files.items() <= stamps.items()
         }
 
-    def _signature(self, job: Job) -> str:
-        parts = [
-            (part.format, part.name, part.tag_prefix, [(f.name, f.size, f.version) for f in part.input.files])
-            for part in job.parts
-        ]
-        settings = [(file.name, file.size, file.version) for file in job.settings]
-        return _digest(
-            (__version__, self._pipeline.request.strict, self._options(), self._origin(job), [*parts, *settings])
-        )
-
-    def _options(self) -> list[tuple[str, object]]:
-        request = self._pipeline.request
-        return sorted({**request.plan.options, **request.format_options}.items())
-
-    def _origin(self, job: Job) -> str:
-        """Where the job comes from: relative to the output where both are local, so that they can move together."""
-        source = job.parts[0].input
-        if any(not file.version for file in source.files):
-            return job.label
-        if storage.is_url(source.location) or storage.is_url(self._location):
-            return storage.redact(identity(source.location))
-        return os.path.relpath(identity(source.location), identity(self._location))
-
     def _skips(self, job: Job) -> bool:
-        record = self._ledger.jobs.get(self._signature(job))
+        record = self._ledger.jobs.get(self._digests.signature(job))
         # Pipes and services have no version, so nothing says that they are as they were.
         if record is None or not job.files or not all(file.version for file in (*job.files, *job.settings)):
             return False
@@ -186,23 +146,21 @@ class UpdatingWriter(Writer):
         record = self._unsaved[-1].record
         record.runs.append(prepared.account)
         if prepared.staged:
-            record.files |= dict.fromkeys(list(map(self._relative, files)) or [_EVERYTHING], "")
+            record.files |= dict.fromkeys(list(map(self._digests.key_of, files)) or [EVERYTHING], "")
         return files
 
     def _met_new_damage(self) -> bool:
-        """Since the last call. A file that is damaged far from its end may still look as if it had only grown."""
+        """Whether damage was reported since the last call. A damaged file may look as if it had only grown."""
         notices = self._pipeline.reporter.notices
         recent, self._notices_seen = notices[self._notices_seen :], len(notices)
         return any(notice.kind is NoticeKind.DAMAGED and notice not in self._known_losses for notice in recent)
 
     def _start(self, job: Job) -> _StartedJob:
-        origin = self._origin(job)
-        source = _digest((origin, [(part.format, part.name) for part in job.parts]))
-        record = JobRecord(source=source, recipe=_digest((__version__, self._options())))
-        earlier = self._by_source.get(source, JobRecord())
+        record = self._digests.new_record(job)
+        earlier = self._by_source.get(record.source, JobRecord())
         if not (self._force or self._met_new_damage()) and has_only_grown(job, earlier.marks):
             self._intact.update(run.name for run in earlier.runs if run.status != "empty")
-        return _StartedJob(job, origin, record, earlier.recipe == record.recipe)
+        return _StartedJob(job, self._digests.origin(job), record, earlier.recipe == record.recipe)
 
     def _place(self, prepared: PreparedRun, name: str) -> list[str]:
         (account, staged, _), started = prepared, self._unsaved[-1]
@@ -231,11 +189,11 @@ class UpdatingWriter(Writer):
 
     def _check_ownership(self, present: Iterable[File]) -> None:
         for file in present:
-            if self._relative(file.location) not in self._listed and not self.target.wrote(file):
+            if self._digests.key_of(file.location) not in self._listed and not self.target.wrote(file):
                 self._need_force(f"{file.label}: tbbridge did not write this file")
 
     def _check_origin(self, name: str, started: _StartedJob) -> None:
-        """Two sources cannot share a run. One that is gone from its place may have moved, so the points decide."""
+        """Refuse a run that came from another source. If that source is gone, it may have moved, so allow it."""
         earlier = self._ledger.origins.get(name, started.origin)
         if earlier == started.origin:
             return
@@ -285,7 +243,7 @@ class UpdatingWriter(Writer):
             self._save_ledger()
 
     def commit(self) -> None:
-        """A sink may tell only now what it could not keep, and not of which run."""
+        """Losses that the sink reports while it commits name no run, so every unsaved job records them."""
         notices = self.context.reporter.notices
         earlier = len(notices)
         super().commit()
@@ -312,7 +270,7 @@ class UpdatingWriter(Writer):
             self._need_force(f"{old.label}: holds more than an update can carry over ({lost.message})")
 
     def _save_ledger(self) -> None:
-        """After a commit: record the jobs that it finished, in place of those that gave the same runs before."""
+        """Record the jobs that the last commit finished."""
         started, self._unsaved = self._unsaved, []
         if self._ledger_location is None or not started:
             return
@@ -323,18 +281,11 @@ class UpdatingWriter(Writer):
         for (job, _, record, _), marks in zip(whole, mapping(marks_of, [each.job for each in whole]), strict=True):
             record.losses += self._pipeline.losses.get(job, ())
             record.marks = marks
-        finished = {self._signature(each.job): each.record for each in whole}
-        stamps, ledger = self._stamps(), self._ledger
+        finished = {self._digests.signature(each.job): each.record for each in whole}
         runs = [(run, each.origin) for each in started for run in each.record.runs]
-        ledger.origins |= {run.name: origin for run, origin in runs if run.status in ("written", "unchanged")}
-        fresh = {run.name for run, _ in runs if run.status != "kept"}
-        ledger.jobs = {key: job for key, job in ledger.jobs.items() if fresh.isdisjoint(run.name for run in job.runs)}
-        shared = [record for record in ledger.jobs.values() if _EVERYTHING in record.files]
-        for record in (*finished.values(), *shared):
-            record.files = {name: stamps.get(name, "") for name in record.files}
-        ledger.jobs |= finished
+        self._ledger.enter(finished, runs, self._digests.stamps())
         self._records_made += finished.values()
-        ledger.save(self._ledger_location)
+        self._ledger.save(self._ledger_location)
 
     def verify(self, request: Request) -> None:
         super().verify(request)
@@ -342,10 +293,6 @@ class UpdatingWriter(Writer):
             record.verified = True
         if self._ledger_location and self._records_made:
             self._ledger.save(self._ledger_location)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def _same_bytes(first: File, second: File) -> bool:
