@@ -38,6 +38,12 @@ def listed(names: Iterable[str], most: int = MOST_LISTED) -> str:
     return shown if len(everything) <= most else f"{shown} and {len(everything) - most:,} more"
 
 
+def counted_names(names: Iterable[str], noun: str) -> str:
+    """`2 runs ('a', 'b')`."""
+    everything = list(names)
+    return f"{counted(len(everything), noun)} ({listed(everything)})"
+
+
 def byte_size(size: float) -> str:
     """`812 B`, `53.1 MB`."""
     if abs(size) < 1000:

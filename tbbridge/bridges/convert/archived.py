@@ -21,7 +21,7 @@ from tbbridge.model import Run, Series, join_runs
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 from tbbridge.storage.backend import COPY_SIZE
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted, counted_names, listed
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Replacement:
         parts += [counted(count, f"{kind} record") for kind, count in media.items()]
         stored = self.target.stored_hparams(new.hparams)
         if hparams := [name for name in old.hparams if name not in stored]:
-            parts.append(f"{counted(len(hparams), 'hparam')} ({listed(hparams)})")
+            parts.append(counted_names(hparams, "hparam"))
         return ", ".join(parts)
 
     def gives_up_by_files(self, present: Mapping[str, File], staged: Mapping[str, File]) -> str:

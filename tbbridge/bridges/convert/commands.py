@@ -22,7 +22,7 @@ from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Relay, Reporter
 from tbbridge.storage import Output
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted_names
 
 
 def convert(
@@ -87,7 +87,7 @@ def convert(
                 writer.verify(request)
             pipeline.raise_failures(done)
             if request.strict and (kept := [run.name for run in done.with_status("kept")]):
-                runs = f"{counted(len(kept), 'run')} ({listed(kept)})"
+                runs = counted_names(kept, "run")
                 raise RunsFailedError(f"{runs} could not be updated without loss (--strict makes this an error)", done)
     return done
 

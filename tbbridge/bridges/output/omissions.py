@@ -9,7 +9,7 @@ from tbbridge.bridges.transforms.options import LOSSLESS
 from tbbridge.model import SCALAR, Run
 from tbbridge.notices import Notice, NoticeKind, losses_in
 from tbbridge.options import SelectingOption
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted, counted_names, listed
 
 HPARAM = "hparam"
 
@@ -30,7 +30,7 @@ def counted_records(count: int, kind: str) -> str:
 
 def of_runs(what: str, runs: Iterable[str], kind: NoticeKind = NoticeKind.LEFT_OUT) -> Notice:
     names = tuple(runs)
-    return Notice(kind, f"{what} of {counted(len(names), 'run')} ({listed(names)})", names=names)
+    return Notice(kind, f"{what} of {counted_names(names, 'run')}", names=names)
 
 
 def records_omitted(counts_by_run: Mapping[str, Mapping[str, int]]) -> Iterator[Notice]:

@@ -26,7 +26,7 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.backend import overlapped
 from tbbridge.storage.neighbours import Neighbours, names_in
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted_names, listed
 
 Title = tuple[str, ...]
 
@@ -237,7 +237,7 @@ def _speaks_of_training(file: File) -> bool:
 
 def say_used(labels: Iterable[str], reporter: Reporter) -> None:
     if names := list(dict.fromkeys(labels)):
-        where = listed(names) if len(names) == 1 else f"{counted(len(names), 'file')} ({listed(names)})"
+        where = listed(names) if len(names) == 1 else counted_names(names, "file")
         reporter.notify(NoticeKind.INFERRED, f"hparams come from {where}; --no-settings leaves them out", names=names)
 
 

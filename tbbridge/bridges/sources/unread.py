@@ -12,7 +12,7 @@ from tbbridge.formats.inputs import TAR_SUFFIXES
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted_names
 
 # By name, since checkpoints, wheels and documents are zip files too.
 _OPENED, _NOT_OPENED = (".zip", *TAR_SUFFIXES), (".7z", ".rar")
@@ -51,7 +51,7 @@ class Unread:
     def say(self, noun: str, locations: Sequence[str], why: str, kind: NoticeKind = NoticeKind.PASSED_OVER) -> None:
         self.named.update(locations)
         if names := list(map(storage.redact, self._of_concern(locations))):
-            message = f"passed over {counted(len(names), noun)} ({listed(names)}): {why}"
+            message = f"passed over {counted_names(names, noun)}: {why}"
             self._reporter.notify(kind, message, path=storage.redact(self._root), names=names)
 
     def say_rest(self, files: Sequence[File], skipped_folders: Sequence[str], from_formats: Sequence[str]) -> None:

@@ -34,10 +34,11 @@ class LogFormat(Format):
     read_options = (_DialectOption(*DIALECT), *LOG_OPTIONS)
 
     def recognise(self, probe: Probe) -> Match:
+        if probe.named:
+            return Match.POSSIBLE if probe.head and head_text(probe.head) is not None else Match.NO
         from tbbridge.formats.log.searching import may_be_log
 
-        is_text = bool(probe.head) and head_text(probe.head) is not None if probe.named else may_be_log(probe)
-        return Match.POSSIBLE if is_text else Match.NO
+        return Match.POSSIBLE if may_be_log(probe) else Match.NO
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         from tbbridge.formats.log.judging import read_if_log

@@ -13,7 +13,7 @@ from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, Listing, RunConten
 from tbbridge.formats.mlflow.unread import UnreadInStore
 from tbbridge.model import Content, HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted, counted_names, listed
 
 
 def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iterator[Run]:
@@ -32,7 +32,7 @@ def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iter
         named = _named([run for run in runs if not run.is_deleted], label, reporter)
         if unfinished := [name for name, run in named.items() if run.is_unfinished]:
             message = (
-                f"tbbridge has not finished writing {counted(len(unfinished), 'run')} ({listed(unfinished)}), "
+                f"tbbridge has not finished writing {counted_names(unfinished, 'run')}, "
                 "so points may be missing; run that conversion again"
             )
             reporter.notify(NoticeKind.DAMAGED, message, path=label, names=unfinished)

@@ -12,7 +12,7 @@ from typing import Any
 from tbbridge.formats.conventions.settings import as_hparams
 from tbbridge.model import SCALAR, Content, Run, Series, sum_contents
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted, counted_names, listed
 
 Step = int | float | Decimal
 
@@ -89,7 +89,7 @@ class Rows:
             message = f"several runs are called {listed(self._namesakes)}; all but the first get their ID added"
             self._reporter.notify(NoticeKind.INFERRED, message, path=self._label)
         for (kind, remark), tags in self._remarks.items():
-            message = f"in {counted(len(tags), 'curve')} ({listed(tags)}), {remark}"
+            message = f"in {counted_names(tags, 'curve')}, {remark}"
             self._reporter.notify(kind, message, path=self._label, names=tags)
         if self._unread:
             phrases = (

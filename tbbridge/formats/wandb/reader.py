@@ -17,7 +17,7 @@ from tbbridge.formats.wandb.synced import join_event_files, tensorboard_steps
 from tbbridge.model import HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted, counted_names, listed
 
 Config = dict[str, dict[KeyPath, Any]]  # the leaves under each top-level key
 
@@ -122,7 +122,7 @@ class _Records:
         phrases = []
         for noun, everything in self.unread.items():
             if names := [name for name in everything if name not in known.get(noun, ())]:
-                phrases.append(f"{counted(len(names), noun)} ({listed(names)})")
+                phrases.append(counted_names(names, noun))
         phrases += self._nameless
         if self.display_name and not run.name:
             phrases.append(f"the name {listed([self.display_name])} (--wandb-names keeps it)")
