@@ -6,6 +6,9 @@ import importlib
 from types import ModuleType
 from typing import Any
 
+#: What is raised by text that is no JSON, or by JSON of another shape than its reader expects.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
+
 
 class TbbridgeError(Exception):
     """Base of all errors that tbbridge raises on purpose."""

@@ -62,7 +62,7 @@ class Explanation(NamedTuple):
     suggestion: str
     #: The reading as the text of a dialect file.
     dialect: str = ""
-    #: Of a notebook, one for each cell. Its own `run` then has tags such as `cell12/loss`.
+    #: For a notebook, the explanation of each cell. The notebook's `run` then has tags such as `cell12/loss`.
     parts: Sequence[Explanation] = ()
 
 

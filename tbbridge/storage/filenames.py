@@ -93,7 +93,8 @@ def tag_name(stem: str) -> str:
     return _unescape(stem.replace("~", "/"))
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """A key that is equal for names which a case-insensitive disk takes for one file."""
     return unicodedata.normalize("NFD", name).casefold()
 
 
@@ -102,7 +103,7 @@ class Namespace:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._exact = set(taken)
-        self._folded = set(map(_folded, self._exact))
+        self._folded = set(map(folded, self._exact))
 
     def claim(self, escaped: str, suffix: str = "") -> str:
         """`escaped + suffix`, or if a look-alike is there, a spelling of it with more letters as `%XX`.
@@ -113,9 +114,9 @@ class Namespace:
             name = stem + suffix
             if name in self._exact:
                 return name
-            if _folded(name) not in self._folded:
+            if folded(name) not in self._folded:
                 self._exact.add(name)
-                self._folded.add(_folded(name))
+                self._folded.add(folded(name))
                 return name
         raise OutputError(f"no file name is left for {escaped!r} among its look-alikes; rename it with --rename")
 

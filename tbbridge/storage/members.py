@@ -88,7 +88,7 @@ class Members:
 
     def info(self, path: str) -> dict[str, Any]:
         target = self._followed(path)
-        # Only a walk tells of the faults, so the member alone would pass for a whole one.
+        # Only a walk of the archive reports a cut, so a cut member that is given by path must fail here.
         if target == path and path in self._files and self._files[path].is_cut:
             raise OSError("the archive is cut within this member; give the whole archive to read what is left")
         return self._entry(target) | {"name": path}

@@ -10,6 +10,7 @@ from typing import Any
 from tbbridge import storage
 from tbbridge.bridges.convert.growth import Marks
 from tbbridge.bridges.output.report import RunReport
+from tbbridge.errors import MALFORMED
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import Output
 
@@ -60,7 +61,7 @@ class Ledger:
             if stored["version"] == _VERSION:
                 jobs = {key: JobRecord.from_json(job) for key, job in stored["jobs"].items()}
                 return cls(jobs, dict(stored["origins"]))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except MALFORMED:
             pass
         reporter.notify(NoticeKind.CAUTION, "is damaged or too new, so every run is read again", path=file.label)
         return cls()

@@ -12,10 +12,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.hparams import add_settings
 from tbbridge.bridges.sources.recognise import IS_EMPTY, Found, without_suffix
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, discover
-from tbbridge.bridges.sources.settings import SettingsFinder, add_settings
+from tbbridge.bridges.sources.settings import SettingsFinder
 from tbbridge.bridges.sources.unread import SearchScope
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named

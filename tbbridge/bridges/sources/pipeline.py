@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tbbridge import storage
+from tbbridge.bridges.sources.hparams import say_used
 from tbbridge.bridges.sources.jobs import Job, formats_of, plan_jobs
 from tbbridge.bridges.sources.request import Request
-from tbbridge.bridges.sources.settings import say_used
 from tbbridge.bridges.sources.workers import Workers, workers_for
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import (

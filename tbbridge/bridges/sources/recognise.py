@@ -22,7 +22,7 @@ _NEVER_LOGS = frozenset(
 )
 _TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
 _ZIPPED_CHECKPOINT = re.compile(r"(?i)\.(?:pt|pth|ckpt|keras)(?:\.tar)?\Z")
-# Not the end of `lr0.001`, `train.log.2` or `job.o1234`, which tells those files apart.
+# The ends of `lr0.001`, `train.log.2` and `job.o1234` are no suffixes, since they tell files apart.
 _SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
 
 IS_EMPTY = "is an empty file"

@@ -1,4 +1,4 @@
-"""Which files of settings, such as `hparams.yaml`, belong to which input, and adding them to its runs.
+"""Which files of settings, such as `hparams.yaml`, belong to which input.
 
 Names are compared by their titles: the words that say which training a file is of. `vgg_train.log` and
 `vgg_args.json` have the title `vgg`, while `logs/metrics.csv` and `config.yaml` have none.
@@ -20,25 +20,22 @@ from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.errors import SourceError
 from tbbridge.formats.conventions.words import is_metric_word
-from tbbridge.formats.inputs import HEAD_SIZE, Context
-from tbbridge.model import HParam, Run
-from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.formats.inputs import HEAD_SIZE
 from tbbridge.storage import File
 from tbbridge.storage.backend import overlapped
 from tbbridge.storage.neighbours import Neighbours, names_in
-from tbbridge.wording import counted_names, listed
 
 Title = tuple[str, ...]
 
 #: How many folders above its curves a run's settings may lie.
 MOST_LEVELS_UP = 5
 
-_HYDRA, _OVERRIDES = ".hydra", "overrides.yaml"
-_HYDRA_FILES = (_OVERRIDES, "config.yaml")
+HYDRA, OVERRIDES = ".hydra", "overrides.yaml"
+_HYDRA_FILES = (OVERRIDES, "config.yaml")
 _SUFFIXES = (".yaml", ".yml", ".json")
 #: What trainers call the settings that they save.
 _SAVED = re.compile(r"(?:(?:train|training|run)[_-])?(?:args|hparams|hyp|hyper_?param(?:eter)?s|opts?|params)\.\w+")
-#: These name the settings of anything, so the content must speak of a training.
+#: Any program may name its settings with these words, so such a file must also have a `_TRAINING_KEY`.
 _SETTINGS_WORD = re.compile(
     r"(?i)args|arguments|cfg|conf|config|configs|configuration|flags|hparams|hyp|hyperparam(?:eter)?s|options|opts?"
     r"|param|parameters|params|settings|variant"
@@ -143,7 +140,7 @@ class _Folders:
         self._sole_title = functools.cache(self._find_sole_title)
 
     def settings_of(self, found: Found) -> tuple[File, ...]:
-        """Those of the nearest folder that has any, and then Hydra's. The earlier file wins."""
+        """The files of settings in the nearest folder that has any, and then Hydra's. The earlier file wins."""
         places = self._places[id(found)]
         own = (self._own(found, place, level) for level, place in enumerate(places) if _may_lack_settings(found))
         return (*next(filter(None, own), ()), *next(filter(None, map(self._hydras, places)), ()))
@@ -173,7 +170,7 @@ class _Folders:
         return self._accepted(folder, names) if names and (not title or self._sole_title(folder) == title) else []
 
     def _hydras(self, place: _Level) -> list[File]:
-        hydra = storage.join(place.folder, _HYDRA)
+        hydra = storage.join(place.folder, HYDRA)
         is_there = hydra in self._searched if place.folder in self._searched else self._file(hydra, _HYDRA_FILES[-1])
         # With `hydra.run.dir=.`, each job of a project overwrites the same files.
         if not is_there or (place.title and self._listing(place.folder).is_project):
@@ -233,31 +230,3 @@ def _speaks_of_training(file: File) -> bool:
         head = file.head(HEAD_SIZE)
         return bool(_TRAINING_KEY.search(head)) and bool(_RATE_KEY.search(head) or not _MODEL_KEY.search(head))
     return False
-
-
-def say_used(labels: Iterable[str], reporter: Reporter) -> None:
-    if names := list(dict.fromkeys(labels)):
-        where = listed(names) if len(names) == 1 else counted_names(names, "file")
-        reporter.notify(NoticeKind.INFERRED, f"hparams come from {where}; --no-settings leaves them out", names=names)
-
-
-def add_settings(runs: Iterator[Run], files: Sequence[File], context: Context) -> Iterator[Run]:
-    """The runs of one job, with the settings in `files` that they do not store themselves."""
-    from tbbridge.formats.conventions.settings import read_overrides, read_settings
-
-    first = list(itertools.islice(runs, 2))
-    settings: dict[str, HParam] = {}
-    for file in files if first else ():
-        if len(first) > 1 and storage.base_name(storage.parent(file.location)) != _HYDRA:
-            message = "is not used, since the file beside it holds several runs"
-            context.reporter.notify(NoticeKind.PASSED_OVER, message, path=file.label)
-        else:
-            read = read_overrides if file.name == _OVERRIDES else read_settings
-            settings |= {name: value for name, value in read(file, context).items() if name not in settings}
-    for run in itertools.chain(first, runs):
-        # Lightning and Ray store `optim/lr`, and Ray's tables `config/optim/lr`.
-        dotted = {name.replace("/", ".") for name in run.hparams}
-        stored = {*run.hparams, *dotted, *(name.removeprefix("config.") for name in dotted)}
-        added = {name: value for name, value in settings.items() if name not in stored}
-        run.hparams, run.from_settings_files = run.hparams | added, frozenset(added)
-        yield run

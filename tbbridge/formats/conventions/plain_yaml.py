@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-#: With each alias counted as all that it stands for. A text counts once more for each `_CHARACTERS_PER_VALUE`.
+#: The most values in a file, with its aliases expanded. A text counts once more for each `_CHARACTERS_PER_VALUE`.
 MOST_VALUES = 200_000
 MOST_LEVELS = 50
 #: The key under which a mapping keeps a tag such as `!!python/object:argparse.Namespace`.

@@ -12,7 +12,7 @@ from tbbridge.formats.tables.table import Column, Table, column_of
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, listed
 
-#: With nothing else to go by, so many zeros at the end of a column that had none before were never written.
+#: A column that ends in this many zeros, and has no earlier zero, is taken to have unwritten cells.
 _FEWEST_UNWRITTEN = 10
 
 

@@ -12,7 +12,7 @@ from tbbridge.notices import Reporter
 from tbbridge.storage import File
 from tbbridge.wording import byte_size
 
-#: Of a notebook without its images.
+#: The most bytes that a notebook may have besides its images.
 LARGEST_TEXT = 500_000_000
 _BLOCK_SIZE = 1 << 22
 _IMAGE = re.compile(rb'"(?:image/)?(?:png|jpeg|gif|webp)": ?"(?=[\w+/]{8})')

@@ -21,7 +21,7 @@ from tbbridge.formats.log.statements.column import FieldColumn
 from tbbridge.formats.log.statements.redraws import POSITION
 from tbbridge.formats.log.statements.statement import Statement
 
-#: It takes so many points where either the counter or the value has no known name, and where there is no counter.
+#: The fewest points of a training's curve: if its counter or its value has no known name, and if it has no counter.
 _FEWEST_UNNAMED, _FEWEST_UNCOUNTED = 3, 5
 _DIGITS_TO_BLANKS = str.maketrans("0123456789", " " * 10)
 _DIGIT = re.compile(r"\d")

@@ -34,7 +34,7 @@ def runs_in(file: File, context: Context, *, is_named: bool) -> Iterator[Run]:
 
 
 def explain(file: File, context: Context) -> Explanation:
-    """Its `parts` are the cells that trained; if none did, those that printed numbers."""
+    """Explain the cells that trained or, if none did, the cells that printed numbers."""
     notebook = load(file, context.reporter)
     readings = list(_readings(notebook, file, context))
     last_states = [each.cell.number for each in readings if each.verdict is Verdict.LAST_STATE]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.errors import SourceError
+from tbbridge.errors import MALFORMED, SourceError
 from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.jsonl.writing import json_numbers, json_string
@@ -26,7 +26,6 @@ VERSION = 1
 
 _START = b'{"%s":%d,"runs":[' % (archives.VERSION_KEY.encode(), VERSION)
 _END = b"]}"
-_FAULTS = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
 class DocumentSink(FileSink):
@@ -68,7 +67,7 @@ def read_document(file: File, context: Context) -> Iterator[Run]:
     for number, stored in enumerate(_stored_runs(file, context), 1):
         try:
             yield _run(stored)
-        except _FAULTS:
+        except MALFORMED:
             message = f"run {number} is not in tbbridge's layout, and is skipped"
             context.reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
 
@@ -91,7 +90,7 @@ def _stored_runs(file: File, context: Context) -> Iterator[Any]:
         document = archives.from_json(read_utf8(file, context))
         archives.check_version(document[archives.VERSION_KEY], VERSION, file.label)
         yield from document["runs"][done:]
-    except _FAULTS as error:
+    except MALFORMED as error:
         if not done:
             raise SourceError(f"{file.label}: this JSON of tbbridge's is cut or broken in its first run") from error
         message = f"line {done + 2}: the JSON is cut or broken here, after {counted(done, 'whole run')}"

@@ -159,7 +159,7 @@ def _stored_run(run: Any, experiment: Any, load: Callable[[], RunContent]) -> St
 
 
 def _extras(experiment: Any, runs: Sequence[Any]) -> list[Extra]:
-    """As much as the server tells without being asked further."""
+    """Count the unread things that the listing of runs shows, which takes no further request."""
     data_sets = {
         (used.dataset.name, used.dataset.digest) for run in runs if run.inputs for used in run.inputs.dataset_inputs
     }

@@ -60,7 +60,7 @@ class MlflowSink(Sink):
         self._unchanged: set[str] = set()
 
     def _connect(self, mlflow: Any) -> None:
-        """Not before the first run, so that a source without curves leaves no empty store behind."""
+        """Open the store. This waits for the first run, so that a source without curves leaves no empty store."""
         if self._client is not None:
             return
         self._client = connect(mlflow, self._destination.open())

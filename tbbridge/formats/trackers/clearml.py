@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tbbridge.errors import MALFORMED
 from tbbridge.formats.trackers.folders import Path
-from tbbridge.formats.trackers.lines import MALFORMED
 from tbbridge.formats.trackers.sessions import OfflineSession, SessionFormat, SessionStart
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter

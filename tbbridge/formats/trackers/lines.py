@@ -6,11 +6,9 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from tbbridge.errors import MALFORMED
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted
-
-#: What is raised by text that is no JSON, or by JSON of another shape than the tracker writes.
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def read_json_lines(lines: Iterable[bytes], take: Callable[[Any], None], label: str, reporter: Reporter) -> None:

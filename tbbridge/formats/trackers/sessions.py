@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from tbbridge import storage
-from tbbridge.errors import DamageError, SourceError, reason
+from tbbridge.errors import MALFORMED, DamageError, SourceError, reason
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.trackers.folders import Path, by_path, files_below
-from tbbridge.formats.trackers.lines import MALFORMED, read_json_lines
+from tbbridge.formats.trackers.lines import read_json_lines
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File

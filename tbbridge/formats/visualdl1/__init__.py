@@ -13,6 +13,7 @@ from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.model import Run
 from tbbridge.storage import File, Output
+from tbbridge.storage.filenames import folded
 from tbbridge.storage.locations import PRIVATE_PREFIX
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class VisualDL1(Format):
         return _legal("_" + mode if mode.startswith(PRIVATE_PREFIX) else mode, _LONGEST_MODE)
 
     def name_key(self, name: str) -> str:
-        return layout.folded(name)
+        return folded(name)
 
     def view_command(self, location: str) -> Sequence[str]:
         return ("visualdl", "--logdir", location)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from tbbridge.storage import File
@@ -62,8 +61,3 @@ def decode_name(name: str) -> tuple[str, str]:
     text = to_bytes(name).decode("utf-8", "backslashreplace")
     mode, _, tag = text.partition(SEPARATOR)
     return mode, tag.replace(SEPARATOR, "/")
-
-
-def folded(name: str) -> str:
-    """A key that is equal for names which a case-insensitive disk takes for one file."""
-    return unicodedata.normalize("NFD", name).casefold()

@@ -20,6 +20,7 @@ from tbbridge.formats.visualdl1.tablets import TabletFile
 from tbbridge.model import Run, RunFiles, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import File, Output
+from tbbridge.storage.filenames import folded
 from tbbridge.storage.replacing import LogStaging
 
 _BATCH = 1 << 13
@@ -52,7 +53,7 @@ class StorageSink(Sink):
         except BaseException:
             self.abort()
             raise
-        self._spellings = {layout.folded(name): name for name in self._present}
+        self._spellings = {folded(name): name for name in self._present}
 
     def add(self, run: Run) -> None:
         curves = {tag: series for tag, series in run.series.items() if len(series)}
@@ -89,7 +90,7 @@ class StorageSink(Sink):
     def _claim(self, name: str) -> str:
         """Where the tablet `name` goes, having checked what is there."""
         location = storage.join(self._output.location, name)
-        look_alike = self._spellings.setdefault(layout.folded(name), name)
+        look_alike = self._spellings.setdefault(folded(name), name)
         if name in self._present:
             self._replace(name, "already exists")
         elif look_alike != name:

@@ -92,7 +92,7 @@ def place_curves(
     axis_named = functools.cache(lambda name: _DefinedAxis(name, table))
     used = set(axes.values())
     if all(tag in axes or tag in used for tag in table.columns):
-        # With no curve left at `_step`, an axis there would only stand apart.
+        # No curve is plotted against `_step`, so plot each axis against itself, to match the curves.
         axes = {name: name for name in used} | dict(axes)
     run, guesses = Run(""), dict[str, list[str]]()
     for tag, (rows, values) in table.columns.items():

@@ -23,7 +23,7 @@ from tbbridge.storage.transaction.journal import BLOCK_SIZE, Change, JournalEntr
 
 # Only these logs grow by whole records. Other files, such as VisualDL 1.x tablets, are written anew each time.
 _RECORD_LOG = re.compile("tfevents|vdlrecords")
-# So many bytes reach past the time in a log's first record, which a writer that carries on does not repeat.
+# These first bytes of a log include the time of its first record, which differs in a log that was started anew.
 _OPENING_SIZE = 32
 _LATE_NAME = re.compile(r"(\d+)\.(\d{1,18})\.(\d{1,18})\.late", re.ASCII)
 # How long a writer may take from opening the file to writing its record.

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from tbbridge.errors import SourceError
+from tbbridge.errors import MALFORMED, SourceError
 from tbbridge.formats.trackers.folders import Path
-from tbbridge.formats.trackers.lines import MALFORMED, read_json_lines
+from tbbridge.formats.trackers.lines import read_json_lines
 from tbbridge.formats.trackers.swanlab.values import Value, from_json
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File

@@ -8,9 +8,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from tbbridge.errors import MALFORMED
 from tbbridge.formats.records.leveldb import SWANLAB, intact_records
 from tbbridge.formats.records.schema import build_messages
-from tbbridge.formats.trackers.lines import MALFORMED
 from tbbridge.formats.trackers.rows import Rows
 from tbbridge.formats.trackers.swanlab.values import Value, from_json
 from tbbridge.notices import NoticeKind, Reporter

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from tbbridge.errors import SourceError
-from tbbridge.formats.trackers.lines import MALFORMED, read_json_lines
+from tbbridge.errors import MALFORMED, SourceError
+from tbbridge.formats.trackers.lines import read_json_lines
 from tbbridge.formats.trackers.rows import Rows
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
