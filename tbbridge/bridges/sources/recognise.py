@@ -92,8 +92,18 @@ def _is_named_for(candidate: Format, name: str) -> bool:
     return candidate.looks_for(name) or (suffix in _NEVER_LOGS and f".{suffix}" in candidate.suffixes)
 
 
+def damage_at_start(probe: Probe) -> Notice | None:
+    """Why a compressed file gives no bytes. zstd and bzip2 give none of a cut block, and a small file is one block."""
+    damage = Reporter()
+    if probe.file.size and not probe.head:
+        probe.file.read(damage)
+    return next(iter(damage.notices), None)
+
+
 def stand_in(probe: Probe) -> Notice | None:
     """What to say of a file that has the name of a log but is none: empty, or a pointer to the real file."""
+    if damage := damage_at_start(probe):
+        return damage
     if not probe.head:
         return Notice(NoticeKind.ADVICE, IS_EMPTY, probe.file.label)  # no loss, as it holds nothing
     if probe.head.startswith(b"version https://git-lfs.github.com/spec/"):

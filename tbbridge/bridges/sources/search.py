@@ -20,13 +20,14 @@ from tbbridge.bridges.sources.choosing import (
 )
 from tbbridge.bridges.sources.datasets import data_sets
 from tbbridge.bridges.sources.opening import open_source
-from tbbridge.bridges.sources.recognise import Found, is_rarely_log, recognise, stand_in, worth_opening
+from tbbridge.bridges.sources.recognise import Found, damage_at_start, is_rarely_log, recognise, stand_in, worth_opening
 from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.bridges.sources.settings import SettingsFinder, is_named_like_settings
 from tbbridge.bridges.sources.unread import SearchScope, Unread
 from tbbridge.bridges.sources.walking import folders_to_search
 from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
+from tbbridge.formats.conventions.words import is_named_for_curves
 from tbbridge.formats.inputs import HEAD_SIZE, Input, Match, Probe
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
@@ -189,6 +190,9 @@ class _Search:
             try:
                 chosen, match = self._recognise(probe)
                 notice = stand_in(probe) if chosen and match < Match.CERTAIN else None
+                if not (chosen or probe.head) and is_named_for_curves(file.name) and (damage := damage_at_start(probe)):
+                    self._reporter.add(damage)
+                    unread.named.add(file.location)
             except SourceError as error:
                 # A transfer that failed may work next time, so it must not pass for a shorter run.
                 if is_remote:

@@ -226,3 +226,15 @@ def test_an_option_that_no_format_in_the_sources_takes_gets_a_note():
     assert "--delimiter is for reading" in note.message and "no effect on tfevents" in note.message
     for result in (tbbridge.read(["events", "a.csv"], delimiter=";"), tbbridge.diff("events", "a.csv", delimiter=";")):
         assert not any("no effect" in notice.message for notice in result.notices)
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("zst", zstd), ("bz2", bz2)])
+def test_a_log_that_is_cut_in_its_first_compressed_block_is_not_called_empty(suffix, module):
+    text_log("whole.log")
+    cut = module.compress(Path("whole.log").read_bytes())[:-20]
+    Path(f"corpus.txt.{suffix}").write_bytes(cut)
+    assert list(read(".", strict=True)) == ["whole"]
+    Path(f"train.log.{suffix}").write_bytes(cut)
+    for source in (".", f"train.log.{suffix}"):
+        with pytest.raises(DamageError, match=r"train\.log.*compressed data is cut"):
+            read(source, strict=True)
