@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 from tbbridge.errors import NoCurvesError
@@ -109,7 +110,8 @@ class CellReading:
         for notice in remarks.notices:
             if notice.is_warning:
                 self._reporter.add(notice)
-        return join_runs("", runs)
+        # fastai's `time` is no setting, even if all epochs took equally long.
+        return replace(join_runs("", runs), hparams={})
 
 
 def read_text(text: str, label: str, context: Context) -> LogReader:

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+import tbbridge
 from tbbridge.errors import NoCurvesError
 from tests.formats.ipynb.helpers import code, displayed, read, save, table
 
@@ -42,3 +43,8 @@ def test_the_tables_of_fine_tuning_with_fastai_are_one_run():
 def test_other_tables_give_no_runs(cell):
     with pytest.raises(NoCurvesError):
         read(save(cell))
+
+
+def test_the_time_of_equally_long_epochs_is_no_setting():
+    path = save(code(table(FASTAI, (0, 0.75, 0.5, "00:02"), (1, 0.5, 0.25, "00:02"))))
+    assert tbbridge.read(path)["nb/cell1"].hparams == {}
