@@ -30,7 +30,7 @@ def runs_in(file: File, context: Context, *, is_named: bool) -> Iterator[Run]:
             yield run
     if is_named and not has_runs:
         raise _why_no_runs(notebook, last_states, file, context)
-    _report_gaps(notebook, last_states, file, context.reporter)
+    _report_gaps(notebook, last_states, file, context.reporter, is_wanted=has_runs)
 
 
 def explain(file: File, context: Context) -> Explanation:
@@ -42,7 +42,7 @@ def explain(file: File, context: Context) -> Explanation:
     parts = [part for part in (each.explanation() for each in shown) if part.read or part.unread]
     if not parts:
         raise _why_no_runs(notebook, last_states, file, context)
-    _report_gaps(notebook, last_states, file, context.reporter)
+    _report_gaps(notebook, last_states, file, context.reporter, is_wanted=True)
     run = Run("")
     for own in (part.run for part in parts):
         run.series |= {joined(own.name, tag): series for tag, series in own.series.items()}
@@ -74,14 +74,20 @@ def _why_no_runs(notebook: Notebook, last_states: list[int], file: File, context
     return NoCurvesError(f"{file.label}: found no curves: {cause}")
 
 
-def _report_gaps(notebook: Notebook, last_states: list[int], file: File, reporter: Reporter) -> None:
-    """Tell of the trainings that the notebook may have run, and does not hold."""
+def _report_gaps(
+    notebook: Notebook, last_states: list[int], file: File, reporter: Reporter, *, is_wanted: bool
+) -> None:
+    """Tell of the trainings that the notebook may have run, and does not hold.
+
+    Damage is a loss if the notebook `is_wanted` or its code trains. Any other must not fail a strict search.
+    """
+    trains = any(calls_training(cell.source) for cell in notebook.cells)
     if notebook.damage and notebook.cells:
         message = f"{notebook.damage}; what follows cell {notebook.cells[-1].number} is not read"
-        reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
+        reporter.notify(NoticeKind.DAMAGED if is_wanted or trains else NoticeKind.PASSED_OVER, message, path=file.label)
     elif notebook.damage:
         reporter.notify(NoticeKind.PASSED_OVER, notebook.damage, path=file.label)
-    elif not notebook.has_outputs and any(calls_training(cell.source) for cell in notebook.cells):
+    elif not notebook.has_outputs and trains:
         reporter.notify(NoticeKind.ADVICE, f"holds no curves: {_NO_OUTPUTS}", path=file.label)
     if last_states:
         reporter.notify(NoticeKind.ADVICE, _only_last_states(last_states), path=file.label)

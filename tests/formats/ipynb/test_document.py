@@ -98,3 +98,13 @@ def test_a_foreign_file_is_an_error_by_name_and_a_note_in_a_search(content, caus
     runs, (note,) = read(".")
     assert runs == ONE_RUN
     assert cause in note
+
+
+def test_a_cut_notebook_fails_a_strict_search_only_if_it_shows_a_training():
+    save(code(printed(TRAINING)))
+    Path("other.ipynb").write_text(notebook(code(source="frame.head()"), MARKDOWN)[:-100])
+    runs, notes = read(".", strict=True)
+    assert runs == ONE_RUN and "other.ipynb: is cut short" in notes[0]
+    Path("other.ipynb").write_text(notebook(code(source="model.fit(x)"), MARKDOWN)[:-100])
+    with pytest.raises(tbbridge.TbbridgeError, match=r"other\.ipynb: is cut short"):
+        read(".", strict=True)
