@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from tbbridge.errors import reason
+from tbbridge.formats.inputs import HEAD_SIZE
 from tbbridge.formats.tables.parse.saved import Glimpse, Saved, check_size
 from tbbridge.formats.tables.parse.unpickling import instructions, text_of, unpickle
 from tbbridge.notices import Reporter
@@ -33,6 +34,7 @@ _CURVE_STARTS = ("LIST", "DICT", "MARK", "FLOAT", "GLOBAL", "GET")
 
 
 def glimpse_pickle(head: bytes) -> Glimpse | None:
+    head = _inflated(head, HEAD_SIZE)
     stream, steps = io.BytesIO(_FLOATS.sub(b"", head)), []
     if zipped := _TORCH_ZIP.match(head):
         stream.seek(zipped.end() + int.from_bytes(zipped["padding"], "little"))
@@ -75,6 +77,14 @@ def opened_zip(file: File, reporter: Reporter) -> Iterator[zipfile.ZipFile]:
 
 
 def read_pickle(stream: IO[bytes]) -> Saved:
-    pickled = stream.read(MOST_PICKLED_BYTES + 1)
+    pickled = _inflated(stream.read(MOST_PICKLED_BYTES + 1), MOST_PICKLED_BYTES + 1)
     check_size(len(pickled), MOST_PICKLED_BYTES)
     return unpickle(pickled)
+
+
+def _inflated(stored: bytes, most: int) -> bytes:
+    """`joblib.dump(..., compress=3)` wraps a pickle in zlib, whose header no pickle starts with."""
+    try:
+        return zlib.decompressobj().decompress(stored, most) or stored
+    except zlib.error:
+        return stored

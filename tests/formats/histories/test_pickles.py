@@ -7,6 +7,7 @@ import pickle
 import random
 import shutil
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -157,3 +158,11 @@ def test_changed_bytes_give_curves_or_an_error_of_ours():
             assert curves_in("h.pkl")
         except SourceError as error:
             assert "h.pkl" in str(error)
+
+
+def test_what_joblib_compressed_is_read_within_the_limit(monkeypatch):
+    Path("vgg.joblib").write_bytes(zlib.compress(pickle.dumps({"loss": LOSS, "note": " " * 9999}), 3))
+    assert curves_in(".") == {"vgg": {"loss": LOSS}}
+    monkeypatch.setattr("tbbridge.formats.histories.pickle_files.MOST_PICKLED_BYTES", 999)
+    with pytest.raises(SourceError, match="limit"):
+        curves_in("vgg.joblib")

@@ -84,9 +84,7 @@ def unpickle(pickled: bytes, *, as_cells: bool = False) -> Saved:
         return Saved(Unloaded(refused[0]), refused)
     if stream.tell() >= len(pickled):
         raise ValueError("is cut short: the pickle has no end")
-    raise ValueError(
-        f"is damaged near byte {stream.tell():,}" if stream.tell() > 1 else "is not a pickle, or joblib compressed it"
-    )
+    raise ValueError(f"is damaged near byte {stream.tell():,}" if stream.tell() > 1 else "is not a pickle")
 
 
 def text_of(value: Any) -> str:
