@@ -7,6 +7,7 @@ from typing import Any
 
 from tbbridge import storage
 from tbbridge.errors import NoCurvesError, SourceError
+from tbbridge.formats.conventions.words import is_named_for_curves
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.model import HParam
 from tbbridge.notices import NoticeKind
@@ -46,12 +47,13 @@ def check_worth_fetching(source: Input) -> None:
 
 
 def report_unreadable(kind: str, cause: str, source: Input, context: Context, *, is_ours: bool) -> None:
-    """Raise, or only warn where a search turned the file up: a half-fetched model must not fail the command."""
+    """Raise, unless a search turned the file up: a half-fetched model must not fail the command, even a strict one."""
     (file,) = source.files
     message = f"cannot be read as {kind} ({cause}); it may be cut short or still being written"
     if source.named or is_ours:
         raise SourceError(f"{file.label}: {message}")
-    context.reporter.notify(NoticeKind.UNREADABLE, message, path=file.label)
+    is_loss = is_named_for_curves(file.name)
+    context.reporter.notify(NoticeKind.UNREADABLE if is_loss else NoticeKind.PASSED_OVER, message, path=file.label)
 
 
 def to_json(value: object) -> str:

@@ -206,5 +206,8 @@ def test_another_programs_cut_file_does_not_fail_a_search(archive):
         pq.write_table(pa.table({"width": np.arange(9999.0)}), archive)
     archive.write_bytes(archive.read_bytes()[:9000])
     Path("history.csv").write_text("epoch,loss\n1,0.5\n")
+    model = archive.rename(archive.with_stem("model"))
+    assert list(tbbridge.read(".", strict=True)) == ["history"]
+    model.rename(archive.with_stem("train_log"))
     with pytest.warns(tbbridge.TbbridgeWarning, match="cut short"):
         assert list(tbbridge.read(".")) == ["history"]
