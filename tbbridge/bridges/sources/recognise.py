@@ -25,6 +25,9 @@ _ZIPPED_CHECKPOINT = re.compile(r"(?i)\.(?:pt|pth|ckpt|keras)(?:\.tar)?\Z")
 # The ends of `lr0.001`, `train.log.2` and `job.o1234` are no suffixes, since they tell files apart.
 _SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
 
+_WEB_PAGE = re.compile(rb"(?i)\s*<(?:!doctype html|html)")
+_PACKED_NAME = re.compile(r"(?i)\.(?:zip|tar|tgz|xlsx)\Z")
+
 IS_EMPTY = "is an empty file"
 
 
@@ -108,6 +111,9 @@ def stand_in(probe: Probe) -> Notice | None:
         return Notice(NoticeKind.ADVICE, IS_EMPTY, probe.file.label)  # no loss, as it holds nothing
     if probe.head.startswith(b"version https://git-lfs.github.com/spec/"):
         message = "is a Git LFS pointer, not the log itself; fetch the log with `git lfs pull`"
+        return Notice(NoticeKind.DAMAGED, message, probe.file.label)
+    if _PACKED_NAME.search(probe.name) and _WEB_PAGE.match(probe.head):
+        message = "is a web page, as a download that needs a login gives; download the file itself"
         return Notice(NoticeKind.DAMAGED, message, probe.file.label)
     if probe.head.startswith(b"\x00\x05\x16\x07"):
         message = "is an AppleDouble file, in which macOS keeps another file's attributes; it holds no log"

@@ -238,3 +238,9 @@ def test_a_log_that_is_cut_in_its_first_compressed_block_is_not_called_empty(suf
     for source in (".", f"train.log.{suffix}"):
         with pytest.raises(DamageError, match=r"train\.log.*compressed data is cut"):
             read(source, strict=True)
+
+
+@pytest.mark.parametrize("name", ["runs.zip", "runs.tar.gz", "book.xlsx"])
+def test_a_web_page_in_place_of_a_download_is_not_read_as_a_log(name):
+    Path(name).write_text("<!DOCTYPE html>\n<html><body>Error 404</body></html>\n")
+    assert "is a web page" in cli("ls", name, status=1).stderr
