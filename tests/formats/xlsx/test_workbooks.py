@@ -232,3 +232,10 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(package, "_MOST_XML", 1000)
     with pytest.raises(SourceError, match="unpacks to"):
         read()
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.csv"])
+def test_a_transposed_frame_has_its_steps_in_the_first_row(name):
+    frame = pd.DataFrame(ROWS, columns=HEADER).set_index("epoch").T
+    (frame.to_csv if name == "t.csv" else frame.to_excel)(name)
+    assert read(name).curves == CURVES

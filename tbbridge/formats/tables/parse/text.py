@@ -260,14 +260,25 @@ def _side_by_side(table: Table) -> list[Table]:
     return [dataclasses.replace(table, columns=part) for part in parts] if min(map(len, parts)) > 1 else [table]
 
 
+def _starts_with_index(columns: list[Column]) -> bool:
+    """Whether the first row has an empty corner, and then counts from 0 or 1."""
+    corner, *rest = columns
+    if corner.rows[0] == 0 or not all(column.is_numeric for column in rest):
+        return False
+    first_row = [column.values[0] for column in rest]
+    return first_row in (list(range(len(rest))), list(range(1, len(rest) + 1)))
+
+
 def _turned(table: Table) -> Table:
     """The table with a column for each row, if its rows are curves; else the table itself."""
     filled = [column for column in table.columns if len(column.values)]
     if not filled or any(column.name for column in filled):
         return table
     labels = filled[0].labels
-    if labels is not None and len(labels) == table.size and not labels[0][0].isdigit():
-        names, points, shortest = [labels[code] for code in filled[0].values], filled[1:], _SHORTEST_NAMED
+    # pandas puts the index of a transposed frame in the first row, with no name.
+    unnamed = [""] if _starts_with_index(filled) else []
+    if labels is not None and len(unnamed) + len(labels) == table.size and not labels[0][0].isdigit():
+        names, points, shortest = unnamed + [labels[code] for code in filled[0].values], filled[1:], _SHORTEST_NAMED
     elif table.size == 1:
         names, points, shortest = [""], filled, _SHORTEST_NAMELESS
     else:
