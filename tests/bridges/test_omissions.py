@@ -46,7 +46,7 @@ EXTRAS = {
     "1 file ('runs/a/.secret')": lambda: put("runs/a/.secret"),
     "'runs/a/projector_config.pbtxt'": lambda: put("runs/a/projector_config.pbtxt", b'embeddings {\n name: "e"\n}\n'),
     "'runs/b.csv'": lambda: put("runs/b.csv", b"version https://git-lfs.github.com/spec/v1\n"),
-    "1 file ('runs/train.log'): each is another record": lambda: text_log("runs/train.log"),
+    "1 file ('runs/train.log'): the same training": lambda: text_log("runs/train.log"),
     "1 folder ('runs/.git')": lambda: put("runs/.git/objects/ab"),
     "1 folder ('runs/a/.tbbridge-undo')": lambda: tbbridge.drop("runs/a", steps="0", force=True, reporter=Reporter()),
     "1 folder ('runs/copy')": lambda: tbbridge.convert("runs", "runs/copy", to_format="columns"),

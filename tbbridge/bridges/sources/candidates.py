@@ -6,15 +6,16 @@ import re
 from functools import cached_property
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.places import CHECKPOINT, is_general
 from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import Sample, are_far_apart, sample_of
 from tbbridge.formats.conventions.words import (
+    SETTING_WORDS,
     Role,
     Words,
     is_named_for_curves,
     mentions_metric,
     metrics_in,
-    phase_named,
     phase_within,
     words_of,
 )
@@ -35,20 +36,13 @@ _RESULT_NAMES = Words(
     " preds report robustness scores submission summary test testing trials"
 )
 
-CHECKPOINT = re.compile(r"(?i)(?:checkpoint|ckpt)[-_]?\d+")
-#: Words of names that say what a file or folder holds, and not which training it is of.
-_GENERAL_WORDS = frozenset(
-    "artifacts board console csv data err eval event events file files history info json jsonl learn log logdir logger "  # noqa: SIM905
-    "logging logs metric metrics monitor nohup out output outputs progress rank record result results run runs scalar "
-    "scalars state stats stderr stdout summaries summary tb tblog tblogs tensor tensorboard tensorboardx tf tfboard "
-    "trainer tsv txt vdl vis visualdl wandb cout worker workerlog".split()
-)
 #: What a shell or a scheduler kept of a program's output, which may repeat the program's own log.
 _CAPTURE = re.compile(r"(?i).*(?:nohup|slurm|stdout|stderr).*|.*\.(?:out|err|[oe]\d+)")
 
 
-def is_general(name: str) -> bool:
-    return bool(words := words_of(name)) and all(word in _GENERAL_WORDS or phase_named(word) for word in words)
+def _is_metric(tag: str) -> bool:
+    """`loss/class_weights` is a setting."""
+    return mentions_metric(tag) and SETTING_WORDS.entry_for("".join(words_of(tag)[-1:])) is None
 
 
 def _starts(run: Run, tag: str) -> bool:
@@ -69,8 +63,11 @@ class Candidate:
         self.folder = self.place if source.is_folder else self.place[:-1]
         self.name = "" if source.is_folder else source.files[0].name
         self.stem = without_suffix(self.name)
-        #: Records of one kind are never taken for one training. In a project, captured output is a kind of its own.
-        self.kind = found.format, in_project and self.format.is_console and _CAPTURE.fullmatch(self.name) is not None
+        self.is_capture = in_project and self.format.is_console and _CAPTURE.fullmatch(self.name) is not None
+        #: People save a notebook under a new name, with the outputs of its cells.
+        self.may_be_copy = in_project and self.format.is_console and self.format.is_store
+        #: Records of one kind are never taken for one training.
+        self.kind = found.format, self.is_capture, self.place if self.may_be_copy else ()
         #: The stored names of its runs that a better record holds.
         self.repeated: set[str] = set()
         self.gives_way = self.keeps_suffix = False
@@ -119,13 +116,13 @@ class Candidate:
         return 2 * sum(map(self._looks_trained, self.sample.runs)) >= len(self.sample.runs) > 0
 
     def _looks_trained(self, run: Run) -> bool:
-        is_named_so = is_named_for_curves(self.name)
+        is_named_so = any(is_named_for_curves(file.name) for file in self.found.input.files)
         # In a file that is longer than its sample, more points may follow.
         sizes = {tag: len(series) if self.sample.is_whole else _FEWEST_NAMELESS for tag, series in run.series.items()}
-        metrics = [tag for tag, size in sizes.items() if mentions_metric(tag) and (size > 1 or _starts(run, tag))]
+        metrics = [tag for tag, size in sizes.items() if _is_metric(tag) and (size > 1 or _starts(run, tag))]
         if not (metrics or (is_named_so and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
             return False
-        has_loss, is_result = any("loss" in words_of(tag) for tag in metrics), _RESULT_NAMES.any_in(self.stem)
+        has_loss, is_result = any("loss" in tag.lower() for tag in metrics), _RESULT_NAMES.any_in(self.stem)
         if run.step_column is None:
             return not is_result or (has_loss and (is_named_so or "epoch" in run.series))
         if is_counter(run.step_column):
@@ -138,13 +135,13 @@ class Candidate:
 
     def resembles(self, other: Candidate) -> bool:
         """Whether, though their values were not found to be the same, nothing speaks against one training."""
-        is_alike = other.has_curves and not self.metrics.isdisjoint(other.metrics)
-        return is_alike and (
-            (self.lies_above(other) and other.format.is_event_log) or not are_far_apart(self.sample, other.sample)
-        )
+        if not other.has_curves or self.metrics.isdisjoint(other.metrics):
+            return False
+        is_its_console = self.lies_above(other) and other.format.is_event_log and not self.title
+        return is_its_console or not are_far_apart(self.sample, other.sample)
 
     def standing(self) -> tuple[object, ...]:
         """Lower is better: event logs, trackers, tables, logs, notebooks; then the one with more points."""
         traits = self.format
-        tier = not traits.is_event_log, traits.is_console, traits.is_store == traits.is_console, self.kind[1]
+        tier = not traits.is_event_log, traits.is_console, traits.is_store == traits.is_console, self.is_capture
         return *tier, -sum(run.points for run in self.sample.runs), self.place

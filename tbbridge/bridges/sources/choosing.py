@@ -21,7 +21,7 @@ def without_own_output(found: list[Found], ours: Container[str], unread: Unread)
     originals = [each for each in found if each.input.location not in ours]
     if not any(each.input.files for each in originals):
         return found
-    why = f"they look like tbbridge's own output; {_to_read_all(found)}"
+    why = f"tbbridge's own output, by the look of it; {_to_read_all(found)}"
     unread.say("file", sorted(locations_in(found) - locations_in(originals)), why)
     return originals
 
@@ -38,8 +38,8 @@ def best_records(found: list[Found], unread: Unread, is_project: bool) -> list[F
 
     chosen, repeats, others = one_for_each_training(found, is_project=is_project)
     advice = _to_read_all(found)
-    unread.say("file", repeats, f"each is another record of a training that is read; {advice}", NoticeKind.OUTRANKED)
-    unread.say("file", others, f"they hold numbers, but no curve of a training; {advice}", NoticeKind.OUTRANKED)
+    unread.say("file", repeats, f"the same training is read from a better record; {advice}", NoticeKind.OUTRANKED)
+    unread.say("file", others, f"numbers, but no curve of a training; {advice}", NoticeKind.OUTRANKED)
     return chosen
 
 

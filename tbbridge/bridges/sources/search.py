@@ -164,7 +164,7 @@ class _Search:
             return files
         files = [file for file in files if not is_named_like_settings(file.name)]
         data = {file.location for crowd in data_sets(files, self._holds_curves) for file in crowd}
-        unread.say("file", sorted(data), "they look like a data set; --from FORMAT opens each")
+        unread.say("file", sorted(data), "a data set, by the look of it; --from FORMAT opens each")
         return [file for file in files if file.location not in data]
 
     def _holds_curves(self, file: File) -> bool:

@@ -15,7 +15,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tbbridge import formats, storage
-from tbbridge.bridges.sources.candidates import CHECKPOINT, is_general
+from tbbridge.bridges.sources.places import CHECKPOINT, is_general
 from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.errors import SourceError

@@ -5,13 +5,15 @@ Event logs are always read. Any other record gives way to a better one that has 
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from tbbridge import storage
-from tbbridge.bridges.sources.candidates import CHECKPOINT, Candidate
+from tbbridge.bridges.sources.candidates import Candidate
+from tbbridge.bridges.sources.places import CHECKPOINT
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.samples import SampleIndex
 from tbbridge.formats.inputs import HEAD_SIZE
@@ -20,7 +22,8 @@ from tbbridge.formats.inputs import HEAD_SIZE
 _ALL_SAMPLES, _LARGEST_SAMPLE = 32 << 20, 1 << 20
 #: Records with different homes are of one training if so many digits of their values agree.
 _ENOUGH_DIGITS = 7
-
+#: Keeps the cost in step with the size of the tree, where many consoles lie above many event logs.
+_MOST_TRIED = 20
 #: Where logs of timings outnumber the trainings by more than this, they are a benchmark's, and are runs too.
 _MOST_EXTRA = 2
 #: The best record comes first. `wandb-events.jsonl` has the machine's load.
@@ -110,11 +113,15 @@ def _drop_copies(records: Sequence[Candidate]) -> None:
 
 def _drop_beside_event_logs(records: Sequence[Candidate]) -> None:
     """All in an event log's own folder is of its training, and so is `exp/train.log` beside `exp/tb`."""
-    by_home = defaultdict(list)
-    for record in records:
-        if record.format.is_event_log and record.found.input.is_folder:
-            by_home[record.home].append(record)
+    logs = [record for record in records if record.format.is_event_log and record.found.input.is_folder]
+    # A tracker, unlike a trainer, owns all that is below its folder too.
+    trackers, by_home = {log.folder: log for log in logs if not log.format.can_edit}, defaultdict(list)
+    for log in logs:
+        by_home[log.home].append(log)
     for record in _placed(records):
+        owners = (trackers.get(record.folder[:depth]) for depth in range(len(record.folder)))
+        if owner := next((owner for owner in owners if owner and owner.has_curves), None):
+            record.give_way(owner)
         for log in by_home.get(record.home, ()):
             is_in_line = record.lies_above(log) or log.lies_above(record)
             if (log.folder == record.folder or (is_in_line and not record.title)) and log.has_curves:
@@ -152,7 +159,7 @@ def _drop_by_values(records: Sequence[Candidate]) -> None:
         holders = index.holders_of(number, partial(is_better, rank, record))
         for holder, digits in holders:
             better = runs[holder][1]
-            if better.format is record.format and holders[1:]:
+            if record.is_capture and better.format is record.format and holders[1:]:
                 continue  # many logs with the same values are a benchmark's repeats
             is_near = better.home == record.home and not (record.format.is_store or better.format.is_store)
             # Trainings with one seed have the same values, so a run stands for one named record of each kind.
@@ -179,7 +186,7 @@ def _drop_by_names(records: Sequence[Candidate]) -> None:
         if record.format.is_console:
             untitled = (each for each in by_home.get(record.home, ()) if each.found.input.is_folder or not each.title)
             near = by_title.get(record.title, ()) if record.title else untitled
-            if better := next(filter(record.resembles, near), None):
+            if better := _first_alike(record, near):
                 record.give_way(better)
 
 
@@ -191,11 +198,15 @@ def _drop_consoles_above_event_logs(records: Sequence[Candidate]) -> None:
             for depth in range(len(record.home) + 1):
                 below[record.home[:depth]].append(record)
     for record in _placed(records):
-        if record.format.is_console and (log := next(filter(record.resembles, below.get(record.home, ())), None)):
+        if record.format.is_console and (log := _first_alike(record, below.get(record.home, ()))):
             consoles[record.home].append((record, log))
     for home, pairs in consoles.items():
         for record, log in pairs if len(pairs) <= len(below[home]) else ():
             record.give_way(log)
+
+
+def _first_alike(record: Candidate, others: Iterable[Candidate]) -> Candidate | None:
+    return next(filter(record.resembles, itertools.islice(others, _MOST_TRIED)), None)
 
 
 def _keep_names_apart(records: Sequence[Candidate], is_project: bool) -> None:

@@ -5,12 +5,14 @@ import json
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tbbridge
 from tbbridge import Reporter
 from tbbridge.storage import File
 from tests.bridges.trees import event_log, messages, text_log
+from tests.formats.ipynb.helpers import code, printed, save
 
 BOXES = "".join(f"{i % 3} 0.{i}1 0.{i}2 0.1{i} 0.2{i}\n" for i in range(1, 9))
 
@@ -39,6 +41,15 @@ def console(path, seed):
 
 def running_means(path, seed):
     text_log(path, [f"{loss * 1.03:.4f}" for loss in losses(seed)])
+
+
+def array(path, seed):
+    Path(path).parent.mkdir()
+    np.save(path, losses(seed))
+
+
+def cell(path, seed):
+    save(code(printed("".join(f"step {step} loss {loss:.4f}\n" for step, loss in enumerate(losses(seed))))), path=path)
 
 
 def state(path, seed, size=8):
@@ -101,6 +112,17 @@ TREES = {
             (put, "c/x.csv", "epoch,loss\n9,0.5\n"),
         ],
         ["a", "b/results"],
+    ),
+    "a named log far from the event log below it": ([(events, "tb/x", 1), (console, "vgg.log", 5)], ["tb/x", "vgg"]),
+    "a lone array": ([(events, "a", 1), (array, "b/losses.npy", 2)], ["a", "b"]),
+    "a notebook and its copies": (
+        [*((cell, f"{name}.ipynb", 1) for name in "abc"), (cell, "d.ipynb", 2), (put, "README", "-")],
+        ["a/cell1", "d/cell1"],
+    ),
+    "a notebook that saved its history": ([(cell, "a.ipynb", 1), (table, "out/saved.csv", 1)], ["out/saved"]),
+    "a checkpoint's settings": (
+        [(events, "a", 1), (put, "b/last.json", '{"epoch": 9, "loss": {"class_weights": [0.1, 1.5, 2.5]}}')],
+        ["a"],
     ),
     "checkpoints": (
         [(state, f"a/checkpoint-{size}/trainer_state.json", 1, size) for size in (4, 8, 12)],
