@@ -9,6 +9,7 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.places import CHECKPOINT, is_general
 from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import Sample, are_far_apart, sample_of
+from tbbridge.formats.conventions.file_names import HISTORY_WORDS
 from tbbridge.formats.conventions.words import (
     SETTING_WORDS,
     Role,
@@ -63,6 +64,7 @@ class Candidate:
         self.folder = self.place if source.is_folder else self.place[:-1]
         self.name = "" if source.is_folder else source.files[0].name
         self.stem = without_suffix(self.name)
+        self.run_path = (*self.folder, self.stem) if self.stem else self.folder
         self.is_capture = in_project and self.format.is_console and _CAPTURE.fullmatch(self.name) is not None
         #: People save a notebook under a new name, with the outputs of its cells.
         self.may_be_copy = in_project and self.format.is_console and self.format.is_store
@@ -71,6 +73,7 @@ class Candidate:
         #: The stored names of its runs that a better record holds.
         self.repeated: set[str] = set()
         self.gives_way = self.keeps_suffix = False
+        self.joins = ""  # as in `Found`
         self.has_console = False  # one has given way to it
 
     def give_way(self, better: Candidate) -> None:
@@ -122,13 +125,22 @@ class Candidate:
         metrics = [tag for tag, size in sizes.items() if _is_metric(tag) and (size > 1 or _starts(run, tag))]
         if not (metrics or (is_named_so and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
             return False
-        has_loss, is_result = any("loss" in tag.lower() for tag in metrics), _RESULT_NAMES.any_in(self.stem)
+        has_loss, is_result = (
+            any("loss" in tag.lower() for tag in metrics),
+            _RESULT_NAMES.any_in(self.stem) and not HISTORY_WORDS.any_in(self.stem),
+        )
         if run.step_column is None:
             return not is_result or (has_loss and (is_named_so or "epoch" in run.series))
         if is_counter(run.step_column):
             return not is_result or role_of(run.step_column) is not Role.CYCLE  # a test has episodes too
         # Rows that count no steps may be models or classes.
         return (is_named_so or has_loss) and not is_result
+
+    @property
+    def is_lone_curve(self) -> bool:
+        """Whether it is a table of one curve that only the file's name names, as `val_loss.txt` is."""
+        is_table = self.stem and not (self.format.is_console or self.format.is_event_log or self.format.is_store)
+        return bool(is_table) and [(run.name, *run.series) for run in self.sample.runs] == [("", self.stem)]
 
     def lies_above(self, other: Candidate) -> bool:
         return other.folder[: len(self.folder)] == self.folder

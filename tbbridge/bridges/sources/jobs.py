@@ -159,8 +159,9 @@ def plan_jobs(
     for source, discovery in zip(sources, discoveries, strict=True):
         depth = len(shared if _has_path(source, discovery) else segments(discovery.folder))
         for found in discovery.found:
-            path = _path_of(found, discovery, stand_for)[depth:]
-            part = _named(found, source, path, alone=len(sources) == 1)._replace(settings=found.settings)
+            run = found._replace(input=Input(found.joins, (), is_folder=True)) if found.joins else found
+            part = _named(run, source, _path_of(run, discovery, stand_for)[depth:], alone=len(sources) == 1)
+            part = part._replace(input=found.input, settings=found.settings)
             if len(sources) > 1:
                 # A file that an earlier source brought under the same name is read once.
                 keys = {(source.name, found.format, segments(file.location)): file for file in found.input.files}
@@ -169,7 +170,11 @@ def plan_jobs(
                 if found.input.files and not files:
                     continue
                 part = part._replace(input=part.input._replace(files=files))
-            key = part.name if source.name is not None else (part.format, segments(part.input.location))
+            key = (
+                part.name
+                if source.name is not None
+                else ("" if found.joins else part.format, segments(run.input.location))
+            )
             _add(together.setdefault(key, []), part)
     if not together:
         wanted = f"{' or '.join(request.from_formats)} files" if request.from_formats else "logs"

@@ -41,6 +41,8 @@ class Found(NamedTuple):
     input: Input
     repeated: frozenset[str] = frozenset()
     keeps_suffix: bool = False
+    #: Files that each hold one curve of a training are one run, named after this location.
+    joins: str = ""
     settings: tuple[File, ...] = ()  # such as the `hparams.yaml` beside it
 
 

@@ -16,6 +16,7 @@ from tbbridge.bridges.sources.candidates import Candidate
 from tbbridge.bridges.sources.places import CHECKPOINT
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.samples import SampleIndex
+from tbbridge.formats.conventions.file_names import training_and_tag
 from tbbridge.formats.inputs import HEAD_SIZE
 
 #: The bytes of all samples together, and of one. No sample is smaller than the head that recognition has read.
@@ -55,14 +56,17 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
         _drop_by_names(left)
         _drop_consoles_above_event_logs(left)
     lesser = _lesser([record for record in records if not record.gives_way], is_project)
-    _keep_names_apart([record for record in records if not record.gives_way and record not in lesser], is_project)
+    kept = [record for record in records if not record.gives_way and record not in lesser]
+    if is_project:
+        _join_lone_curves(kept, lesser)
+    _keep_names_apart(kept, is_project)
     choice = Choice([], [], [])
     for record in everything:
         name, source, *_ = record.found
-        if record.gives_way or record in lesser:
+        if record.gives_way or (record in lesser and not record.joins):
             (choice.repeats if record.gives_way else choice.others).extend(file.location for file in source.files)
         else:
-            choice.chosen.append(Found(name, source, frozenset(record.repeated), record.keeps_suffix))
+            choice.chosen.append(Found(name, source, frozenset(record.repeated), record.keeps_suffix, record.joins))
             choice.repeats.extend(storage.join(source.location, run) for run in sorted(record.repeated))
     return choice
 
@@ -209,11 +213,32 @@ def _first_alike(record: Candidate, others: Iterable[Candidate]) -> Candidate | 
     return next(filter(record.resembles, itertools.islice(others, _MOST_TRIED)), None)
 
 
+def _join_lone_curves(records: Sequence[Candidate], lesser: Iterable[Candidate]) -> None:
+    """`exp/train_loss.txt` and `exp/val_acc.txt` are the run `exp`, unless another input has that name.
+
+    A `lesser` curve beside them, such as `epsilon.txt`, is of that run too.
+    """
+    siblings, names = defaultdict(list), {record.run_path for record in records}
+    for record in records:
+        training, tag = training_and_tag(record.name)
+        if tag and record.is_lone_curve:
+            siblings[record.folder, training].append(record)
+    for (folder, training), same in siblings.items():
+        path = (*folder, training) if training else folder
+        if len({record.stem for record in same}) == len(same) > 1 and path not in names:
+            parent = storage.parent(same[0].found.input.location)
+            for record in same:
+                record.joins = storage.join(parent, training) if training else parent
+    for record in lesser:
+        if record.is_lone_curve and (same := siblings.get((record.folder, ""), [])):
+            record.joins = same[0].joins
+
+
 def _keep_names_apart(records: Sequence[Candidate], is_project: bool) -> None:
     """Of `a.log` and `a.csv` that are two trainings, the lesser record keeps its suffix."""
     namesakes = defaultdict(list)
     for record in records:
-        namesakes[(*record.folder, record.stem) if record.stem else record.folder].append(record)
+        namesakes[record.run_path].append(record)
     for same in namesakes.values():
         # In a folder of logs, `a.log` and `a.out` may be parts of one run, so the user is asked to name them.
         if len(same) > 1 and (is_project or len({each.kind for each in same}) > 1):

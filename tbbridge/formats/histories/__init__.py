@@ -58,13 +58,14 @@ class HistoryFormat(Format):
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
         """`vgg_loss.npy` and `vgg_acc.npy` are the run `vgg`. Any file with names of its own is a run by itself."""
+        from tbbridge.formats.conventions.file_names import stem_of, training_and_tag
         from tbbridge.formats.histories import names
 
         # `vgg.pkl` and `vgg/loss.pkl` have a better claim to the name `vgg`.
-        taken = {name for file in recognised for name in (storage.parent(file.location), names.stem_of(file.location))}
+        taken = {name for file in recognised for name in (storage.parent(file.location), stem_of(file.location))}
         alone, together = [], dict[str, list[File]]()
         for file in recognised:
-            training, tag = names.training_and_tag(file.name)
+            training, tag = training_and_tag(file.name)
             folder = storage.parent(file.location)
             place = storage.join(folder, training) if training else folder
             glimpse = self.glimpse(Probe(file).head) if tag and not (training and place in taken) else None

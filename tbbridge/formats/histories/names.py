@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 
 from tbbridge import storage
+from tbbridge.formats.conventions.file_names import HISTORY_WORDS, stem_of, training_and_tag
 from tbbridge.formats.conventions.words import (
-    LEARNING_RATES,
     Words,
-    counter_word,
     mentions_metric,
     phase_named,
     phase_within,
@@ -20,8 +19,6 @@ from tbbridge.storage import File
 from tbbridge.storage.locations import base_name
 
 _SURE_HISTORIES = Words("*history *histories logs progress")
-#: Without a phase or a metric beside it, `hist` may be a histogram and `log` a logarithm.
-_HISTORIES = Words("*history *histories hist log logs curve curves progress")
 #: Other metrics are as often kept for each sample, pixel or threshold: `scores`, `depth_map`, `precision`.
 _SURE_METRICS = Words("*loss *losses acc accs *accuracy accuracies reward rewards ppl perplexity elbo *损失* *准确率*")
 _DATA = Words(
@@ -32,16 +29,7 @@ _DATA = Words(
 )
 #: The keys of recorded episodes, whose rewards are no curve.
 _TRANSITIONS = Words("obs observation observations actions dones terminals")
-#: Beside a metric, these say which curve it is, and not which training.
-_QUALIFIERS = Words(
-    "all avg average mean std total running per by vs over list lists array arr values vals data record records"
-    " tr te va ts d g gen dis disc generator discriminator actor critic policy value recon reconstruction cls reg"
-    " real fake learning rate rates time times length lengths"
-)
-_SUFFIX = re.compile(r"\.[A-Za-z]+\Z")
 _SERIAL_NUMBER = re.compile(r"[\d_-]{3,}")
-# `vgg16_valLoss` has the parts `vgg16`, `val` and `Loss`; `mIoU` and `lr0.1` stay whole.
-_PART = re.compile(r"([-_ ]+|(?<=[a-z\d]{2})(?=[A-Z][a-z]{2})|(?<=[a-z])\.(?=[a-z]))")
 
 
 def is_data(name: str) -> bool:
@@ -51,7 +39,7 @@ def is_data(name: str) -> bool:
 
 def is_curve(name: str) -> bool:
     """Whether a key or the name of a file is enough to take a row of numbers for a training curve."""
-    is_over_time = _HISTORIES.any_in(name) or any(map(headings.is_counter, words_of(name)))
+    is_over_time = HISTORY_WORDS.any_in(name) or any(map(headings.is_counter, words_of(name)))
     is_measured = mentions_metric(name) if is_over_time else bool(phase_within(name)) and headings.is_metric(name)
     return (_SURE_METRICS.any_in(name) or is_measured) and not is_data(name)
 
@@ -61,12 +49,12 @@ def is_history(name: str) -> bool:
 
 
 def _has_history_word(name: str) -> bool:
-    return _HISTORIES.any_in(name) if phase_within(name) else _SURE_HISTORIES.any_in(name)
+    return HISTORY_WORDS.any_in(name) if phase_within(name) else _SURE_HISTORIES.any_in(name)
 
 
 def is_data_file(file_name: str) -> bool:
     """Whether a search need not even open the file: `embeddings.npy`, `000123.npy`."""
-    if _HISTORIES.any_in(file_name) or mentions_metric(file_name):
+    if HISTORY_WORDS.any_in(file_name) or mentions_metric(file_name):
         return False
     return is_data(file_name) or _SERIAL_NUMBER.fullmatch(stem_of(file_name)) is not None
 
@@ -99,32 +87,3 @@ def is_named_by_file(glimpse: Glimpse, tag: str) -> bool:
     """Whether only the `tag` in a file's name says what was measured, as for a bare list or `{"train": [...]}`."""
     says_no_more = bool(glimpse.keys) and all(key == tag or phase_named(key) for key in glimpse.keys)
     return glimpse.is_nameless or says_no_more
-
-
-def stem_of(file_name: str) -> str:
-    return _SUFFIX.sub("", file_name)
-
-
-def training_and_tag(file_name: str) -> tuple[str, str]:
-    """`vgg_lr0.1` and `val_loss` for `vgg_val_loss_lr0.1.npy`. The tag is empty if the name has no metric or step."""
-    pieces = ["", *_PART.split(stem_of(file_name))]
-    gaps, parts = pieces[::2], pieces[1::2]
-    # In `loss_lr_0.1` and `loss_epoch_10`, a number makes a setting of the word before it.
-    is_set = [after[:1].isdigit() for after in [*parts[1:], ""]]
-    is_core = [
-        mentions_metric(part) or (_is_axis(part) and not has_value)
-        for part, has_value in zip(parts, is_set, strict=True)
-    ]
-    if not any(is_core):
-        return stem_of(file_name), ""
-    training, tag = "", ""
-    for gap, part, core in zip(gaps, parts, is_core, strict=True):
-        if core or phase_named(part) or part.lower() in _QUALIFIERS or part.lower() in _HISTORIES:
-            tag += gap + part if tag else part
-        else:
-            training += (gap or "_") + part if training else part
-    return training if training.strip(".") else "", tag
-
-
-def _is_axis(part: str) -> bool:
-    return part.isalpha() and len(part) > 1 and (part.lower() in LEARNING_RATES or counter_word(part) is not None)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tbbridge.errors import MissingExtraError, NoCurvesError, SourceError
+from tbbridge.formats.conventions.file_names import stem_of, training_and_tag
 from tbbridge.formats.conventions.words import mentions_metric, phase_named
 from tbbridge.formats.histories import names
 from tbbridge.formats.histories.tidying import Tidier, tables_of
@@ -68,7 +69,7 @@ def read_history(source: Input, load: Loader, context: Context) -> list[Run]:
 
 
 def _runs_in(value: Any, title: str, file: File, context: Context) -> list[Run]:
-    tables = tables_of(value, "" if title == names.stem_of(file.name) else title, file.label, context)
+    tables = tables_of(value, "" if title == stem_of(file.name) else title, file.label, context)
     if not any(table.size for table in tables):
         raise NoCurvesError(f"{file.label}: holds no list or array of numbers")
     curves = [table for table in tables if not _is_data(table)] or tables
@@ -142,7 +143,7 @@ def _by_tag(values: dict[File, Any]) -> dict[str, Any]:
     """The values of sibling files under the tags in their names. Where those are equal, the whole name is the tag."""
     tagged: dict[str, Any] = {}
     for file, value in values.items():
-        tag = names.training_and_tag(file.name)[1]
+        tag = training_and_tag(file.name)[1]
         is_repeated = isinstance(value, dict) and list(value) == [tag]
         tagged[file.name if tag in tagged else tag] = value[tag] if is_repeated else value
     return tagged

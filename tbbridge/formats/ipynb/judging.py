@@ -26,6 +26,8 @@ _FEWEST_UNNAMED, _FEWEST_UNCOUNTED = 3, 5
 _DIGITS_TO_BLANKS = str.maketrans("0123456789", " " * 10)
 _DIGIT = re.compile(r"\d")
 _COUNT_WITH_TOTAL = re.compile(r"\d/\d")
+#: `[10] valid-auc:0.81` of boosting libraries, and `[1, 2000] loss: 2.19` of PyTorch's tutorial.
+_BRACKETED_COUNT = re.compile(r"(?m)^\[\d+(?:, *\d+)?\]\s+[A-Za-z]")
 _COMMENT = re.compile(r"#.*")
 _TRAINING_CALL = re.compile(
     r"(?:fit|fit_(?!transform|resample|predict|on_)\w{1,30}|[tT]rain(?!_test|\w{0,30}(?:[lL]oader|set|args))\w{0,30}"
@@ -61,14 +63,20 @@ def may_have_trained(cell: NotebookCell) -> bool:
     words = {word for token in tokens for word in (token, *words_of(token))}
     if any(map(_names_counter, words)):
         return True
-    is_hinted = calls_training(cell.source) or "train" in map(phase_named, words)
+    is_hinted = calls_training(cell.source) or "train" in map(phase_named, words) or _counts_in_brackets(cell)
     return is_hinted and (len(cell.text.splitlines()) >= _FEWEST_UNNAMED or bool(_COUNT_WITH_TOTAL.search(cell.text)))
+
+
+def _counts_in_brackets(cell: NotebookCell) -> bool:
+    return _BRACKETED_COUNT.search(cell.text) is not None
 
 
 def judge(cell: NotebookCell, found: Interpretation | None) -> Verdict:
     """`found` is the reading of what the cell printed, unless that was not worth reading."""
     trains = calls_training(cell.source)
-    verdicts = {_judge_curve(curve, found, trains) for curve in found.tags} if found else set()
+    verdicts = (
+        {_judge_curve(curve, found, trains, _counts_in_brackets(cell)) for curve in found.tags} if found else set()
+    )
     if cell.has_widget and _FIT_CALL.search(cell.source):
         verdicts.add(Verdict.LAST_STATE)
     if trains and found and any(each.is_bar and each.epoch for each in found.statements):
@@ -76,7 +84,7 @@ def judge(cell: NotebookCell, found: Interpretation | None) -> Verdict:
     return max(verdicts, key=lambda verdict: verdict.value, default=Verdict.OTHER)
 
 
-def _judge_curve(curve: Number, found: Interpretation, trains: bool) -> Verdict:
+def _judge_curve(curve: Number, found: Interpretation, trains: bool, counts_in_brackets: bool) -> Verdict:
     assert found.timeline is not None
     statement, is_metric = curve.statement, curve.role is Role.METRIC
     if _is_data_frame(statement) or not (is_metric or _is_measured(curve)):
@@ -95,6 +103,7 @@ def _judge_curve(curve: Number, found: Interpretation, trains: bool) -> Verdict:
     is_counted = any(is_metric or trains or column.role is Role.EPOCH for column in advancing)
     is_counted |= any(each.counters.is_chosen for each in counting)
     is_hinted = trains or curve.phase == "train" or any(column.role is Role.EPOCH for _, column in counters)
+    is_hinted |= counts_in_brackets and is_metric
     is_likely = is_counted or (is_hinted and _looks_like_progress(curve))
     return Verdict.TRAINED if is_likely else Verdict.OTHER
 

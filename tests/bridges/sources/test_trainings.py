@@ -198,6 +198,31 @@ def test_a_projects_tables_of_results_are_no_trainings(name, header, is_training
     assert (Path(name).stem in found()) == is_training
 
 
+def test_a_projects_files_of_one_curve_each_are_one_run():
+    for seed, name in enumerate(["train_loss.txt", "val_acc.json", "vgg_loss.txt", "vgg_acc.txt", "resnet_loss.txt"]):
+        put(
+            f"out/{name}",
+            json.dumps(losses(seed)) if name.endswith("json") else "\n".join(map(str, losses(seed))) + "\n",
+        )
+    assert len(found()) == 5
+    put("README", "-"), put("out/epsilon.json", json.dumps([[1.7e9 + step, step, 1 / step] for step in range(1, 9)]))
+    runs = tbbridge.read(".", reporter=Reporter())
+    assert {name: sorted(run.series) for name, run in runs.items()} == {
+        "out": ["epsilon", "train_loss", "val_acc"],
+        "out/vgg": ["vgg_acc", "vgg_loss"],
+        "out/resnet_loss": ["resnet_loss"],
+    }
+    assert tbbridge.convert(".", "all.h5", update=True, verify=True, reporter=Reporter()).curves == 6
+
+
+@pytest.mark.parametrize(
+    "line", ["[{step}0]\tbuild-auc:0.7{step}31\tvalid-auc:0.7{step}22", "[1, {step}000] loss: 2.{step}19"]
+)
+def test_a_cell_that_counts_in_brackets_trained_whatever_it_called(line):
+    save(code(printed("".join(line.format(step=step) + "\n" for step in range(1, 7)))))
+    assert found() == ["nb/cell1"]
+
+
 def test_a_history_may_keep_each_phase_under_its_metric():
     put("a.json", json.dumps({"name": "vgg", "losses": {"train": losses(1), "test": losses(2)}}, indent=2))
     assert found() == ["a"]

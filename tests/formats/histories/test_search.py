@@ -9,7 +9,7 @@ import pytest
 
 import tbbridge
 from tbbridge import NoticeKind, Reporter
-from tbbridge.formats.histories.names import training_and_tag
+from tbbridge.formats.conventions.file_names import training_and_tag
 from tests.formats.histories.support import LOSS, curves_in, dump
 
 
