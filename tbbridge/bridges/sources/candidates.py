@@ -15,6 +15,7 @@ from tbbridge.formats.conventions.words import (
     Role,
     Words,
     is_named_for_curves,
+    is_named_like_log,
     mentions_metric,
     metrics_in,
     phase_within,
@@ -119,11 +120,14 @@ class Candidate:
         return 2 * sum(map(self._looks_trained, self.sample.runs)) >= len(self.sample.runs) > 0
 
     def _looks_trained(self, run: Run) -> bool:
-        is_named_so = any(is_named_for_curves(file.name) for file in self.found.input.files)
+        names = [file.name for file in self.found.input.files]
+        is_named_so = any(map(is_named_for_curves, names))
+        # The nameless columns of `acc_01.txt` may be an accelerometer's.
+        is_log = any(is_named_like_log(name) or "loss" in name.lower() for name in names)
         # In a file that is longer than its sample, more points may follow.
         sizes = {tag: len(series) if self.sample.is_whole else _FEWEST_NAMELESS for tag, series in run.series.items()}
         metrics = [tag for tag, size in sizes.items() if _is_metric(tag) and (size > 1 or _starts(run, tag))]
-        if not (metrics or (is_named_so and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
+        if not (metrics or (is_log and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
             return False
         has_loss, is_result = (
             any("loss" in tag.lower() for tag in metrics),

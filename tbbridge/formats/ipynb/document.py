@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tbbridge.errors import SourceError
-from tbbridge.notices import Reporter
+from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import byte_size
 
@@ -19,6 +19,7 @@ _IMAGE = re.compile(rb'"(?:image/)?(?:png|jpeg|gif|webp)": ?"(?=[\w+/]{8})')
 _LINE_END = re.compile(r"[\r\n]")
 _CELL_TYPES = ("code", "markdown", "raw", "heading")
 _MERGE_CONFLICT = "<<<<<<< "
+_CONFLICT_MARK = re.compile(r"(?m)^([<|=>])\1{6}.*\n")
 #: A document that is cut in a number, an escape or a word such as `false` fails so near its end.
 _LONGEST_TOKEN = 8
 
@@ -48,6 +49,10 @@ class Notebook(NamedTuple):
 def load(file: File, reporter: Reporter) -> Notebook:
     collector = _CellCollector()
     text = _without_images(file, reporter).decode("utf-8-sig", "replace")
+    if "\n>>>>>>> " in text:
+        text = _first_side(text)
+        message = "has an unresolved merge conflict; of each, only the first side is read"
+        reporter.notify(NoticeKind.LEFT_OUT, message, path=file.label)
     try:
         document = json.loads(text, object_hook=collector.take, strict=False)
     except (ValueError, RecursionError) as error:
@@ -56,6 +61,11 @@ def load(file: File, reporter: Reporter) -> Notebook:
     if not isinstance(document, dict) or not document.keys() & {"cells", "worksheets"}:
         return Notebook([], "is JSON, but not a notebook: it has no cells")
     return Notebook(collector.cells, "")
+
+
+def _first_side(text: str) -> str:
+    start, *parts = _CONFLICT_MARK.split(text)
+    return start + "".join(after for mark, after in zip(parts[::2], parts[1::2], strict=True) if mark in "<>")
 
 
 def _without_images(file: File, reporter: Reporter) -> bytearray:

@@ -15,7 +15,7 @@ _LOG_NAME = re.compile(
 )
 _OTHER_NAME = re.compile(
     r"(?i)(?:readme|licen[cs]e|copying|notice|authors|changelog|changes|makefile|dockerfile|cmakelists|requirements"
-    r"|constraints|vocab|merges|checkpoint|config|args|opts?|hparams)(?:[_-](?!.*(?:log|out)).*)?(?:\.txt)?"
+    r"|constraints|features|labels|classes|vocab|merges|checkpoint|config|args|opts?|hparams)(?:[_-](?!.*(?:log|out)).*)?(?:\.txt)?"
 )
 #: The logs that RocksDB, LevelDB, W&B's client and TeX keep of themselves.
 _TOOLS_OWN = re.compile(

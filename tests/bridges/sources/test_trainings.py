@@ -124,6 +124,10 @@ TREES = {
         [(events, "a", 1), (put, "b/last.json", '{"epoch": 9, "loss": {"class_weights": [0.1, 1.5, 2.5]}}')],
         ["a"],
     ),
+    "a sensor's readings": (
+        [(events, "a", 1), (put, "data/acc_01.txt", "0.91 -0.11 0.51\n0.92 -0.12 0.49\n" * 20)],
+        ["a"],
+    ),
     "checkpoints": (
         [(state, f"a/checkpoint-{size}/trainer_state.json", 1, size) for size in (4, 8, 12)],
         ["a/checkpoint-12/trainer_state"],

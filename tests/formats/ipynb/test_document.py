@@ -79,6 +79,14 @@ def test_the_cells_before_damage_are_read(content, cause):
         read("nb.ipynb", strict=True)
 
 
+def test_of_a_merge_conflict_the_first_side_is_read():
+    conflict = '\n<<<<<<< HEAD\n"id": "a",\n||||||| base\n"id": "b"\n=======\n"id": "c"\n>>>>>>> 5afc686\n'
+    Path("nb.ipynb").write_text(TWO[:THIRD_CELL] + conflict + TWO[THIRD_CELL:])
+    runs, (warning,) = read("nb.ipynb")
+    assert list(runs) == ["nb/cell1", "nb/cell3"]
+    assert "only the first side is read" in warning
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
