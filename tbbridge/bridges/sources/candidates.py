@@ -127,7 +127,9 @@ class Candidate:
         # In a file that is longer than its sample, more points may follow.
         sizes = {tag: len(series) if self.sample.is_whole else _FEWEST_NAMELESS for tag, series in run.series.items()}
         metrics = [tag for tag, size in sizes.items() if _is_metric(tag) and (size > 1 or _starts(run, tag))]
-        if not (metrics or (is_log and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
+        # A job that crashed while it loaded its data leaves only guesses, such as `99/99 valid slices`.
+        sure = (size for tag, size in sizes.items() if tag not in run.doubts or not self.format.is_console)
+        if not (metrics or (is_log and max(sure, default=0) >= _FEWEST_NAMELESS)):
             return False
         has_loss, is_result = (
             any("loss" in tag.lower() for tag in metrics),
@@ -145,6 +147,15 @@ class Candidate:
         """Whether it is a table of one curve that only the file's name names, as `val_loss.txt` is."""
         is_table = self.stem and not (self.format.is_console or self.format.is_event_log or self.format.is_store)
         return bool(is_table) and [(run.name, *run.series) for run in self.sample.runs] == [("", self.stem)]
+
+    def is_start_of(self, other: Candidate) -> bool:
+        """Whether its file is a copy of the other's, perhaps made before that was finished."""
+        mine, theirs = self.found.input.files[0], other.found.input.files[0]
+        if mine.size == theirs.size:
+            return (mine.head(HEAD_SIZE), mine.tail(HEAD_SIZE)) == (theirs.head(HEAD_SIZE), theirs.tail(HEAD_SIZE))
+        # `short/log.csv` and `long/log.csv` may be two trainings with one seed.
+        is_comparable = bool(self.title) and not (mine.is_compressed or self.format.is_console)
+        return is_comparable and mine.size <= self._sample_size and mine.head(mine.size) == theirs.head(mine.size)
 
     def lies_above(self, other: Candidate) -> bool:
         return other.folder[: len(self.folder)] == self.folder

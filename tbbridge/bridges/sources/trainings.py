@@ -25,6 +25,8 @@ _ALL_SAMPLES, _LARGEST_SAMPLE = 32 << 20, 1 << 20
 _ENOUGH_DIGITS = 7
 #: Keeps the cost in step with the size of the tree, where many consoles lie above many event logs.
 _MOST_TRIED = 20
+#: The bytes that a file must share with a longer one, to be an earlier copy of it.
+_LEAST_SHARED = 256
 #: Where logs of timings outnumber the trainings by more than this, they are a benchmark's, and are runs too.
 _MOST_EXTRA = 2
 #: The best record comes first. `wandb-events.jsonl` has the machine's load.
@@ -102,17 +104,19 @@ def _drop_earlier_checkpoints(records: Sequence[Candidate]) -> None:
 
 
 def _drop_copies(records: Sequence[Candidate]) -> None:
-    """Of files with the same name, size, start and end, the one nearest the top is read."""
+    """Of files with one name, one gives way if it is another's start. Of equal ones, that nearest the top is read."""
     namesakes = defaultdict(list)
     for record in records:
         if not (record.format.is_event_log or record.found.input.is_folder or record.gives_way):
-            namesakes[record.name, record.size].append(record)
+            namesakes[record.name].append(record)
     for same in namesakes.values():
-        firsts: dict[tuple[bytes, bytes], Candidate] = {}
-        for record in sorted(same, key=lambda record: len(record.place)) if same[1:] else ():
-            file = record.found.input.files[0]
-            if (first := firsts.setdefault((file.head(HEAD_SIZE), file.tail(HEAD_SIZE)), record)) is not record:
-                record.give_way(first)
+        wholes: dict[bytes, list[Candidate]] = defaultdict(list)
+        for record in sorted(same, key=lambda record: (-record.size, len(record.place))) if same[1:] else ():
+            alike = wholes[record.found.input.files[0].head(_LEAST_SHARED)]
+            if whole := next((each for each in alike[:_MOST_TRIED] if record.is_start_of(each)), None):
+                record.give_way(whole)
+            else:
+                alike.append(record)
 
 
 def _drop_beside_event_logs(records: Sequence[Candidate]) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -104,6 +105,22 @@ TREES = {
         ["a/one", "b/two"],
     ),
     "one history in two formats": ([(table, "a/history.csv", 1), (state, "a/saved.json", 1, 9)], ["a/saved"]),
+    "an earlier copy in a project": (
+        [(partial(table, size=40), "old/vgg.csv", 1), (partial(table, size=30), "vgg.csv", 1), (put, "README", "-")],
+        ["old/vgg"],
+    ),
+    "a shorter training with the same seed": (
+        [(partial(table, size=40), "a/log.csv", 1), (partial(table, size=30), "b/log.csv", 1), (put, "README", "-")],
+        ["a/log", "b/log"],
+    ),
+    "a log that crashed before its training": (
+        [
+            (console, "a.log", 1),
+            (put, "b.log", "".join(f"Volume {n}: {90 + n * n}/{90 + n * n} valid slices\n" for n in range(30))),
+            (put, "README", "-"),
+        ],
+        ["a"],
+    ),
     "a copy in a project": ([(table, "a/log.csv", 1), (table, "old/a/log.csv", 1), (put, "README", "-")], ["a/log"]),
     "a single epoch": (
         [
