@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
+import numpy as np
+
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.places import CHECKPOINT, is_general
 from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import Sample, are_far_apart, sample_of
-from tbbridge.formats.conventions.file_names import HISTORY_WORDS
+from tbbridge.formats.conventions.file_names import HISTORY_WORDS, training_and_tag
 from tbbridge.formats.conventions.words import (
     SETTING_WORDS,
     Role,
@@ -23,6 +25,7 @@ from tbbridge.formats.conventions.words import (
 )
 from tbbridge.formats.inputs import HEAD_SIZE
 from tbbridge.formats.tables.roles.headings import is_counter, role_of
+from tbbridge.formats.tables.roles.trends import by_trends
 from tbbridge.model import Run
 from tbbridge.storage.locations import segments
 
@@ -38,6 +41,9 @@ _RESULT_NAMES = Words(
     " preds report robustness scores submission summary test testing trials"
 )
 
+#: A file of these is a training's even if the agent learned nothing.
+_SURE_CURVES = Words("reward rewards train")
+
 #: What a shell or a scheduler kept of a program's output, which may repeat the program's own log.
 _CAPTURE = re.compile(r"(?i).*(?:nohup|slurm|stdout|stderr).*|.*\.(?:out|err|[oe]\d+)")
 
@@ -51,6 +57,13 @@ def _starts(run: Run, tag: str) -> bool:
     """Whether a lone point is the loss of a training's first epoch, as `train_loss` at step 1 is."""
     is_counted = run.step_column is not None or "epoch" in run.series
     return is_counted and phase_within(tag) == "train" and "loss" in tag.lower() and run.series[tag].steps[0] <= 1
+
+
+def _is_named_elsewhere(run: Run, stem: str) -> bool:
+    """Whether a table has metrics under other names: models in `acc.csv`, or the value of a chart that was exported."""
+    is_counted = is_counter(run.step_column or "")
+    is_exported = len(run.series) == 1 and all(np.isfinite(each.wall_times).all() for each in run.series.values())
+    return (is_counted and is_exported) or (_is_metric(stem) and (is_counted or all(map(phase_within, run.series))))
 
 
 class Candidate:
@@ -127,6 +140,8 @@ class Candidate:
         # In a file that is longer than its sample, more points may follow.
         sizes = {tag: len(series) if self.sample.is_whole else _FEWEST_NAMELESS for tag, series in run.series.items()}
         metrics = [tag for tag, size in sizes.items() if _is_metric(tag) and (size > 1 or _starts(run, tag))]
+        if not (metrics or self.format.is_console) and _is_named_elsewhere(run, self.stem):
+            metrics = [tag for tag, size in sizes.items() if size > 1]
         # A job that crashed while it loaded its data leaves only guesses, such as `99/99 valid slices`.
         sure = (size for tag, size in sizes.items() if tag not in run.doubts or not self.format.is_console)
         if not (metrics or (is_log and max(sure, default=0) >= _FEWEST_NAMELESS)):
@@ -135,6 +150,10 @@ class Candidate:
             any("loss" in tag.lower() for tag in metrics),
             _RESULT_NAMES.any_in(self.stem) and not HISTORY_WORDS.any_in(self.stem),
         )
+        if not self.format.is_console:
+            is_sure = is_log or any(map(_SURE_CURVES.any_in, names))
+            if (verdict := by_trends(run, metrics, is_result=is_result, is_log=is_sure)) is not None:
+                return verdict
         if run.step_column is None:
             return not is_result or (has_loss and (is_named_so or "epoch" in run.series))
         if is_counter(run.step_column):
@@ -146,7 +165,8 @@ class Candidate:
     def is_lone_curve(self) -> bool:
         """Whether it is a table of one curve that only the file's name names, as `val_loss.txt` is."""
         is_table = self.stem and not (self.format.is_console or self.format.is_event_log or self.format.is_store)
-        return bool(is_table) and [(run.name, *run.series) for run in self.sample.runs] == [("", self.stem)]
+        curves = [(run.name, *run.series) for run in self.sample.runs] if is_table else []
+        return curves in ([("", self.stem)], [("", training_and_tag(self.name)[1])])
 
     def is_start_of(self, other: Candidate) -> bool:
         """Whether its file is a copy of the other's, perhaps made before that was finished."""

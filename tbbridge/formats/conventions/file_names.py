@@ -7,13 +7,15 @@ import re
 from tbbridge.formats.conventions.words import LEARNING_RATES, Words, counter_word, mentions_metric, phase_named
 
 #: Without a phase or a metric beside it, `hist` may be a histogram and `log` a logarithm.
-HISTORY_WORDS = Words("*history *histories hist log logs curve curves progress")
+HISTORY_WORDS = Words("*history *histories hist log logs curve curves crv progress")
 #: Beside a metric, these say which curve it is, and not which training.
 _QUALIFIERS = Words(
     "all avg average mean std total running per by vs over list lists array arr values vals data record records"
     " tr te va ts d g gen dis disc generator discriminator actor critic policy value recon reconstruction cls reg"
     " real fake learning rate rates time times length lengths"
 )
+#: What TensorBoard calls a chart that it exports. Browsers number a second download.
+DOWNLOAD = re.compile(r"run[-_](?P<run>.*?)[-,]tag[-_](?P<tag>.+?)(?: ?\(\d+\))?")
 _SUFFIX = re.compile(r"\.[A-Za-z]+\Z")
 # `vgg16_valLoss` has the parts `vgg16`, `val` and `Loss`; `mIoU` and `lr0.1` stay whole.
 _PART = re.compile(r"([-_ ]+|(?<=[a-z\d]{2})(?=[A-Z][a-z]{2})|(?<=[a-z])\.(?=[a-z]))")
@@ -25,6 +27,8 @@ def stem_of(file_name: str) -> str:
 
 def training_and_tag(file_name: str) -> tuple[str, str]:
     """`vgg_lr0.1` and `val_loss` for `vgg_val_loss_lr0.1.npy`. The tag is empty if the name has no metric or step."""
+    if download := DOWNLOAD.fullmatch(stem_of(file_name)):
+        return download["run"].strip("."), download["tag"]
     pieces = ["", *_PART.split(stem_of(file_name))]
     gaps, parts = pieces[::2], pieces[1::2]
     # In `loss_lr_0.1` and `loss_epoch_10`, a number makes a setting of the word before it.

@@ -212,6 +212,7 @@ _LOG_NAMES = Words(
     "*log *logs logging logger logfile out output err stdout stderr console nohup slurm history progress training"
     " monitor wandb"
 )
+_LEARNING_CURVE = re.compile(r"(?i)(?:train|learn(?:ing)?)[-_ ]?(?:curve|crv)")
 _SERIAL = re.compile(r"(?<![a-z])(?=[a-f]*\d)[0-9a-f]{8,}|\d\d+|(?<![A-Za-z])\d")
 
 # ---- Looking words up ----
@@ -318,7 +319,7 @@ def phase_within(name: str) -> str:
 
 
 def is_named_like_log(file_name: str) -> bool:
-    return _LOG_NAMES.any_in(file_name)
+    return _LOG_NAMES.any_in(file_name) or _LEARNING_CURVE.search(file_name) is not None
 
 
 def is_named_for_curves(file_name: str) -> bool:

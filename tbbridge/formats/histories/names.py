@@ -19,6 +19,8 @@ from tbbridge.storage import File
 from tbbridge.storage.locations import base_name
 
 _SURE_HISTORIES = Words("*history *histories logs progress")
+#: These are kept for each sample too, so their values must show learning.
+_LIKELY_CURVES = Words("score scores return returns cost costs error errors fitness regret")
 #: Other metrics are as often kept for each sample, pixel or threshold: `scores`, `depth_map`, `precision`.
 _SURE_METRICS = Words("*loss *losses acc accs *accuracy accuracies reward rewards ppl perplexity elbo *损失* *准确率*")
 _DATA = Words(
@@ -27,6 +29,7 @@ _DATA = Words(
     " img image images idx index indices ids sample samples confusion cm roc fpr tpr thresholds"
     " landscape surface buffer y"
 )
+_OF_SAMPLES = Words("test anomaly ood importance attention similarity cv sorted stock daily")
 #: The keys of recorded episodes, whose rewards are no curve.
 _TRANSITIONS = Words("obs observation observations actions dones terminals")
 _SERIAL_NUMBER = re.compile(r"[\d_-]{3,}")
@@ -49,7 +52,13 @@ def is_history(name: str) -> bool:
 
 
 def _has_history_word(name: str) -> bool:
-    return HISTORY_WORDS.any_in(name) if phase_within(name) else _SURE_HISTORIES.any_in(name)
+    is_of_training = phase_within(name) or "learning" in words_of(name)
+    return (HISTORY_WORDS if is_of_training else _SURE_HISTORIES).any_in(name)
+
+
+def may_be_curve(name: str) -> bool:
+    """Whether numbers of this name are a training curve if they have a trend: `ddpg_scores`, but not `test_scores`."""
+    return _LIKELY_CURVES.any_in(name) and not (is_data(name) or _OF_SAMPLES.any_in(name))
 
 
 def is_data_file(file_name: str) -> bool:
@@ -68,7 +77,8 @@ def title_of(file: File) -> str:
     folder, stem = base_name(storage.parent(file.location)), stem_of(file.name)
     is_curve_folder = is_curve(folder) and not training_and_tag(folder)[0]
     is_plain = not (is_history(stem) or training_and_tag(stem)[1] or is_data(stem))
-    return folder if is_curve_folder and is_plain else stem
+    is_serial = any(map(str.isdigit, stem)) or len(words_of(stem)) == 1 or bool(phase_within(stem))
+    return folder if is_curve_folder and is_plain and is_serial else stem
 
 
 def is_promising(file: File, glimpse: Glimpse) -> bool:
@@ -79,7 +89,7 @@ def is_promising(file: File, glimpse: Glimpse) -> bool:
     if any(map(is_transition, glimpse.keys)):
         return False
     is_sibling = glimpse.is_nameless and bool(tag) and not is_data(file.name)
-    has_keys = any(is_history(key) or headings.is_counter(key) for key in glimpse.keys)
+    has_keys = any(is_history(key) or may_be_curve(key) or headings.is_counter(key) for key in glimpse.keys)
     return is_sibling or has_keys or is_history(title_of(file))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tbbridge.arrays import falls, rises
 from tbbridge.errors import MissingExtraError, NoCurvesError, SourceError
 from tbbridge.formats.conventions.file_names import stem_of, training_and_tag
 from tbbridge.formats.conventions.words import mentions_metric, phase_named
@@ -14,8 +15,9 @@ from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.tables.parse.saved import Saved, TooLargeError
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
+from tbbridge.formats.tables.roles.trends import has_trend
 from tbbridge.formats.tables.table import Table, joined
-from tbbridge.model import Run
+from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, listed
@@ -149,6 +151,11 @@ def _by_tag(values: dict[File, Any]) -> dict[str, Any]:
     return tagged
 
 
+def _shows_learning(series: Series) -> bool:
+    """Scores that only ever fall, or only rise, were sorted."""
+    return has_trend(series, beyond_doubt=True) and bool(rises(series.values).any() and falls(series.values).any())
+
+
 def _are_training_curves(runs: list[Run], title: str, value: Any) -> bool:
     """Whether a search should list the runs, going by their tags and the file's title."""
     keys = value if isinstance(value, dict) else ()
@@ -157,6 +164,9 @@ def _are_training_curves(runs: list[Run], title: str, value: Any) -> bool:
     if not tags or any(map(names.is_transition, keys)):
         return False
     if names.is_curve(title) or any(map(names.is_curve, tags)):
+        return True
+    likely = (run.series[tag] for run in runs for tag in run.series if names.may_be_curve(f"{title} {tag}"))
+    if any(map(_shows_learning, likely)):
         return True
     if is_history:
         is_nameless = not isinstance(value, dict | list)

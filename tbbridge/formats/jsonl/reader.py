@@ -15,7 +15,7 @@ from tbbridge.errors import NoCurvesError, SourceError
 from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.jsonl.catboost import with_metric_names
-from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING
+from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING, printed_as_json
 from tbbridge.formats.tables.parse import documents
 from tbbridge.formats.tables.parse.flattening import Flattener, gather_flat
 from tbbridge.formats.tables.roles.runs import runs_of
@@ -108,7 +108,8 @@ def _whole_block(lines: list[str]) -> list[Any] | None:
 
 
 def _document_tables(data: bytes, file: File, context: Context) -> list[Table]:
-    tables = documents.tables_in(with_metric_names(_document(data.decode(), file, context)), file.label, context)
+    document = _document(printed_as_json(data.decode()), file, context)
+    tables = documents.tables_in(with_metric_names(document), file.label, context)
     if not tables:
         raise NoCurvesError(f"{file.label}: this JSON holds no history: no list of records or numbers, and no step")
     return tables

@@ -8,6 +8,8 @@ import json
 import re
 
 from tbbridge.formats.conventions.encoding import head_text
+from tbbridge.formats.conventions.file_names import HISTORY_WORDS
+from tbbridge.formats.conventions.words import mentions_metric, phase_named, words_of
 from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
 from tbbridge.formats.tables.archives import VERSION_KEY
 from tbbridge.formats.tables.roles import headings
@@ -28,7 +30,16 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SAMPLE_LINES = 200
 _FIRST_KEY = re.compile(rb'[\s\x80-\xff]*\{\s*"(\w+)"')
 _SERIES_BY_PHASE = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*\{\s*"\w{1,20}"\s*:\s*\[\s*-?\d')
+_PRINTED_HISTORY = re.compile(r"\{'[^'\n]+': \[[^\[\]{}'\n]*(?:\](?:\}|, '[^'\n]+': \[)|\Z)")
+_NUMPY_NUMBER = re.compile(r"np\.\w+\(([^()]*)\)")
 _KEY_ROOM = 100
+
+
+def printed_as_json(text: str) -> str:
+    """JSON for a file that is one printed dict of lists, as `str(history.history)` gives. Any other text stays."""
+    if not _PRINTED_HISTORY.match(text) or "\n" in text.strip():
+        return text
+    return _NUMPY_NUMBER.sub(r"\1", text).replace("'", '"')
 
 
 def is_our_document(probe: Probe) -> bool:
@@ -51,6 +62,7 @@ def _judge(head: bytes, name: str, is_named: bool) -> Match:
         return Match.NO
     if _OURS.match(text):
         return Match.OURS
+    text = printed_as_json(text)
     lines = [line.strip() for line in re.split("[\r\n]+", text, maxsplit=_SAMPLE_LINES) if not NO_RECORD.match(line)]
     sample = "\n".join(lines)
     if not _START.match(sample):
@@ -81,7 +93,7 @@ def _is_record(line: str) -> bool:
 
 def _is_document(text: str, is_whole: bool) -> bool:
     """Whether the text is JSON to its end. A log may start by printing its configuration."""
-    rest = re.sub(r"NaN|-?Infinity|null|true|false", "", re.sub(STRING, "", text))
+    rest = re.sub(r"NaN|nan|-?Infinity|inf|null|true|false", "", re.sub(STRING, "", text))
     return re.fullmatch(r"[\s\d\[\]{}:,.eE+-]*" + ("" if is_whole else r'(?:".*|[A-Za-z]*)'), rest) is not None
 
 
@@ -96,8 +108,13 @@ def _is_history(text: str, name: str, is_single: bool) -> bool:
     series = [key for key, bracket, start in keys if bracket and start]
     counters = [key for key in numeric if headings.is_counter(key)]
     metrics = [key for key in numeric if headings.is_metric(key) and headings.key(key) != "lr"]
-    if _OTHER_DOCUMENT.search(name):
+    if _OTHER_DOCUMENT.search(name) and not HISTORY_WORDS.any_in(name):
         return False
+    rows = [key for key, bracket, start in keys if bracket == "[" and (start.isdigit() or start == "-")]
+    if any(map(phase_named, rows)) and (HISTORY_WORDS.any_in(name) or headings.is_metric(name) or '"history"' in text):
+        return True
+    if any(mentions_metric(key) and any(map(headings.is_counter, words_of(key))) for key in rows):
+        return True  # `episode_scores`
     recurs = len(set(metrics)) < len(metrics) / 2 or (len(set(counters)) < len(counters) and bool(metrics))
     is_summary = headings.key(name).startswith(("scalars", "metrics")) and bool(counters)
     if is_summary or "log_history" in series or any(key in metrics for key in series):

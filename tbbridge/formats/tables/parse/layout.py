@@ -168,8 +168,16 @@ def _read_as(lines: Sequence[str], delimiter: str) -> TextLayout | None:
         header = _widened(header, data, width, _starts_over_first_cell(lines[rows[at].line], lines[data[0].line]))
         return TextLayout(delimiter, header, len(header), data[0].line, data, rows[:at])
     at = next(at for at, row in enumerate(rows) if len(row.cells) == width and NUMBER in row.kinds)
+    if _numbers_columns(rows[at:]):
+        return TextLayout(delimiter, None, width, rows[at + 1].line, rows[at + 1 :], rows[: at + 1])
     commented = _commented_header(lines[: rows[at].line], delimiter, width)
     return TextLayout(delimiter, commented, width, rows[at].line, rows[at:], rows[:at])
+
+
+def _numbers_columns(rows: list[Row]) -> bool:
+    """Whether the first row is the `,0,1` that pandas writes over nameless columns."""
+    first, *others = (row.cells for row in rows)
+    return bool(others) and first[1:] != [] and first == ["", *map(str, range(len(first) - 1))] and others[0][0] == "0"
 
 
 def _numeric_columns(rows: list[Row], width: int) -> set[int]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tbbridge.formats.conventions.file_names import DOWNLOAD
 from tbbridge.formats.conventions.steps import is_constant, keeps_rising
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.inputs import Context
@@ -23,7 +24,6 @@ from tbbridge.wording import counted, listed
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_DOWNLOAD = re.compile(r"(?:run[-_].*?[-,])tag[-_](.+?)(?: ?\(\d+\))?")  # browsers number a second download
 _SUFFIX = re.compile(r"\.[A-Za-z]\w{0,6}\Z")
 
 
@@ -151,8 +151,8 @@ def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: 
 def _tag_in_name(file: File) -> str:
     """The tag in a file's name: `loss` for `loss.txt`, and for TensorBoard's `run-train-tag-loss.csv`."""
     stem = _SUFFIX.sub("", file.name)
-    download = _DOWNLOAD.fullmatch(stem)
-    return "value" if file.label == "stdin" or not stem else download[1] if download else filenames.tag_name(stem)
+    download = DOWNLOAD.fullmatch(stem)
+    return "value" if file.label == "stdin" or not stem else download["tag"] if download else filenames.tag_name(stem)
 
 
 def _chart_export(values: list[Column]) -> list[CurveColumn]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tbbridge.arrays import stretches
+from tbbridge.arrays import changes, falls, stretches
 from tbbridge.formats.conventions.steps import is_constant, whole
-from tbbridge.formats.conventions.words import phase_named
+from tbbridge.formats.conventions.words import SETTING_WORDS, phase_named
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.headings import named
 from tbbridge.formats.tables.table import Column, Table, joined
@@ -53,7 +54,32 @@ def find_grouping(table: Table, candidates: list[Column], steps: Column | None) 
         if helps:
             names_curves = column.labels is not None and all(map(headings.is_metric, column.labels))
             (tags if names_curves else runs).append(column)
+    if steps is not None:
+        runs += _swept_settings(table, numeric, runs + tags, steps)
     return Grouping(runs, list(dict.fromkeys(tags)))
+
+
+def _swept_settings(table: Table, numeric: list[Column], labels: list[Column], steps: Column) -> list[Column]:
+    """The columns such as `alpha` that change only where the steps start again, if they part all the trainings."""
+    restarts = falls(steps.values)
+    if not restarts.any() or not is_constant(steps.values[np.append(True, restarts)]):
+        return []
+    # The step may be a copy of its column, made of whole numbers.
+    leading = list(itertools.takewhile(lambda column: column.name != steps.name, table.columns))
+    swept: list[Column] = []
+    shared = _shared_steps(table, labels, steps)
+    for column in numeric if shared else ():
+        name = column.name
+        # After the step stand results, and a learning rate that was lowered for a second stage.
+        is_named_so = name and (column in leading or SETTING_WORDS.any_in(name) or headings.is_setting(name))
+        if not is_named_so or headings.counter_of(name) or headings.key(name) in (*headings.PHASES, "task"):
+            continue
+        if np.array_equal(column.rows, steps.rows) and not changes(column.values)[~restarts].any():
+            left = _shared_steps(table, [*labels, *swept, column], steps)
+            if left < shared:
+                swept.append(column)
+                shared = left
+    return [] if shared else swept
 
 
 def _is_phase(column: Column) -> bool:
@@ -109,5 +135,5 @@ def path_at(columns: list[Column], row: int) -> str:
     parts = []
     for column in columns:
         if (cell := column.at(row)) is not None:
-            parts.append(cell if isinstance(cell, str) else f"{column.name}{cell:.17g}")
+            parts.append(cell if isinstance(cell, str) else f"{column.name}{cell:.{7 if cell % 1 else 17}g}")
     return joined(*parts)

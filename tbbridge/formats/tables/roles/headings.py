@@ -49,6 +49,7 @@ _AMOUNTS = Words("tokens samples examples frames images words flops flos")
 _UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]\s*$")
 #: Where `numsteps` and `batchidx` have lost the mark between their words.
 _LOST_GAP = re.compile(r"^(?:global|total|current|training|train|num|n)|(?=(?:idx|index|id|num|number|total)$)")
+_COUNTER_ENDING = re.compile(r"(?:step|epoch|episode|iter|iteration|update|(?<!g)round)s?$")
 _LONGEST_HEADING = 200
 
 
@@ -118,6 +119,11 @@ def is_counter(name: str) -> bool:
     leaf = key(_leaf(name))
     is_planned = found.role is not Role.STEP and leaf.startswith(("n", "total"))  # `num_epochs`
     return not is_planned and leaf not in AMOUNT_HEADINGS and phase_within(_leaf(name)) in ("", "train")
+
+
+def may_count(name: str) -> bool:
+    """Whether a column that rises measures how far a training is: `game`, `comm_round`, `networksteps`, `frames`."""
+    return key(name) not in REPEATS and bool(counter_of(name) or _COUNTER_ENDING.search(key(name)) or is_count(name))
 
 
 def counters(columns: Iterable[Column]) -> list[Column]:
