@@ -11,7 +11,7 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.places import CHECKPOINT, is_general
 from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import Sample, are_far_apart, sample_of
-from tbbridge.formats.conventions.file_names import HISTORY_WORDS, training_and_tag
+from tbbridge.formats.conventions.file_names import HISTORY_WORDS
 from tbbridge.formats.conventions.words import (
     SETTING_WORDS,
     Role,
@@ -79,10 +79,12 @@ class Candidate:
         self.name = "" if source.is_folder else source.files[0].name
         self.stem = without_suffix(self.name)
         self.run_path = (*self.folder, self.stem) if self.stem else self.folder
+        self._in_project = in_project
+        self._is_table = self.stem and not (self.format.is_console or self.format.is_event_log or self.format.is_store)
         self.is_capture = in_project and self.format.is_console and _CAPTURE.fullmatch(self.name) is not None
         #: People save a notebook under a new name, with the outputs of its cells.
         self.may_be_copy = in_project and self.format.is_console and self.format.is_store
-        #: Records of one kind are never taken for one training.
+        #: Records of one kind and layout are never taken for one training.
         self.kind = found.format, self.is_capture, self.place if self.may_be_copy else ()
         #: The stored names of its runs that a better record holds.
         self.repeated: set[str] = set()
@@ -161,12 +163,16 @@ class Candidate:
         # Rows that count no steps may be models or classes.
         return (is_named_so or has_loss) and not is_result
 
-    @property
-    def is_lone_curve(self) -> bool:
-        """Whether it is a table of one curve that only the file's name names, as `val_loss.txt` is."""
-        is_table = self.stem and not (self.format.is_console or self.format.is_event_log or self.format.is_store)
-        curves = [(run.name, *run.series) for run in self.sample.runs] if is_table else []
-        return curves in ([("", self.stem)], [("", training_and_tag(self.name)[1])])
+    @cached_property
+    def tags(self) -> frozenset[str]:
+        """Its tags, if it is a table of one run."""
+        runs = self.sample.runs if self._is_table else []
+        return frozenset(runs[0].series if [run.name for run in runs] == [""] else ())
+
+    @cached_property
+    def layout(self) -> object:
+        """Its kind; in a project also a table's tags, since a script writes all its trainings alike."""
+        return self.kind, self._in_project and self.tags
 
     def is_start_of(self, other: Candidate) -> bool:
         """Whether its file is a copy of the other's, perhaps made before that was finished."""

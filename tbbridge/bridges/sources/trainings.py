@@ -52,7 +52,7 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
     _drop_beside_event_logs(records)
     _drop_beside_histories(records)
     left = [record for record in records if not record.gives_way]
-    if len({record.kind for record in left}) > 1 and not all(record.format.is_event_log for record in left):
+    if len({record.layout for record in left}) > 1 and not all(record.format.is_event_log for record in left):
         left.sort(key=Candidate.standing)
         _drop_by_values(left)
         _drop_by_names(left)
@@ -159,7 +159,7 @@ def _drop_by_values(records: Sequence[Candidate]) -> None:
     taken: set[tuple[int, object]] = set()
 
     def is_better(rank: int, record: Candidate, holder: int) -> bool:
-        return runs[holder][0] < rank and runs[holder][1].kind != record.kind
+        return runs[holder][0] < rank and runs[holder][1].layout != record.layout
 
     for number, (rank, record, run) in enumerate(runs):
         if record.format.is_event_log:
@@ -218,23 +218,24 @@ def _first_alike(record: Candidate, others: Iterable[Candidate]) -> Candidate | 
 
 
 def _join_lone_curves(records: Sequence[Candidate], lesser: Iterable[Candidate]) -> None:
-    """`exp/train_loss.txt` and `exp/val_acc.txt` are the run `exp`, unless another input has that name.
+    """`exp/train_loss.txt` and `exp/val_acc.txt` are the run `exp`, unless they share a tag or it is another's name.
 
     A `lesser` curve beside them, such as `epsilon.txt`, is of that run too.
     """
     siblings, names = defaultdict(list), {record.run_path for record in records}
     for record in records:
-        training, tag = training_and_tag(record.name)
-        if tag and record.is_lone_curve:
+        training, tag = training_and_tag(record.name, phase_is_tag=True)
+        if tag and record.tags:
             siblings[record.folder, training].append(record)
     for (folder, training), same in siblings.items():
         path = (*folder, training) if training else folder
-        if len({record.stem for record in same}) == len(same) > 1 and path not in names:
+        tags = [tag for record in same for tag in record.tags]
+        if same[1:] and len(set(tags)) == len(tags) and path not in names:
             parent = storage.parent(same[0].found.input.location)
             for record in same:
                 record.joins = storage.join(parent, training) if training else parent
     for record in lesser:
-        if record.is_lone_curve and (same := siblings.get((record.folder, ""), [])):
+        if record.tags == {record.stem} and (same := siblings.get((record.folder, ""), [])):
             record.joins = same[0].joins
 
 

@@ -25,8 +25,11 @@ def stem_of(file_name: str) -> str:
     return _SUFFIX.sub("", file_name)
 
 
-def training_and_tag(file_name: str) -> tuple[str, str]:
-    """`vgg_lr0.1` and `val_loss` for `vgg_val_loss_lr0.1.npy`. The tag is empty if the name has no metric or step."""
+def training_and_tag(file_name: str, *, phase_is_tag: bool = False) -> tuple[str, str]:
+    """`vgg_lr0.1` and `val_loss` for `vgg_val_loss_lr0.1.npy`.
+
+    The tag is empty if the name has no metric or step, nor a phase where that is enough.
+    """
     if download := DOWNLOAD.fullmatch(stem_of(file_name)):
         return download["run"].strip("."), download["tag"]
     pieces = ["", *_PART.split(stem_of(file_name))]
@@ -37,7 +40,7 @@ def training_and_tag(file_name: str) -> tuple[str, str]:
         mentions_metric(part) or (_is_axis(part) and not has_value)
         for part, has_value in zip(parts, is_set, strict=True)
     ]
-    if not any(is_core):
+    if not any(is_core) and not (phase_is_tag and any(map(phase_named, parts))):
         return stem_of(file_name), ""
     training, tag = "", ""
     for gap, part, core in zip(gaps, parts, is_core, strict=True):

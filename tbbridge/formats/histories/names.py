@@ -32,6 +32,8 @@ _DATA = Words(
 _OF_SAMPLES = Words("test anomaly ood importance attention similarity cv sorted stock daily")
 #: The keys of recorded episodes, whose rewards are no curve.
 _TRANSITIONS = Words("obs observation observations actions dones terminals")
+#: The results of an agent are often named after it and its Gym environment: `TD3_Hopper-v3_0`.
+_ENVIRONMENT = re.compile(r"[A-Z][A-Za-z\d]{2,40}-v\d")
 _SERIAL_NUMBER = re.compile(r"[\d_-]{3,}")
 
 
@@ -58,7 +60,9 @@ def _has_history_word(name: str) -> bool:
 
 def may_be_curve(name: str) -> bool:
     """Whether numbers of this name are a training curve if they have a trend: `ddpg_scores`, but not `test_scores`."""
-    return _LIKELY_CURVES.any_in(name) and not (is_data(name) or _OF_SAMPLES.any_in(name))
+    return bool(_LIKELY_CURVES.any_in(name) or _ENVIRONMENT.search(name)) and not (
+        is_data(name) or _OF_SAMPLES.any_in(name)
+    )
 
 
 def is_data_file(file_name: str) -> bool:
@@ -88,7 +92,7 @@ def is_promising(file: File, glimpse: Glimpse) -> bool:
         return is_history(file.name) and (_has_history_word(file.name) or not training)
     if any(map(is_transition, glimpse.keys)):
         return False
-    is_sibling = glimpse.is_nameless and bool(tag) and not is_data(file.name)
+    is_sibling = glimpse.is_nameless and (bool(tag) or may_be_curve(file.name)) and not is_data(file.name)
     has_keys = any(is_history(key) or may_be_curve(key) or headings.is_counter(key) for key in glimpse.keys)
     return is_sibling or has_keys or is_history(title_of(file))
 

@@ -81,6 +81,30 @@ def test_other_numbers(name, value):
     assert runs_beside_a_training({name: value}) == {}
 
 
+def test_tables_of_metrics_or_phases_are_one_run_unless_they_share_a_tag():
+    files = {
+        "a/loss.csv": {"epoch": STEPS, "train_loss": FALLING, "val_loss": FALLING + 1},
+        "a/accuracy.csv": {"epoch": STEPS, "val_acc": RISING},
+        "vgg_train.csv": {"epoch": STEPS, "loss": FALLING + 2},
+        "vgg_val.csv": {"epoch": STEPS, "val_loss": FALLING + 3},
+        "mlp_train.csv": {"epoch": STEPS, "loss": FALLING + 4},
+        "mlp_val.csv": {"epoch": STEPS, "loss": FALLING + 5},
+    }
+    assert sorted(runs_beside_a_training(files)) == ["a", "mlp_train", "mlp_val", "vgg"]
+
+
+def test_a_history_in_two_layouts_is_read_once_but_one_seed_in_one_layout_twice():
+    full = {"epoch": STEPS, "loss": FALLING, "acc": RISING}
+    files = {"a100.csv": full, "v100.csv": full, "plotted.csv": {"epoch": STEPS, "train_loss": FALLING}}
+    assert sorted(runs_beside_a_training(files)) == ["a100", "v100"]
+
+
+def test_an_array_named_after_an_environment():
+    np.save("TD3_Hopper-v3_0.npy", RISING)
+    np.save("policy_Hopper-v3.npy", LEVEL)
+    assert [run.points for run in tbbridge.read(".", reporter=tbbridge.Reporter()).values()] == [len(RISING)]
+
+
 def test_the_exported_charts_of_a_run_are_one_run():
     charts = {"run-a-tag-train_loss.csv": FALLING, "run-a-tag-rollout_len.csv": RISING, "run-b-tag-acc.csv": LEVEL}
     files = {name: {"Wall time": STEPS + 1.7e9, "Step": STEPS, "Value": values} for name, values in charts.items()}
