@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MOST_LISTED = 3
+# A longer table in a notebook shows only so many rows at either end.
+_MOST_HTML_ROWS, _HTML_END_ROWS = 60, 10
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -53,3 +55,20 @@ def byte_size(size: float) -> str:
         if abs(size) < 999.95:
             return f"{size:.1f} {unit}"
     return f"{size / 1000:.1f} TB"
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table for a notebook. Every cell stays text, None is an empty one, and a long table loses its middle."""
+    from html import escape
+
+    def line(cells: Iterable[object], element: str = "td") -> str:
+        texts = ("" if cell is None else escape(utf8_safe(str(cell))) for cell in cells)
+        return f"<tr>{''.join(f'<{element}>{text}</{element}>' for text in texts)}</tr>"
+
+    body = list(map(line, rows))
+    if len(body) > _MOST_HTML_ROWS:
+        hidden = counted(len(body) - 2 * _HTML_END_ROWS, "more row")
+        body[_HTML_END_ROWS:-_HTML_END_ROWS] = [f'<tr><td colspan="{len(header)}">… {hidden} …</td></tr>']
+    # The classes keep MathJax from taking `$a$` for a formula.
+    start = '<table class="tex2jax_ignore mathjax_ignore">'
+    return "\n".join([start, f"<thead>{line(header, 'th')}</thead>", "<tbody>", *body, "</tbody>", "</table>"])

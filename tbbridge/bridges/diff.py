@@ -16,7 +16,7 @@ from tbbridge.bridges.output.omissions import HPARAM, count_besides_curves, of_r
 from tbbridge.bridges.output.verify import as_set, same_setting
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
-from tbbridge.bridges.sources.request import Request, Sources
+from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.bridges.transforms.stage import with_curves
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
@@ -89,7 +89,12 @@ class _Gaps:
 
 
 def diff(
-    first: Sources, second: Sources, *, ignore_times: bool = False, reporter: Reporter | None = None, **options: Any
+    first: AnySources,
+    second: AnySources,
+    *,
+    ignore_times: bool = False,
+    reporter: Reporter | None = None,
+    **options: Any,
 ) -> Comparison:
     """Compare two sources, after applying `options` to both. Runs are paired by name; two lone runs always are."""
     relay = Relay(reporter)

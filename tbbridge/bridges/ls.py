@@ -10,7 +10,7 @@ import numpy as np
 
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
-from tbbridge.bridges.sources.request import Request, Sources
+from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.errors import UsageError
 from tbbridge.formats.conventions.words import Goal, goal_of
 from tbbridge.formats.inputs import Context
@@ -125,7 +125,7 @@ def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best
 
 
 def iter_listings(
-    source: Sources,
+    source: AnySources,
     *,
     at: int | None = None,
     best: Goal | None = None,
@@ -145,7 +145,7 @@ def iter_listings(
 
 
 def ls(
-    source: Sources,
+    source: AnySources,
     *,
     at: int | None = None,
     best: Goal | None = None,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tbbridge.bridges.sources.pipeline import Pipeline
-from tbbridge.bridges.sources.request import Request, Sources
+from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.model import Run
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.wording import counted, listed
@@ -44,7 +44,7 @@ class Runs(Mapping[str, Run]):
         return to_pandas(list(self.values()), wide=wide)
 
 
-def iter_runs(source: Sources, *, reporter: Reporter | None = None, **options: Any) -> Iterator[Run]:
+def iter_runs(source: AnySources, *, reporter: Reporter | None = None, **options: Any) -> Iterator[Run]:
     """Yield the runs in `source` one at a time. `options` are those of the command line, as keywords.
 
     If some inputs fail, the others are yielded first, and then `RunsFailedError` is raised.
@@ -58,7 +58,7 @@ def _runs(request: Request, reporter: Reporter) -> Iterator[Run]:
         yield from (result.value for result in pipeline.completed(pipeline.finished(), lambda run: run.points))
 
 
-def read(source: Sources, *, reporter: Reporter | None = None, **options: Any) -> Runs:
-    """All runs in `source`: a path or URL, a list of them, or a mapping from run name to paths."""
+def read(source: AnySources, *, reporter: Reporter | None = None, **options: Any) -> Runs:
+    """All runs in `source`: a path or URL, a list of them, a mapping from run name to paths, or runs in memory."""
     relay = Relay(reporter)
     return Runs(list(iter_runs(source, reporter=relay, **options)), relay.notices)

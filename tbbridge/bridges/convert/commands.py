@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +14,11 @@ from tbbridge.bridges.output.report import Report, RunReport, count_sources, sav
 from tbbridge.bridges.output.verify import check_verifiable
 from tbbridge.bridges.output.writer import Writer
 from tbbridge.bridges.sources.jobs import formats_of
-from tbbridge.bridges.sources.pipeline import Pipeline, Result, from_memory
+from tbbridge.bridges.sources.memory import Held, InMemory
+from tbbridge.bridges.sources.pipeline import Pipeline, Result
 from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
 from tbbridge.bridges.transforms.options import BY_RECORD
-from tbbridge.errors import NoCurvesError, RunsFailedError, UsageError
-from tbbridge.formats.inputs import Context
-from tbbridge.model import Run
+from tbbridge.errors import RunsFailedError, UsageError
 from tbbridge.notices import Relay, Reporter
 from tbbridge.storage import Output
 from tbbridge.wording import counted_names
@@ -114,7 +113,7 @@ def _prepared_runs(pipeline: Pipeline, writer: Writer) -> Generator[Result, None
 
 
 def write(
-    runs: Run | Iterable[Run] | Mapping[str, Run],
+    runs: InMemory,
     output: PathLike,
     *,
     to_format: str | None = None,
@@ -127,19 +126,15 @@ def write(
     relay = Relay(reporter)
     target = destination.target_format(to_format or options.pop("to", None), location_of(output), relay)
     location = target.output_location(os.fspath(output))
-    request = Request.build((), options, relay, target)
+    request = Request.build(Held(runs), options, relay, target)
     if verify:
         check_verifiable(location, target, request)
-    with destination.sole_writer(target, location, relay):
-        with Writer(target, Output(location, force), Context(relay, request.format_options), verify=verify) as writer:
-            names: set[str] = set()
-            for run in from_memory(runs, request, relay):
-                if run.name in names:
-                    raise UsageError(f"two runs are called {run.name!r}")
-                names.add(run.name)
-                writer.add(writer.prepare(run, writer.context))
+    with Pipeline(request, relay) as pipeline, destination.sole_writer(target, location, relay):
+        with Writer(target, Output(location, force), pipeline.context, verify=verify) as writer:
+            for result in pipeline.finished(writer.prepare):
+                writer.add(result.value)
             if all(run.status == "empty" for run in writer.report.runs):
-                raise NoCurvesError("there are no points to write")
+                raise pipeline.no_curves()
             writer.commit()
         if verify:
             writer.verify(request)

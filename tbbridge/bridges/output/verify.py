@@ -137,6 +137,7 @@ def read_back(
         no_settings=True,
         exhaustive=False,
         plan=Plan({}),
+        held=None,
         format_options=target.read_back_options(request.format_options),
     )
     faults: list[str] = []

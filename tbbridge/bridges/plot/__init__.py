@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 from tbbridge.bridges.plot.options import PictureOptions, parse_panel_size, parse_y_range, picture_format
 from tbbridge.bridges.plot.traces import RunTraces, trace_run
-from tbbridge.bridges.sources.pipeline import Pipeline, checked_copy, from_memory
-from tbbridge.bridges.sources.request import PathLike, Request, Sources, location_of
+from tbbridge.bridges.sources.pipeline import Pipeline
+from tbbridge.bridges.sources.request import AnySources, PathLike, Request, location_of
 from tbbridge.errors import NoCurvesError, TbbridgeError, UsageError, import_extra
-from tbbridge.formats.inputs import Context
-from tbbridge.model import Run
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.storage import Output, StagedFile
 from tbbridge.storage.staging import writing
@@ -35,7 +32,7 @@ class PlotReport:
 
 
 def plot(
-    source: Sources | Run | Iterable[Run] | Mapping[str, Run],
+    source: AnySources,
     output: PathLike,
     *,
     to_format: Literal["png", "svg", "pdf"] | None = None,
@@ -61,30 +58,15 @@ def plot(
     if picture.by_time and options.get("aggregate"):
         options = _aggregated_by_time(options)
         picture = picture._replace(seconds_per_step=1 / options["step_scale"])
-    given: Any = source
-    if not isinstance(source, str | os.PathLike | Run | Mapping):
-        given = [checked_copy(each) if isinstance(each, Run) else each for each in source]
-    in_memory = _holds_runs(given)
-    request = Request.build(() if in_memory else given, options, relay)
+    request = Request.build(source, options, relay)
     import_extra("matplotlib", "plot")
-    if in_memory:
-        runs = (trace_run(picture, run, Context(relay, {})) for run in from_memory(given, request, relay))
-        report = _write(runs, picture, kind, Output(location, force), relay)
-        if report is None:
-            raise NoCurvesError("there are no points to draw")
-        return report
-    with Pipeline(request, relay) as pipeline:
+    with Pipeline(request, relay, allows_namesakes=True) as pipeline:
         runs = (result.value for result in pipeline.finished(partial(trace_run, picture)))
         report = _write(runs, picture, kind, Output(location, force, pipeline.source_identities), relay)
         pipeline.raise_failures(report)
         if report is None:
             raise pipeline.no_curves()
     return report
-
-
-def _holds_runs(given: object) -> bool:
-    items = given.values() if isinstance(given, Mapping) else given if isinstance(given, list) else [given]
-    return any(isinstance(item, Run) for item in items)
 
 
 def _write(

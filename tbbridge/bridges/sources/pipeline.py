@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from tbbridge import storage
 from tbbridge.bridges.sources.hparams import say_used
@@ -28,7 +25,7 @@ from tbbridge.errors import (
     reason,
 )
 from tbbridge.formats.inputs import Context
-from tbbridge.model import HParam, Run, Series
+from tbbridge.model import Run
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage.locations import identity
 from tbbridge.wording import counted, listed
@@ -40,7 +37,7 @@ Finish = Callable[[Run, Context], Any]
 
 
 class Result(NamedTuple):
-    job: Job | None  # None for a run made from several jobs
+    job: Job | None  # None for a run made from several jobs, or from memory
     name: str
     value: Any
 
@@ -100,11 +97,14 @@ class _JobRunner(NamedTuple):
 class Pipeline(contextlib.ExitStack):
     """One pass over a request's sources. Use it in a `with` block, and end with `raise_failures` or `completed`.
 
+    Runs in memory have no jobs, and two of them may share a name only if the pipeline `allows_namesakes`.
     A job that fails does not stop the others: it is reported and kept in `failures`. Unless the pipeline
     `is_alone`, an option or pattern that it has no use for may be meant for another, and is let be.
     """
 
-    def __init__(self, request: Request, reporter: Reporter, *, is_alone: bool = True) -> None:
+    def __init__(
+        self, request: Request, reporter: Reporter, *, is_alone: bool = True, allows_namesakes: bool = False
+    ) -> None:
         super().__init__()
         self.request = request
         self.reporter = reporter
@@ -112,12 +112,13 @@ class Pipeline(contextlib.ExitStack):
         self.losses: dict[Job, list[Notice]] = {}  # said while each job was read, and its runs were written
         self.matches = Matches()
         self._is_alone = is_alone
+        self._allows_namesakes = allows_namesakes or request.plan.spans_runs
         self._origins: dict[str, Job] = {}
         self._saw_everything = True
         try:
-            self.all_jobs = plan_jobs(request, Relay(reporter, strict=request.strict), self)
+            self.all_jobs = [] if request.held else plan_jobs(request, Relay(reporter, strict=request.strict), self)
             self.jobs = self._wanted_jobs()
-            if is_alone:
+            if is_alone and not request.held:
                 self._note_idle_options()
         except BaseException:
             self.close()
@@ -169,15 +170,28 @@ class Pipeline(contextlib.ExitStack):
         """Each transformed run, as `finish` leaves it."""
         plan = self.request.plan
         if not plan.spans_runs:
-            yield from self.results(ReadTask(plan, finish), remote_output=remote_output)
+            yield from self._each_run(finish, remote_output)
             return
         for run in plan.across(self._all_or_none(), self.reporter):
             yield Result(None, run.name, finish(run, self.context))
 
     def _all_or_none(self) -> Iterator[Run]:
         """Every run, or an error if any input failed: a mean of fewer seeds would pass for the real one."""
-        yield from (result.value for result in self.results(ReadTask(self.request.plan)))
+        yield from (result.value for result in self._each_run(_unchanged))
         self.raise_failures()
+
+    def _each_run(self, finish: Finish, remote_output: bool = False) -> Iterator[Result]:
+        plan, names = self.request.plan, set[str]()
+        if not self.request.held:
+            yield from self.results(ReadTask(plan, finish), remote_output=remote_output)
+            return
+        for given in self.request.held.runs(self.context):
+            for run in plan.apply(given, self.reporter, self.matches):
+                if run.name in names and not self._allows_namesakes:
+                    raise UsageError(f"two runs are called {run.name!r}; the keys of a dict can name them")
+                names.add(run.name)
+                yield Result(None, run.name, finish(run, self.context))
+        self._check_patterns()
 
     def results(self, task: Task, *, remote_output: bool = False) -> Generator[Result, None, None]:
         """What `task` yields for each job, in the jobs' order however many work at once."""
@@ -197,6 +211,9 @@ class Pipeline(contextlib.ExitStack):
         unused = {notice.path for losses in self.losses.values() for notice in losses}
         settings = (file.label for job in self._origins.values() for file in job.settings)
         say_used((label for label in settings if label not in unused), self.reporter)
+        self._check_patterns()
+
+    def _check_patterns(self) -> None:
         if self._is_alone and self._saw_everything and not self.failures:
             self.request.plan.check(self.matches, self.reporter)
 
@@ -249,45 +266,13 @@ class Pipeline(contextlib.ExitStack):
     def no_curves(self, besides: Mapping[str, int] | None = None) -> NoCurvesError:
         """The error for a pass that gave no point. `besides` counts the other kinds of record that it met."""
         where = listed(storage.redact(source.location) for source in self.request.sources)
+        if self.request.held:
+            left = "" if self.request.plan.changes_nothing else " left after the options"
+            return NoCurvesError(f"there are no points in the runs{left}")
         if not self.request.plan.changes_nothing:
             return NoCurvesError(f"no points in {where} are left after the options; `tbbridge ls` shows what it holds")
         only = ", only " + ", ".join(counted(n, f"{kind} record") for kind, n in besides.items()) if besides else ""
         return NoCurvesError(f"found no curves in {where}{only}")
-
-
-def from_memory(runs: Run | Iterable[Run] | Mapping[str, Run], request: Request, reporter: Reporter) -> Iterator[Run]:
-    """The same transforms for runs that the caller holds. The keys of a mapping become the runs' names."""
-    runs = [runs] if isinstance(runs, Run) else runs
-    pairs = runs.items() if isinstance(runs, Mapping) else ((None, run) for run in runs)
-    named = (checked_copy(run, name) for name, run in pairs)
-    plan, matches = request.plan, Matches()
-    each = (result for run in named for result in plan.apply(run, reporter, matches))
-    yield from plan.across(each, reporter)
-    plan.check(matches, reporter)
-
-
-def checked_copy(run: Run, name: str | None = None) -> Run:
-    """The caller's run as the model has it. Settings such as lists, paths and None become text.
-
-    It is a copy, since a generator may refill its arrays for the next run while a sink or --aggregate holds this one.
-    """
-    if not isinstance(run, Run):
-        raise UsageError(f"expected a tbbridge.Run, not {type(run).__name__}")
-    for tag, series in run.series.items():
-        if not isinstance(tag, str) or not isinstance(series, Series):
-            raise UsageError(
-                f"run {run.name!r}: series must map text to tbbridge.Series, but has {tag!r}: {type(series).__name__}"
-            )
-    hparams = {str(key): _plain(value) for key, value in run.hparams.items()}
-    curves = {tag: copy.deepcopy(series) for tag, series in run.series.items()}
-    name = str(run.name if name is None else name) or "."
-    return replace(run, name=name, series=curves, hparams=hparams, doubts=dict(run.doubts))
-
-
-def _plain(value: object) -> HParam:
-    # `item` would turn a date or a duration into a bare number of nanoseconds.
-    plain = value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
-    return plain if isinstance(plain, str | int | float) else str(plain)
 
 
 def _collision(name: str, first: Job, second: Job, renames_runs: bool) -> TbbridgeError:

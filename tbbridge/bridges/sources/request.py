@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tbbridge import formats
 from tbbridge.bridges import transforms
+from tbbridge.bridges.sources.memory import Held, InMemory, paths_or_held
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
 from tbbridge.notices import Reporter
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 #: One path or URL, several, or a mapping from a run's name to the one or several that make it up.
 Sources = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
+#: What the calls that read curves take: paths, or runs in memory.
+AnySources = Sources | InMemory
 Names = str | Iterable[str] | None
 
 SOURCE_OPTIONS = (
@@ -68,10 +71,11 @@ class Request:
     format_options: Mapping[str, Any]
     exhaustive: bool = False  # these two as in `SearchScope`
     counterparts: tuple[str, ...] = ()
+    held: Held | None = None  # runs in memory, in place of `sources`
 
     @classmethod
     def build(
-        cls, sources: Sources, options: Mapping[str, Any], reporter: Reporter, target: Format | None = None
+        cls, sources: AnySources | Held, options: Mapping[str, Any], reporter: Reporter, target: Format | None = None
     ) -> Request:
         """Sort keyword options by owner. `target` is the format to be written, if any."""
         given = {
@@ -100,8 +104,11 @@ class Request:
                 raise UsageError(f"the {name} format cannot be read; `tbbridge formats` lists those that can")
         if not isinstance(own.get("jobs", 1), int) or own.get("jobs", 1) < 1:
             raise UsageError("--jobs must be a whole number, at least 1")
+        paths, held = paths_or_held(sources)
+        if held and "named" in own:
+            raise UsageError("--as adds paths, which do not go with runs in memory; the keys of a dict name those")
         return cls(
-            (*_sources(sources), *(Source(location_of(path), name) for name, path in own.get("named", ()))),
+            (*_sources(paths), *(Source(location_of(path), name) for name, path in own.get("named", ()))),
             from_formats,
             tuple(readers.values()),
             own.get("flatten", False),
@@ -112,6 +119,7 @@ class Request:
             executor,
             transforms.Plan(transform_options),
             format_options,
+            held=held,
         )
 
     @property
@@ -122,6 +130,8 @@ class Request:
         return list(dict.fromkeys(name for takers in sole for name in takers))
 
     def require_sources(self) -> None:
+        if self.held:
+            raise UsageError("expected a path or URL; tbbridge.write takes runs in memory")
         if not self.sources:
             raise UsageError("give at least one source: a file, a folder, a URL, or - for standard input")
         if not all(source.location and source.name != "" for source in self.sources):

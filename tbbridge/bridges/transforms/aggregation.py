@@ -10,10 +10,11 @@ import numpy as np
 
 from tbbridge.arrays import Floats, Integers
 from tbbridge.bridges.transforms.alignment import Alignment
+from tbbridge.bridges.transforms.groups import in_groups
 from tbbridge.bridges.transforms.options import STATISTICS, GivenOptions
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.patterns import compile_regex, nothing_matches
+from tbbridge.patterns import compile_regex
 from tbbridge.wording import counted, listed
 
 _REMARKS = {
@@ -35,15 +36,6 @@ def aggregating(given: GivenOptions) -> Iterator[Callable[[Iterable[Run], Report
     yield partial(aggregate, statistics, group_by, "max_points" in given)
 
 
-def _group_of(run_name: str, group_by: re.Pattern[str] | None) -> str | None:
-    if group_by is None:
-        return run_name.rpartition("/")[0] or "."
-    found = group_by.search(run_name)
-    if found is None:
-        return None
-    return "/".join(filter(None, found.groups() or [found[0]])).strip("/") or "."
-
-
 def aggregate(
     statistics: Sequence[str],
     group_by: re.Pattern[str] | None,
@@ -52,27 +44,7 @@ def aggregate(
     reporter: Reporter,
 ) -> Iterator[Run]:
     """A run for each group, with the tags `<tag>/<statistic>`."""
-    groups: dict[str, list[Run]] = {}
-    strays = []
-    for run in runs:
-        if not run.points:
-            continue
-        group = _group_of(run.name, group_by)
-        if group is None:
-            strays.append(run.name)
-        else:
-            groups.setdefault(group, []).append(run)
-    if strays and group_by:
-        if not groups:
-            raise nothing_matches(group_by.pattern, strays, "run")
-        reporter.notify(
-            NoticeKind.LEFT_OUT,
-            f"--group-by leaves out {counted(len(strays), 'run')} it does not match: {listed(strays)}",
-        )
-    if lonely := [members[0].name for members in groups.values() if len(members) == 1]:
-        reporter.notify(
-            NoticeKind.CAUTION, f"no other run is in a group with {listed(lonely)}; --group-by forms other groups"
-        )
+    groups = in_groups(((run.name, run) for run in runs if run.points), group_by, reporter)
     if is_thinned:
         reporter.notify(
             NoticeKind.ADVICE,

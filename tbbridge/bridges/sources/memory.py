@@ -1,0 +1,75 @@
+"""Sources that the caller holds in memory."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tbbridge.errors import UsageError
+from tbbridge.formats.inputs import Context
+from tbbridge.model import HParam, Run, Series
+
+#: One run, several, or a mapping whose keys become their names.
+InMemory = Run | Iterable[Run] | Mapping[str, Run]
+
+
+@dataclass(frozen=True)
+class Held:
+    """The caller's runs. A generator of them is taken a run at a time, and once."""
+
+    given: Any
+
+    def runs(self, context: Context) -> Iterator[Run]:
+        for name, item in _named_items(self.given):
+            yield _checked_copy(item, name)
+
+
+def paths_or_held(source: Any) -> tuple[Any, Held | None]:
+    """The paths in `source`, or else what it holds in memory. Its first item decides."""
+    if isinstance(source, Held):
+        return (), source
+    if isinstance(source, Iterator):
+        ahead = list(itertools.islice(source, 1))
+        source = itertools.chain(ahead, source)
+    else:
+        ahead = [item for _, item in itertools.islice(_named_items(source), 1)]
+    return ((), Held(source)) if any(map(_is_data, ahead)) else (source, None)
+
+
+def _is_data(item: object) -> bool:
+    return isinstance(item, Run)
+
+
+def _named_items(given: Any) -> Iterable[tuple[str | None, Any]]:
+    if _is_data(given) or isinstance(given, str) or not isinstance(given, Iterable):
+        return [(None, given)]
+    return given.items() if isinstance(given, Mapping) else ((None, item) for item in given)
+
+
+def _checked_copy(run: Run, name: str | None) -> Run:
+    """The caller's run as the model has it. Settings such as lists, paths and None become text.
+
+    It is a copy, since a generator may refill its arrays for the next run while a sink or --aggregate holds this one.
+    """
+    if not isinstance(run, Run):
+        raise UsageError(f"expected a tbbridge.Run, not {type(run).__name__}")
+    for tag, series in run.series.items():
+        if not isinstance(tag, str) or not isinstance(series, Series):
+            raise UsageError(
+                f"run {run.name!r}: series must map text to tbbridge.Series, but has {tag!r}: {type(series).__name__}"
+            )
+    hparams = {str(key): _plain(value) for key, value in run.hparams.items()}
+    curves = {tag: copy.deepcopy(series) for tag, series in run.series.items()}
+    name = str(run.name if name is None else name) or "."
+    return replace(run, name=name, series=curves, hparams=hparams, doubts=dict(run.doubts))
+
+
+def _plain(value: object) -> HParam:
+    # `item` would turn a date or a duration into a bare number of nanoseconds.
+    plain = value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
+    return plain if isinstance(plain, str | int | float) else str(plain)
