@@ -26,6 +26,8 @@ from tbbridge.storage import File
 
 #: Which values of one series to drop, given their places in it (from 0, across the run's files) and their steps.
 Cut = Callable[[Integers, Integers], Mask]
+#: From the stored steps of a run to its new steps. Raises UnfitError for a step that has no place.
+StepChange = Callable[[Integers], Integers]
 #: Sees the steps and wall times of a series, a stretch at a time, in stored order.
 Watcher = Callable[["Survey", "Key", Integers, NDArray[np.float64]], None]
 
@@ -74,6 +76,14 @@ def _either(first: Cut, second: Cut, places: Integers, steps: Integers) -> Mask:
     return first(places, steps) | second(places, steps)
 
 
+def _at_new_steps(change: StepChange, cut: Cut, places: Integers, steps: Integers) -> Mask:
+    return cut(places, change(steps))
+
+
+def _in_turn(first: StepChange, second: StepChange, steps: Integers) -> Integers:
+    return second(first(steps))
+
+
 @dataclass(eq=False)
 class Survey:
     """How many values each series of one run has. `name` is the run's name as it is stored, if it is."""
@@ -110,7 +120,9 @@ class Condition:
 
 @dataclass(frozen=True)
 class Edit:
-    """What to do to one run. Tags are given as they are stored.
+    """What to do to one run. Tags are given as they are stored, and `cuts` see the stored steps.
+
+    `steps` moves the values of every kind but the `TIMELESS` ones.
 
     `names` maps every tag of the whole command to its name afterwards, for records that refer to tags of any run.
     `repair` leaves damage out, and `join` asks for a run that the format's viewer shows whole.
@@ -122,9 +134,10 @@ class Edit:
     cuts: Mapping[Key, Cut] = field(default_factory=dict)
     repair: bool = False
     join: bool = False
+    steps: StepChange | None = None
 
     def then(self, later: Edit) -> Edit:
-        """This edit and then `later` as one. `later` knows the tags by the names that this edit leaves them."""
+        """This edit and then `later` as one. `later` sees the tags and steps that this edit leaves."""
         origins: dict[str, list[str]] = {}
         for old, new in self.renames.items():
             origins.setdefault(new, []).append(old)
@@ -135,20 +148,29 @@ class Edit:
         renames = {**self.renames, **{old: new for tag, new in later.renames.items() for old in stored(tag)}}
         factors = {old: self.factors.get(old, 1.0) * by for tag, by in later.factors.items() for old in stored(tag)}
         cuts = {Key(old, key.kind): cut for key, cut in later.cuts.items() for old in stored(key.tag)}
+        steps = later.steps
+        if self.steps:
+            steps = partial(_in_turn, self.steps, steps) if steps else self.steps
+            moved = {cut: partial(_at_new_steps, self.steps, cut) for cut in set(cuts.values()) - {drop_all}}
+            cuts |= {key: moved.get(cut, cut) for key, cut in cuts.items() if self.moves(key)}
         both = {key: partial(_either, self.cuts[key], cuts[key]) for key in cuts.keys() & self.cuts.keys()}
         return replace(
             self,
             renames={old: new for old, new in renames.items() if old != new},
             factors={**self.factors, **factors},
             cuts={**self.cuts, **cuts, **both},
+            steps=steps,
         )
 
     def scales(self, key: Key) -> bool:
         return key.kind == SCALAR and key.tag in self.factors
 
+    def moves(self, key: Key) -> bool:
+        return self.steps is not None and key.kind not in TIMELESS
+
     def changes(self, key: Key) -> bool:
-        """Whether the values of this series that stay are renamed or rescaled."""
-        return key.tag in self.renames or self.scales(key)
+        """Whether the values of this series that stay are renamed, rescaled or moved to other steps."""
+        return key.tag in self.renames or self.scales(key) or self.moves(key)
 
 
 @dataclass

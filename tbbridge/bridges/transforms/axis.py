@@ -13,6 +13,7 @@ from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, changes, earlie
 from tbbridge.bridges.transforms.lookup import Lookup
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext, points_lost, with_curves
+from tbbridge.formats.rewriting import Edit, UnfitError
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.patterns import Pattern
@@ -37,6 +38,8 @@ def change_axis(
     source: Pattern | str | None, scale: float, shift: int, is_reduced_later: bool, run: Run, context: StageContext
 ) -> Run:
     positions_of, why_unplaced = _positions(source, context)
+    if source is None:
+        context.edits.append(Edit(steps=partial(_moved_steps, scale, shift)))
     curves, crowded = {}, []
     for tag, curve in run.series.items():
         positions = positions_of(curve)
@@ -78,6 +81,13 @@ def _positions(source: Pattern | str | None, context: StageContext) -> tuple[Pos
     if not tags:
         return lambda curve: np.full(len(curve), np.nan), f"this run has no tag {source.text!r}"
     return Lookup(curves[tags[0]]).values_for, f"{tags[0]!r} has no finite value by their step"
+
+
+def _moved_steps(scale: float, shift: int, steps: Integers) -> Integers:
+    try:
+        return to_steps(steps, scale, shift) if len(steps) else steps
+    except OverflowError:
+        raise UnfitError("the new steps do not fit in 64 bits; try another --step-scale") from None
 
 
 def to_steps(positions: NDArray[Any], scale: float, shift: int) -> Integers:

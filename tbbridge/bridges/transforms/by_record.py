@@ -110,6 +110,8 @@ def edit_curves(run: Run, edit: Edit) -> Run:
                 gone.add(key)
         if key in gone:
             continue
+        if edit.steps:
+            curve = Series(edit.steps(curve.steps), curve.wall_times, curve.values)
         if tag in edit.factors:
             curve = _scaled(tag, curve, edit.factors[tag])
         parts.setdefault(edit.renames.get(tag, tag), []).append(curve)

@@ -77,9 +77,9 @@ SPANNING_STAGES = {"aggregation:aggregating": ("aggregate",)}
 #: Every point stays as it is.
 LOSSLESS = frozenset({"rename", "rename_run", "regex"})
 #: These come down to an `Edit`, so they also apply to stored records, media included.
-BY_RECORD = LOSSLESS | {"runs", "tags", "exclude", "steps", "merge", "rescale"}
+BY_RECORD = LOSSLESS | {"runs", "tags", "exclude", "steps", "merge", "rescale", "step_scale", "step_shift"}
 #: Later points do not change the result for earlier ones, so these go with --follow.
-INCREMENTAL = BY_RECORD | {"step_from", "step_scale", "step_shift", "finite", "combine", "smooth"}
+INCREMENTAL = BY_RECORD | {"step_from", "finite", "combine", "smooth"}
 
 _PREREQUISITES = {"window": "smooth", "group_by": "aggregate", "merge": "rename"}
 _BY_NAME = {option.name: option for option in OPTIONS}

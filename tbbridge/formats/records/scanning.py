@@ -40,6 +40,10 @@ class Label(NamedTuple):
     is_wide: bool = False
 
 
+#: The record of a restart, at which viewers discard what they have loaded from its step on.
+SESSION_LOG = Label("session_log", BOOKKEEPING)
+
+
 class Decoded(NamedTuple):
     """One value, decoded by protobuf. `size` is the length of its message in bytes."""
 

@@ -35,7 +35,8 @@ _NOT_IN_CLEAN_TAGS = re.compile(r"[^-/\w.]")
 
 class EventEditor(ValueEditor):
     value_path = (_SUMMARY, _VALUE)
-    varying_paths = frozenset({(_WALL_TIME,), (_STEP,), *((_SUMMARY, _VALUE, *path) for path in _USUAL_NUMBERS)})
+    step_path = (_STEP,)
+    varying_paths = frozenset({(_WALL_TIME,), step_path, *((_SUMMARY, _VALUE, *path) for path in _USUAL_NUMBERS)})
     tag_field = _TAG
     metadata_field = _METADATA
 

@@ -6,7 +6,15 @@ import struct
 from functools import cached_property
 
 from tbbridge.formats.records.framing import Framing, checksum, field_numbers
-from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, Label, PayloadDecoder, Scanner, ValueKey
+from tbbridge.formats.records.scanning import (
+    BOOKKEEPING,
+    HPARAMS,
+    SESSION_LOG,
+    Label,
+    PayloadDecoder,
+    Scanner,
+    ValueKey,
+)
 from tbbridge.formats.records.window import Window
 from tbbridge.formats.tfevents.tensors import BFLOAT16, FLOAT16, FLOAT32, INT64, UINT64
 from tbbridge.model import SCALAR
@@ -23,7 +31,7 @@ _LONGEST_LOST_START = 128
 _EVENTS = {
     -4: Label("", "graph"),
     -6: Label("", "log_message"),
-    -7: Label("session_log", BOOKKEEPING),
+    -7: SESSION_LOG,
     -8: Label("", "run_metadata"),
     -9: Label("", "graph"),
 }

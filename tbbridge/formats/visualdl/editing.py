@@ -27,6 +27,7 @@ _METRIC_NAMES = (_HPARAMS, 2, 4)
 
 class _VisualDLEditor(ValueEditor):
     value_path = (_VALUE,)
+    step_path = (_VALUE, _STEP)
     varying_paths = frozenset((_VALUE, *path) for path in ((_STEP,), (_TIMESTAMP,), *_NUMBERS))
     tag_field = _TAG
 

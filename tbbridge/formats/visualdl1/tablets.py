@@ -26,7 +26,7 @@ from tbbridge.wording import listed
 
 # Field numbers of a tablet, of a record, and of an entry by its type.
 _DAMAGE, _TOTAL, RECORD, _NAME, CAPTION = 0, 2, 4, 6, 7
-ENTRY, BLOB_NAME = 1, 5
+ENTRY, _STEP, BLOB_NAME = 1, 3, 5
 _NUMBERS = {
     DataType.INT32: (2, wire.VARINT, "<i4"),
     DataType.INT64: (3, wire.VARINT, "<i8"),
@@ -135,12 +135,21 @@ class TabletFile:
                 steps = rows["step"][is_value]
                 dropped[is_value] = cut(np.arange(seen, seen + len(steps)), steps)
                 seen += len(steps)
-            fates = iter(dropped.tolist())
+            steps = rows["step"].copy()
+            if edit.steps and edit.moves(self.key):
+                steps[~dropped] = edit.steps(steps[~dropped])
+            fates = zip(dropped.tolist(), steps.tolist(), strict=True)
             for item in items:
-                is_dropped = next(fates) if item.record is not None else (edit.repair and item.number == _DAMAGE)
+                if item.record is None:
+                    yield item, b"" if edit.repair and item.number == _DAMAGE else item.stored
+                    continue
+                is_dropped, step = next(fates)
                 stored = b"" if is_dropped else item.stored
-                if scaler and item.record is not None:
+                if scaler:
                     stored = splicing.changed(stored, (RECORD, ENTRY), lambda entry: _scaled(entry, scaler))
+                if step != item.record.id:
+                    item.record.id = step  # a merge orders by the new steps
+                    stored = splicing.with_integer(stored, (RECORD, _STEP), step)
                 yield item, stored
 
     def losses(self, edit: Edit) -> tuple[int, collections.Counter[bytes]]:

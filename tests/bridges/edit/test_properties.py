@@ -1,8 +1,10 @@
 """The bulk paths against the same edits made with TensorBoard's and VisualDL's own message classes."""
 
+import math
 import random
 import shutil
 import struct
+from pathlib import Path
 
 import numpy as np
 from hypothesis import given, settings
@@ -50,6 +52,30 @@ def test_event_files(seed, renamed, new):
             if value.tag in (renamed, "b" if renamed == "a" else "a"):
                 value.tag = new
     assert logs.payloads(path)[1:] == [each.SerializeToString() for each in events if each.summary.value]
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(), scale=st.sampled_from([1, 2, 0.5]), shift=st.sampled_from([0, 1, -1, -300, 2**20]))
+def test_steps_of_event_files(seed, scale, shift):
+    shutil.rmtree("run", ignore_errors=True)
+    events = random_events(seed)
+    write_events(f"run/{EVENTS}", events)
+    options = {
+        "step_scale": scale,
+        "step_shift": shift,
+        "rename": ("b", "bb"),
+        "rescale": ("c", 2),
+        "steps": ":5000000",
+    }
+    tbbridge.convert("run", "copy", to="tfevents", force=True, **options)
+    for each in events:
+        each.step = math.floor(each.step * scale + 0.5) + shift
+        for value in each.summary.value:
+            value.tag = value.tag.replace("b", "bb")
+            if value.tag == "c":
+                value.tensor.float_val[0] *= 2
+    (path,) = Path("copy").glob("*tfevents*")
+    assert logs.payloads(path)[1:] == [each.SerializeToString() for each in events if each.step <= 5000000]
 
 
 @settings(max_examples=10)

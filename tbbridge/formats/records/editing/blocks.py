@@ -10,12 +10,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tbbridge.arrays import Integers
+from tbbridge.arrays import Integers, Mask
 from tbbridge.formats.records.editing.scaling import scaled_floats
-from tbbridge.formats.records.editing.templates import NewTags, edit_alike
+from tbbridge.formats.records.editing.templates import NewTags, edit_alike, varint_sizes
 from tbbridge.formats.records.editing.values import ValueEdit, ValueEditor
 from tbbridge.formats.records.framing import Block
 from tbbridge.formats.records.scanning import Label
+from tbbridge.formats.rewriting import StepChange
 from tbbridge.native.records import loops
 
 #: The indices of the records that a template fitted, and their new bytes.
@@ -24,6 +25,8 @@ Attempted = tuple[Integers, list[bytes]]
 # A template is quicker from this many records on, and only for small records: copying dominates for large ones.
 _FEWEST_ALIKE = 6
 _LARGEST_ALIKE = 1 << 17
+# A new step takes from 0 to 10 bytes, or the old one stays.
+_STEP_SIZES = 12
 
 
 def groups(numbers: NDArray[Any]) -> Iterator[tuple[int, Integers]]:
@@ -35,12 +38,15 @@ def groups(numbers: NDArray[Any]) -> Iterator[tuple[int, Integers]]:
 
 
 class BlockValues:
-    """The values of a block. The caller marks rows as `dropped`, `to_scale` or to `inherit` metadata, then edits."""
+    """The values of a block. The caller marks rows as `dropped`, `to_scale`, to `inherit` metadata or to `move`."""
 
     def __init__(self, block: Block, rows: NDArray[np.void], labels: list[Label], editor: ValueEditor) -> None:
         self.dropped: NDArray[np.bool_] = np.zeros(len(rows), np.bool_)
         self.to_scale: NDArray[np.bool_] = np.zeros(len(rows), np.bool_)
         self.inherit: dict[int, bytes] = {}
+        self._steps: Integers = rows["step"].copy()
+        # The size of each new step, which records must share to share a template; -1 where the step stays.
+        self._step_sizes = np.full(len(rows), -1)
         self._block = block
         self._rows = rows
         self._labels = labels
@@ -54,6 +60,10 @@ class BlockValues:
     def metadata(self, row: int) -> bytes:
         record = int(self._rows["record"][row])
         return self._editor.metadata_of(self._block.payload(record), row - int(self._first_rows[record]))
+
+    def move(self, marked: Mask, change: StepChange) -> None:
+        self._steps[marked] = change(self._steps[marked])
+        self._step_sizes = np.where(self._steps != self._rows["step"], varint_sizes(self._steps), -1)
 
     def scale_in_place(self, factors: NDArray[np.float64], tags: NDArray[np.object_]) -> bool:
         """Rescale, in the block's data, the float32 values whose offset the scan found. Returns whether there were any.
@@ -75,7 +85,7 @@ class BlockValues:
 
     def edited(self, stored: bytes, renamed: NDArray[np.bool_], new_tags: NewTags) -> bytes:
         """The bytes of the block after the edit. `renamed` marks the rows that hold, or refer to, a renamed tag."""
-        wanted = renamed | self.dropped | self.to_scale
+        wanted = renamed | self.dropped | self.to_scale | (self._step_sizes >= 0)
         wanted[list(self.inherit)] = True
         records = _distinct(self._rows["record"][wanted])
         if not len(records):
@@ -101,11 +111,12 @@ class BlockValues:
         is_plain = (sizes <= _LARGEST_ALIKE) & ~np.isin(records, rows["record"][list(self.inherit)])
         first_rows = self._first_rows[records]
         labels = rows["label"][first_rows].astype(np.int64)
-        is_just_renamed = (self._first_rows[records + 1] == first_rows + 1) & ~self.to_scale[first_rows]
-        shapes = np.where(is_just_renamed, new_tags.shape[labels], -1)
+        keeps_its_number = (self._first_rows[records + 1] == first_rows + 1) & ~self.to_scale[first_rows]
+        shapes = np.where(keeps_its_number, new_tags.shape[labels], -1)
+        layouts = sizes * _STEP_SIZES + self._step_sizes[first_rows]
         for likeness, attempt in ((shapes, partial(self._alike_but_for_tags, new_tags)), (labels, self._alike)):
             candidates = np.flatnonzero(is_left & is_plain & (likeness >= 0))
-            for _, positions in groups(likeness[candidates] * (_LARGEST_ALIKE + 1) + sizes[candidates]):
+            for _, positions in groups(likeness[candidates] * (_LARGEST_ALIKE + 1) * _STEP_SIZES + layouts[candidates]):
                 for done, edited in _by_template(attempt, records, candidates[positions]):
                     results[done] = np.array(edited, object)
                     is_left[done] = False
@@ -117,7 +128,13 @@ class BlockValues:
     def _edits(self, record: int) -> list[ValueEdit]:
         labels = self._rows["label"]
         return [
-            ValueEdit(self._labels[labels[row]], self.dropped[row], self.to_scale[row], self.inherit.get(row, b""))
+            ValueEdit(
+                self._labels[labels[row]],
+                self.dropped[row],
+                self.to_scale[row],
+                self.inherit.get(row, b""),
+                int(self._steps[row]) if self._step_sizes[row] >= 0 else None,
+            )
             for row in range(self._first_rows[record], self._first_rows[record + 1])
         ]
 
@@ -131,16 +148,18 @@ class BlockValues:
         """Try the first record as a template for those with the same labels and edits."""
         edits = self._edits(int(records[0]))
         rows = np.minimum(self._first_rows[records, None] + np.arange(len(edits)), len(self._rows) - 1)
-        traits = (self.dropped[rows], self.to_scale[rows], self._rows["label"][rows])
+        traits = (self.dropped[rows], self.to_scale[rows], self._step_sizes[rows], self._rows["label"][rows])
         same = np.flatnonzero(np.all([trait == trait[0] for trait in traits], axis=(0, 2)))
-        alike, edited = edit_alike(self._payloads(records[same]), edits, self._editor, self._block.framing)
+        payloads, steps = self._payloads(records[same]), self._steps[rows[same]]
+        alike, edited = edit_alike(payloads, steps, edits, self._editor, self._block.framing)
         return same[alike], edited
 
     def _alike_but_for_tags(self, new_tags: NewTags, records: Integers) -> Attempted:
-        """Try the first record as a template for records of one value each, which are only renamed."""
-        tags = new_tags.of(self._rows["label"][self._first_rows[records]])
+        """Try the first record as a template for records of one value each, which are only renamed or moved."""
+        rows = self._first_rows[records]
+        tags, steps = new_tags.of(self._rows["label"][rows]), self._steps[rows, None]
         edits = self._edits(int(records[0]))
-        alike, edited = edit_alike(self._payloads(records), edits, self._editor, self._block.framing, tags)
+        alike, edited = edit_alike(self._payloads(records), steps, edits, self._editor, self._block.framing, tags)
         return np.flatnonzero(alike), edited
 
 

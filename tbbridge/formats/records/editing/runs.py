@@ -1,4 +1,4 @@
-"""Deciding which values of a run to drop, rescale or rename, a block at a time."""
+"""Deciding which values of a run to drop, rescale, move or rename, a block at a time."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tbbridge.formats.records.editing.blocks import BlockValues, groups
 from tbbridge.formats.records.editing.templates import NewTags
 from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.framing import Block
-from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, Label
+from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, SESSION_LOG, Label
 from tbbridge.formats.rewriting import SETTINGS, Edit, Key, Piece, Tally, UnfitError
 
 
@@ -19,6 +19,10 @@ def numbered_series(labels: list[Label]) -> tuple[list[Key], Integers]:
     numbers: dict[Key, int] = {}
     of_label = [numbers.setdefault(Key(label.tag, label.kind), len(numbers)) for label in labels]
     return list(numbers), np.array(of_label, np.int64)
+
+
+def _has_step(key: Key) -> bool:
+    return key.kind not in (BOOKKEEPING, INVALID) or key == SESSION_LOG[:2]
 
 
 class RunEditor:
@@ -30,7 +34,7 @@ class RunEditor:
         self._labels = labels
         self._tags = np.array([label.tag for label in labels], object)
         self._factors = np.array([edit.factors.get(label.tag, 1.0) for label in labels])
-        self._new_tags = NewTags(labels, edit.renames)
+        self._new_tags = NewTags(labels, edit)
         self._keys, self._series = numbered_series(labels)
         self._cuts = list(dict.fromkeys(edit.cuts.values()))
         cut_numbers = {cut: number for number, cut in enumerate(self._cuts)}
@@ -39,7 +43,8 @@ class RunEditor:
         self._is_removed = np.array([edit.repair and key.kind == INVALID for key in self._keys], np.bool_)
         self._is_scaled = np.array([edit.scales(key) for key in self._keys], np.bool_)
         self._is_renamed = np.array([self._holds_renamed_tag(key) for key in self._keys], np.bool_)
-        self._is_touched = self._is_scaled | self._is_renamed | self._is_removed | (self._cut >= 0)
+        self._is_moved = np.array([edit.moves(key) and _has_step(key) for key in self._keys], np.bool_)
+        self._is_touched = self._is_scaled | self._is_moved | self._is_renamed | self._is_removed | (self._cut >= 0)
         self._seen, self._dropped = np.zeros((2, len(self._keys)), np.int64)
         self._seen_in_file = np.zeros(len(self._keys), np.bool_)
         self._dropped_metadata: dict[int, bytes] = {}
@@ -72,6 +77,8 @@ class RunEditor:
         values.to_scale = self._is_scaled[series] & ~values.dropped
         if values.scale_in_place(self._factors, self._tags):
             stored = block.stored(0, block.records)
+        if self.edit.steps:
+            values.move(self._is_moved[series] & ~values.dropped, self.edit.steps)
         if self._cuts and editor.metadata_field:
             self._hand_down_metadata(values, series)
         edited = values.edited(stored, self._is_renamed[series], self._new_tags)

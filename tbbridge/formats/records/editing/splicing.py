@@ -74,3 +74,13 @@ def with_field(message: bytes, number: int, stored: bytes, wire_type: int = wire
     if result != message or contents(message, number, wire_type):
         return result
     return message + encoded(number, wire_type, stored)
+
+
+def with_integer(message: bytes, path: Sequence[int], value: int) -> bytes:
+    """`message` with an integer set as a writer would store it: in the order of field numbers, and left out if 0."""
+    number, *deeper = path
+    if deeper:
+        return changed(message, [number], lambda inner: with_integer(inner, deeper, value))
+    rest = changed(message, [number], lambda _: None, wire.VARINT)
+    place = next((start for start, field in fields(rest) if field.number > number), len(rest))
+    return rest[:place] + (encoded(number, wire.VARINT, wire.varint(value)) if value else b"") + rest[place:]

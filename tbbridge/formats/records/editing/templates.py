@@ -2,12 +2,13 @@
 
 Most records of a series differ only in their steps, times and numbers. One is edited field by field, and the
 result serves as a template into which those parts of the others are copied, as columns of a byte matrix.
-In a rename the tag is one more such part, so that thousands of tags with a few records each still share templates.
+In a rename or a change of steps the tag is one more such part, so that thousands of tags with a few records each still
+share templates.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,23 +20,26 @@ from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.values import FieldPath, ValueEdit, ValueEditor
 from tbbridge.formats.records.framing import Framing
 from tbbridge.formats.records.scanning import Label
-from tbbridge.formats.rewriting import SETTINGS
+from tbbridge.formats.rewriting import SETTINGS, Edit
 from tbbridge.native import wire
 from tbbridge.native.records import loops
 
 # The bit of a varint's byte that says another byte follows.
 _CONTINUES = 0x80
+# Where each byte of a varint has its seven bits in the number.
+_VARINT_SHIFTS = np.arange(0, 64, 7, dtype=np.uint64)
 
 
 class NewTags:
     """The new tag of each label.
 
     Labels have the same `shape` number if their old tags are equally long and their new tags are too, so that they can
-    share a template. It is -1 for a label that is not renamed.
+    share a template. It is -1 for a label that is neither renamed nor moved.
     """
 
-    def __init__(self, labels: Sequence[Label], renames: Mapping[str, str]) -> None:
-        new = [b"" if label.kind in SETTINGS else renames.get(label.tag, "").encode() for label in labels]
+    def __init__(self, labels: Sequence[Label], edit: Edit) -> None:
+        tags = [edit.renames.get(label.tag, label.tag if edit.steps else "") for label in labels]
+        new = [b"" if label.kind in SETTINGS else tag.encode() for label, tag in zip(labels, tags, strict=True)]
         lengths = [(len(label.tag.encode()), len(tag)) for label, tag in zip(labels, new, strict=True)]
         numbers: dict[tuple[int, int], int] = {}
         self.shape = np.array([numbers.setdefault(pair, len(numbers)) if all(pair) else -1 for pair in lengths])
@@ -53,6 +57,7 @@ class _VaryingField(NamedTuple):
 
     field: wire.FieldSpan
     value: int | None
+    is_step: bool
 
     @property
     def columns(self) -> slice:
@@ -76,7 +81,9 @@ def _blanks(payload: bytes, editor: ValueEditor, paths: frozenset[FieldPath]) ->
                 place += path == editor.value_path
                 yield from walk(field.start, field.end, path)
             elif path in paths:
-                yield _VaryingField(field, place if len(path) > len(editor.value_path) else None)
+                yield _VaryingField(
+                    field, place if len(path) > len(editor.value_path) else None, path == editor.step_path
+                )
 
     return list(walk(0, len(payload), ()))
 
@@ -99,8 +106,34 @@ def _floats_to_scale(
     return numbers
 
 
+def varint_sizes(numbers: Integers) -> NDArray[np.intp]:
+    """How many bytes each number takes in a message, which leaves 0 out."""
+    return np.searchsorted(np.uint64(1) << _VARINT_SHIFTS, numbers.view(np.uint64), "right")
+
+
+def _varints(numbers: Integers, size: int) -> NDArray[np.uint8]:
+    """Numbers that take `size` bytes each, as the rows of a byte matrix."""
+    encoded = (numbers.view(np.uint64)[:, None] >> _VARINT_SHIFTS[:size]).astype(np.uint8) | np.uint8(_CONTINUES)
+    encoded[:, -1] ^= _CONTINUES
+    return encoded
+
+
+def _changing_steps(
+    blanks: Sequence[_VaryingField], edits: Sequence[tuple[int, ValueEdit]]
+) -> dict[_VaryingField, int]:
+    """For each blank that holds a step which changes, the number in `edits` of a value with that step."""
+    return {
+        blank: number
+        for blank in blanks
+        if blank.is_step
+        for number, edit in (edits if blank.value is None else [edits[blank.value]])
+        if edit.step is not None
+    }
+
+
 def edit_alike(
     payloads: NDArray[np.uint8],
+    steps: Integers,
     edits: Sequence[ValueEdit],
     editor: ValueEditor,
     framing: Framing,
@@ -108,13 +141,18 @@ def edit_alike(
 ) -> tuple[NDArray[np.bool_], list[bytes]]:
     """Which rows of `payloads` are built like the first, and their new records. `edits` are those of the first row.
 
-    With `tags`, each record holds one value, which gets the tag in its row.
+    `steps` has a column of new steps for each value, all of one size. With `tags`, each record holds one value, which
+    gets the tag in its row.
     """
     first = payloads[0].tobytes()
     template = editor.edited(first, edits)
     blanks = _blanks(first, editor, editor.varying_paths)
     sources = [blank for blank in blanks if blank.value is None or not edits[blank.value].is_dropped]
     targets = _blanks(template, editor, editor.varying_paths)
+    old_steps = _changing_steps(sources, list(enumerate(edits)))
+    new_steps = _changing_steps(targets, [(number, edit) for number, edit in enumerate(edits) if not edit.is_dropped])
+    sources = [blank for blank in sources if blank not in old_steps]
+    targets = [blank for blank in targets if blank not in new_steps]
     fits = [blank.shape for blank in sources] == [blank.shape for blank in targets]
     if tags is not None:
         tag_paths = frozenset({(*editor.value_path, editor.tag_field)})
@@ -138,6 +176,8 @@ def edit_alike(
     new = np.frombuffer(records, np.uint8).reshape(len(old), -1)[:, framing.header_size :]
     for source, target in zip(sources, targets, strict=True):
         new[:, target.columns] = old[:, source.columns]
+    for target, value in new_steps.items():
+        new[:, target.columns] = _varints(steps[alike, value], target.shape[2])
     if tags is not None:
         new[:, new_tags[0].columns] = tags[alike]
     if framing.checksummed:

@@ -16,12 +16,16 @@ FieldPath = tuple[int, ...]
 
 
 class ValueEdit(NamedTuple):
-    """What to do to one value of a record. `inherits` is metadata to take over from an earlier, dropped value."""
+    """What to do to one value of a record.
+
+    `inherits` is metadata to take over from an earlier, dropped value. `step` is the new step, if that changes.
+    """
 
     label: Label
     is_dropped: bool
     is_to_scale: bool
     inherits: bytes = b""
+    step: int | None = None
 
 
 class ValueEditor:
@@ -29,6 +33,8 @@ class ValueEditor:
 
     #: From a record to its values.
     value_path: ClassVar[FieldPath]
+    #: From a record to the step of all its values, or to the step of each.
+    step_path: ClassVar[FieldPath]
     #: From a record to the steps, times and numbers in which the records of a curve differ.
     varying_paths: ClassVar[frozenset[FieldPath]]
     #: The field of a value that holds its tag.
@@ -79,15 +85,20 @@ class ValueEditor:
     def edited(self, payload: bytes, edits: Sequence[ValueEdit]) -> bytes:
         """The new payload of a record, given an edit for each of its values. At least one value must stay."""
         waiting = list(reversed(edits))
+        own_step = self.step_path[len(self.value_path) :]
+        if not own_step and (steps := [edit.step for edit in edits if edit.step is not None]):
+            payload = splicing.with_integer(payload, self.step_path, steps[0])
 
         def change(value: bytes) -> bytes | None:
             if not waiting:
                 raise UnfitError(splicing.UNSAFE_LAYOUT)
-            label, is_dropped, is_to_scale, inherits = waiting.pop()
+            label, is_dropped, is_to_scale, inherits, step = waiting.pop()
             if is_dropped:
                 return None
             if inherits and not splicing.content(value, self.metadata_field):
                 value = splicing.with_field(value, self.metadata_field, inherits)
+            if own_step and step is not None:
+                value = splicing.with_integer(value, own_step, step)
             if is_to_scale:
                 value = self.scaled(value, self.scaler(label.tag))
             if label.tag in self.edit.renames:
