@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tbbridge.errors import UsageError
@@ -39,6 +41,34 @@ class Option(NamedTuple):
 
 class SelectingOption(Option):
     """A reading option that leaves part of a source unread, so that --verify and diff name it."""
+
+
+class OptionalPattern(str):
+    """A pattern from a file of options, which need not match. `place` names the file and the key."""
+
+    place: str
+
+    def __new__(cls, text: str, place: str = "") -> OptionalPattern:
+        pattern = super().__new__(cls, text)
+        pattern.place = place
+        return pattern
+
+
+def read_users_file(path: Any, option: Option) -> str:
+    """The text of the file that `option` names."""
+    try:
+        return Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, TypeError, ValueError) as error:
+        raise UsageError(f"{option.spelling} {path}: {getattr(error, 'strerror', error)}") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    return tomllib.loads(text)
 
 
 def take_options(given: dict[str, Any], options: Iterable[Option]) -> dict[str, Any]:

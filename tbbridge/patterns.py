@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.options import OptionalPattern
 from tbbridge.wording import listed
 
 _GLOB_TOKEN = re.compile(r"\\.|.", re.DOTALL)
@@ -44,11 +45,13 @@ class Pattern:
     """One argument that names tags or runs: an exact name, else globs separated by `;`, or a regular expression.
 
     A regular expression must match the whole name. `spelled` holds the items between the `;`, without their escapes.
-    `is_explicit_list` says that it spells out several names, as `a;b` does.
+    `is_explicit_list` says that it spells out several names, as `a;b` does. One that need not match has
+    `optional_in`: the file and key that it comes from.
     """
 
     def __init__(self, text: str, *, regex: bool = False, option: str = "") -> None:
-        self.text = text
+        self.text = str(text)
+        self.optional_in = text.place if isinstance(text, OptionalPattern) else None
         items: list[list[str]] = [[]]
         for token in _GLOB_TOKEN.findall(text):
             if token == ";":
@@ -101,18 +104,21 @@ class Pattern:
 
 def nothing_matches(pattern: str, known: Iterable[str], noun: str = "tag") -> NoMatchError:
     """The error for a pattern that matched nothing, offering the nearest of the `known` names."""
-    return NoMatchError(f"no {noun} matches {pattern!r}; {_hint(pattern, known)}")
+    return NoMatchError(f"no {noun} matches {pattern!r}; {nearest_hint(pattern, known)}")
 
 
 def warn_of_idle_items(
     pattern: Pattern, items: Iterable[str], known: Collection[str], reporter: Reporter, noun: str = "tag"
 ) -> None:
-    """Warn of the `items` that matched nothing, in a pattern whose other items did."""
+    """Warn of the `items` that matched nothing, in a pattern that is optional or whose other items did."""
     for item in items:
-        reporter.notify(NoticeKind.CAUTION, f"no {noun} matches {item!r} in {pattern.text!r}; {_hint(item, known)}")
+        within = "" if item == pattern.text else f" in {pattern.text!r}"
+        message = f"no {noun} matches {item!r}{within}; {nearest_hint(item, known)}"
+        reporter.notify(NoticeKind.CAUTION, message, path=pattern.optional_in)
 
 
-def _hint(pattern: str, known: Iterable[str]) -> str:
+def nearest_hint(pattern: str, known: Iterable[str]) -> str:
+    """`nearest: 'a', 'b'`, or `there are ...` where none of the `known` names is near."""
     import difflib
 
     names = {name.lower(): name for name in known}

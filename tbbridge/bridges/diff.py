@@ -11,6 +11,7 @@ import numpy as np
 
 from tbbridge import formats
 from tbbridge.arrays import unequal
+from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.omissions import HPARAM, count_besides_curves, of_runs, omissions, records_omitted
 from tbbridge.bridges.output.verify import as_set, same_setting
@@ -88,6 +89,7 @@ class _Gaps:
         yield from (of_runs(detail, runs, NoticeKind.PRECISION) for detail, runs in self.details.items())
 
 
+@takes_options_file("diff")
 def diff(
     first: AnySources,
     second: AnySources,

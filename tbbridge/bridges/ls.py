@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, Request
@@ -144,6 +145,7 @@ def iter_listings(
             yield listing
 
 
+@takes_options_file("ls")
 def ls(
     source: AnySources,
     *,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.model import Run
@@ -44,6 +45,7 @@ class Runs(Mapping[str, Run]):
         return to_pandas(list(self.values()), wide=wide)
 
 
+@takes_options_file("read")
 def iter_runs(source: AnySources, *, reporter: Reporter | None = None, **options: Any) -> Iterator[Run]:
     """Yield the runs in `source` one at a time. `options` are those of the command line, as keywords.
 
@@ -58,6 +60,7 @@ def _runs(request: Request, reporter: Reporter) -> Iterator[Run]:
         yield from (result.value for result in pipeline.completed(pipeline.finished(), lambda run: run.points))
 
 
+@takes_options_file("read")
 def read(source: AnySources, *, reporter: Reporter | None = None, **options: Any) -> Runs:
     """All runs in `source`: a path or URL, a list of them, a mapping from run name to paths, or runs in memory."""
     relay = Relay(reporter)

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from tbbridge import formats
 from tbbridge.bridges import transforms
+from tbbridge.bridges.options_file import OPTIONS_FILE, with_options_file
 from tbbridge.bridges.sources.request import SOURCE_OPTIONS
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.notices import Reporter
@@ -71,6 +73,7 @@ class ReadingCommand(click.Command):
         super().__init__(*arguments, **settings)
         self._writes, self._left_out = writes, left_out
         self._headings: dict[str | None, str] = {}
+        self._add("Options", [OPTIONS_FILE])
         self._add("Sources", SOURCE_OPTIONS)
         self._add("Selecting and reshaping, in the order they apply", transforms.OPTIONS)
 
@@ -92,9 +95,20 @@ class ReadingCommand(click.Command):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if (path := ctx.params.pop("options")) is not None:
+            self._add_stored_options(ctx, path)
         # The command owns its process, so it may fork; a library call must not.
         ctx.params["executor"] = "processes"
         return super().invoke(ctx)
+
+    def _add_stored_options(self, ctx: click.Context, path: str) -> None:
+        typed = {
+            "source" if name == "sources" else name: value
+            for name, value in ctx.params.items()
+            if ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        }
+        merged = with_options_file(typed | {"options": path}, str(self.name))
+        ctx.params.update({"sources" if name == "source" else name: value for name, value in merged.items()})
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}

@@ -22,7 +22,6 @@ from tbbridge.wording import counted
 @click.option(
     "-o",
     "--output",
-    required=True,
     type=click.Path(allow_dash=True, readable=False),
     metavar="FILE",
     help="The picture to write: .png, .svg or .pdf; - is standard output.",
@@ -37,7 +36,7 @@ from tbbridge.wording import counted
 @click.option("--title", metavar="TEXT", help="A heading above the panels.")
 @click.option("--panel-size", metavar="WxH", help="The size of each panel in inches, such as 3.3x2.4.")
 @with_reporter
-def command(sources: tuple[str, ...], output: str, reporter: TerminalReporter, **options: Any) -> None:
+def command(sources: tuple[str, ...], output: str | None, reporter: TerminalReporter, **options: Any) -> None:
     """Draw curves as PNG, SVG or PDF: a panel for each tag, a line for each run.
 
     Needs matplotlib: pip install 'tbbridge[plot]'.
@@ -48,6 +47,8 @@ def command(sources: tuple[str, ...], output: str, reporter: TerminalReporter, *
       tbbridge plot runs/ --tag '*loss*' --smooth 0.9 --log-y -o loss.pdf
       tbbridge plot runs/ --aggregate mean,std -o seeds.svg
     """
+    if output is None:
+        raise UsageError("say where the picture goes with -o FILE: .png, .svg or .pdf")
     if output == STANDARD_STREAM and sys.stdout.isatty():
         raise UsageError("a picture is not for the terminal; give -o a file, or pipe the output")
     reporter.run_and_summarise(lambda: plot(sources, output, reporter=reporter, **options), _summary)

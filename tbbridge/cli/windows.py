@@ -5,13 +5,12 @@ Click would expand every word, and so turn `--run "adam/*"` or the tag `loss*` i
 
 from __future__ import annotations
 
-import glob
 import os
 from typing import Any
 
 import click
 
-from tbbridge.storage.locations import is_url
+from tbbridge.storage.locations import expanded
 
 
 def expand_paths(command: click.Command) -> None:
@@ -23,25 +22,17 @@ def expand_paths(command: click.Command) -> None:
             parameter.callback = _sources if isinstance(parameter, click.Argument) else _output
 
 
-def _matches(path: str) -> list[str]:
-    """The paths that `path` stands for, or else `path` itself. Brackets are no wildcard: `lr=[0.1]` is a name."""
-    if is_url(path):
-        return [path]
-    path = os.path.expanduser(path)
-    return sorted(glob.glob(path.replace("[", "[[]"), recursive=True)) or [path]
-
-
 def _sources(context: click.Context, parameter: click.Parameter, given: Any) -> Any:
     if not isinstance(given, str):
-        return given and tuple(match for path in given for match in _matches(path))
-    first, *others = _matches(given)
+        return given and tuple(match for path in given for match in expanded(path))
+    first, *others = expanded(given)
     if others:
         raise click.BadParameter(f"{given} matches {len(others) + 1} paths, but one is needed.")
     return first
 
 
 def _named_sources(context: click.Context, parameter: click.Parameter, given: Any) -> Any:
-    return tuple((name, match) for name, path in given for match in _matches(path))
+    return tuple((name, match) for name, path in given for match in expanded(path))
 
 
 def _output(context: click.Context, parameter: click.Parameter, given: str | None) -> str | None:

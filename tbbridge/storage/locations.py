@@ -32,6 +32,16 @@ def is_url(location: str) -> bool:
     return "://" in location and _URL.match(location) is not None
 
 
+def expanded(path: str) -> list[str]:
+    """What `~` and wildcards make of `path`, or else `path`. Brackets are no wildcard: `lr=[0.1]` is a name."""
+    import glob
+
+    if is_url(path):
+        return [path]
+    path = os.path.expanduser(path)
+    return sorted(glob.glob(path.replace("[", "[[]"), recursive=True)) or [path]
+
+
 def is_remote(location: str) -> bool:
     """Whether `location` is at a URL, and not just in an archive on this machine."""
     archive = is_url(location) and split_archive(location)[1]

@@ -24,7 +24,7 @@ from tests.docs.readers import (
     texts_in,
 )
 from tests.docs.runner import INPUTS, Page
-from tests.support import SAMPLES, cli, files_in
+from tests.support import ROOT, SAMPLES, cli, files_in
 
 recipes = Page("docs/recipes.md")
 
@@ -211,6 +211,7 @@ def documented(text):
 
 def test_the_estimator_recipe_on_the_files_of_a_real_estimator():
     shutil.copytree(SAMPLES / "estimator", "estimator")
+    shutil.copy(INPUTS / "estimator.toml", ".")
     cli(*documented("convert estimator"))
     folder = "data/node-1.cluster.example.org/2026-12-25_04-07-28"
     assert_estimator_is_migrated(SAMPLES / "estimator", folder, 1_798_171_648)
@@ -219,8 +220,8 @@ def test_the_estimator_recipe_on_the_files_of_a_real_estimator():
 def test_the_estimator_recipe_on_a_folder_of_jobs():
     for job in ("first", "second"):
         shutil.copytree(INPUTS / "estimator", f"jobs/{job}")
-    changes = {"estimator": "jobs", ".": "*", "{host}/{start}": "{host}/{run}"}
-    cli(*(changes.get(word, word) for word in documented("convert estimator")))
+    shutil.copy(INPUTS / "estimator.toml", ".")
+    cli("convert", "jobs", "--options", "estimator.toml", "--rename-run", "*", "{host}/{run}")
     for job in ("first", "second"):
         assert_estimator_is_migrated(INPUTS / "estimator", f"data/gpu-7.cluster.example.org/{job}", 1_700_000_000)
 
@@ -242,16 +243,35 @@ def assert_fluid_is_migrated(curves_of):
             assert_close(points, expected[tag])
 
 
-@recipes.check("--as local")
+@recipes.check("convert --options fluid.toml")
 def _(done):
     assert_fluid_is_migrated(lambda run: in_visualdl(f"benchmark/{run}"))
 
 
 def test_the_fluid_recipe_for_visualdl_1():
     shutil.copytree(INPUTS / "fluid", "fluid")
-    cli(*("visualdl1" if word == "visualdl" else word for word in documented("--as local")))
+    shutil.copy(INPUTS / "fluid.toml", ".")
+    cli(*documented("convert --options fluid.toml"), "--to", "visualdl1")
     runs = tbbridge.read("benchmark", from_format="visualdl1")
     assert_fluid_is_migrated(lambda run: {tag: np.c_[s.steps, s.values] for tag, s in runs[run].series.items()})
+
+
+def test_the_fluid_recipe_on_logs_with_no_test_lines():
+    for log in shutil.copytree(INPUTS / "fluid", Path("fluid")).iterdir():
+        log.write_text(re.sub(".*Test.*", "", log.read_text()))
+    shutil.copy(INPUTS / "fluid.toml", ".")
+    assert "fluid.toml: tags: no tag matches 'test/Accuracy/*'" in cli(*documented("convert --options fluid")).stderr
+    assert in_visualdl("benchmark/ps4").keys() == {"loss", "acc1", "acc5"}
+
+
+@recipes.check("-o fluid.svg")
+def _(done):
+    assert {"epoch", "acc1", "test/acc5", "nccl2"} <= texts_in("fluid.svg")
+
+
+def test_the_page_shows_the_files_of_options_as_they_are():
+    shown = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/recipes.md").read_text(encoding="utf-8"))
+    assert shown == [(INPUTS / name).read_text() for name in ("estimator.toml", "fluid.toml")]
 
 
 test_every_recipe_has_its_check, test_recipe = recipes.tests()

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from tbbridge import storage
+from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.output import destination
 from tbbridge.bridges.output.report import Report, RunReport, count_sources, saved_as
 from tbbridge.bridges.output.verify import check_verifiable
@@ -24,6 +25,7 @@ from tbbridge.storage import Output
 from tbbridge.wording import counted_names
 
 
+@takes_options_file("convert")
 def convert(
     source: Sources,
     output: PathLike | None = None,
@@ -112,6 +114,7 @@ def _prepared_runs(pipeline: Pipeline, writer: Writer) -> Generator[Result, None
     return pipeline.finished(writer.prepare, remote_output=remote)
 
 
+@takes_options_file("write")
 def write(
     runs: InMemory,
     output: PathLike,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.plot.options import PictureOptions, parse_panel_size, parse_y_range, picture_format
 from tbbridge.bridges.plot.traces import RunTraces, trace_run
 from tbbridge.bridges.sources.pipeline import Pipeline
@@ -31,6 +32,7 @@ class PlotReport:
     notices: list[Notice]
 
 
+@takes_options_file("plot")
 def plot(
     source: AnySources,
     output: PathLike,

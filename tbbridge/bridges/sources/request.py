@@ -48,7 +48,7 @@ SOURCE_OPTIONS = (
     Option("scheduler", "Send the runs to this Dask cluster.", metavar="ADDRESS"),
 )
 # The command line's own spellings work as keywords too.
-_SYNONYMS = {"tag": "tags", "run": "runs", "as_": "named", "from_": "from_format"}
+SYNONYMS = {"tag": "tags", "run": "runs", "as_": "named", "from_": "from_format"}
 
 
 class Source(NamedTuple):
@@ -78,11 +78,7 @@ class Request:
         cls, sources: AnySources | Held, options: Mapping[str, Any], reporter: Reporter, target: Format | None = None
     ) -> Request:
         """Sort keyword options by owner. `target` is the format to be written, if any."""
-        given = {
-            _SYNONYMS.get(name, name): value
-            for name, value in options.items()
-            if value is not None and value is not False and not (isinstance(value, tuple) and not value)
-        }
+        given = {SYNONYMS.get(name, name): value for name, value in options.items() if is_given(value)}
         executor = given.pop("executor", "threads")
         own = take_options(given, SOURCE_OPTIONS)
         transform_options = take_options(given, transforms.OPTIONS)
@@ -136,6 +132,11 @@ class Request:
             raise UsageError("give at least one source: a file, a folder, a URL, or - for standard input")
         if not all(source.location and source.name != "" for source in self.sources):
             raise UsageError("a source or its name is empty; is a shell variable unset?")
+
+
+def is_given(value: object) -> bool:
+    """False for what stands for an option that was left out."""
+    return value is not None and value is not False and not (isinstance(value, tuple) and not value)
 
 
 def location_of(path: PathLike) -> str:

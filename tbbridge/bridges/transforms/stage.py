@@ -55,11 +55,11 @@ class Matches:
             self._remember(option, names)
 
     def require(self, option: str, pattern: Pattern, noun: str, reporter: Reporter) -> None:
-        """Raise if `pattern` matched nothing, and warn of each of its items that did not."""
+        """Raise if `pattern` matched nothing and is not optional, and warn of each of its items that did not."""
         key, known = (option, pattern.text), self._names.get(option, ())
-        if key not in self._matched:
+        if key not in self._matched and not pattern.optional_in:
             raise nothing_matches(pattern.text, known, noun)
-        warn_of_idle_items(pattern, self._idle_items[key], known, reporter, noun)
+        warn_of_idle_items(pattern, self._idle_items.get(key, [pattern.text]), known, reporter, noun)
 
     def _narrow(self, key: tuple[str, str], idle_here: list[str]) -> list[str]:
         """Keep and return the items that were idle before and are idle here too."""

@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tbbridge.errors import UsageError
+from tbbridge.formats.conventions.options import DIALECT
 from tbbridge.formats.log.cleaning.consoles import ROW_GROUPS, Wrapping
 from tbbridge.formats.log.dialects.templates import Meaning, Template, groups_in
+from tbbridge.options import parse_toml, read_users_file
 from tbbridge.patterns import compile_regex
 
 # The keys of each table, and their types. A list or dict holds the type of its items.
@@ -110,13 +111,8 @@ class Dialect:
 
     @functools.cached_property
     def _table(self) -> dict[str, Any]:
-        if sys.version_info >= (3, 11):
-            import tomllib
-        else:
-            import tomli as tomllib
-
         with self._blaming("not valid TOML"):
-            table = tomllib.loads(self.text)
+            table = parse_toml(self.text)
         self._check(table, _FILE, "")
         return table
 
@@ -146,11 +142,7 @@ def _check_groups(name: str, groups: set[str]) -> None:
 
 
 def load(path: Any) -> Dialect:
-    try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
-    except (OSError, TypeError, ValueError) as error:
-        raise UsageError(f"--dialect {path}: {getattr(error, 'strerror', error)}") from None
-    return Dialect(str(path), text)
+    return Dialect(str(path), read_users_file(path, DIALECT))
 
 
 @functools.cache
