@@ -53,6 +53,17 @@ def canonical(numbers: NDArray[Any]) -> NDArray[Any]:
     return np.where(np.isnan(numbers), numbers.dtype.type("nan"), numbers + 0) if numbers.dtype.kind == "f" else numbers
 
 
+def as_logged(value: np.floating[Any]) -> float:
+    """A float32 as the short number that was logged, 0.1 and not 0.10000000149."""
+    return float(str(value))
+
+
+def last_reached(steps: Integers, step: float) -> int | None:
+    """The place of the last point at `step`, or else at the nearest step before it."""
+    reached = steps <= step
+    return int(np.flatnonzero(steps == steps[reached].max())[-1]) if reached.any() else None
+
+
 def earliest_time(curves: Iterable[Series]) -> float:
     """NaN if no point has a wall time, or if all have 0, which event files hold in place of an unknown one."""
     known = (curve.wall_times[np.isfinite(curve.wall_times)] for curve in curves)

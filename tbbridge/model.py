@@ -202,6 +202,13 @@ class Run:
         return sum(map(len, self.series.values()))
 
 
+def plain_hparam(value: object) -> HParam:
+    """A caller's value as an hparam. Lists, paths and None become text."""
+    # `item` would turn a date or a duration into a bare number of nanoseconds.
+    plain = value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
+    return plain if isinstance(plain, str | int | float) else str(plain)
+
+
 def sum_contents(contents: Iterable[Content]) -> list[Content]:
     """One entry for each tag and kind, in the order of first appearance."""
     totals: dict[tuple[str, str], tuple[int, int]] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, cast
 
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
@@ -85,10 +85,15 @@ class Pattern:
             return [name for name in names if self._regex.fullmatch(name)]
         if self.text in names:
             return [self.text]
-        chosen: set[str] = set()
-        for text, glob in self._globs.items():
-            chosen.update([text] if text in names else filter(glob.match, names))
+        chosen = set(itertools.chain(*self.by_item(names)))
         return [name for name in names if name in chosen]
+
+    def by_item(self, names: Collection[str]) -> Iterator[list[str]]:
+        """What each item between the `;` means, in the order of the items. Those that mean nothing are skipped."""
+        if self.text in names:
+            return iter([[self.text]])
+        chosen = ([text] if text in names else list(filter(glob.match, names)) for text, glob in self._globs.items())
+        return filter(None, chosen)
 
     def replace(self, name: str, new: str) -> str:
         """The new name for a selected `name`: `new`, with `\\1` filled in for a regular expression."""

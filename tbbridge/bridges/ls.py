@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tbbridge.arrays import as_logged, last_reached
 from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
@@ -68,11 +69,6 @@ class RunListing(NamedTuple):
         return sum(tag.records for tag in self.tags if tag.kind == "scalar")
 
 
-def _plain(value: np.floating[Any]) -> float:
-    """A float32 as the short number that was logged, 0.1 and not 0.10000000149."""
-    return float(str(value))
-
-
 def _outline(values: Any) -> tuple[float, ...]:
     stretches = min(len(values), _OUTLINE_POINTS)
     starts = np.arange(stretches) * len(values) // stretches
@@ -99,14 +95,12 @@ def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best
     steps, values = series.steps, series.values
 
     def point(position: Any) -> Point:
-        return Point(int(steps[position]), _plain(values[position]))
+        return Point(int(steps[position]), as_logged(values[position]))
 
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     goal = best or goal_of(tag)
     is_best = values == (lowest if goal == "min" else highest)
-    point_at = None
-    if at is not None and (reached := steps <= at).any():
-        point_at = point(np.flatnonzero(steps == steps[reached].max())[-1])
+    reached = None if at is None else last_reached(steps, at)
     return TagListing(
         tag,
         "scalar",
@@ -114,13 +108,13 @@ def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best
         size,
         first_step=int(steps.min()),
         last_step=int(steps.max()),
-        last=_plain(values[-1]),
-        min=_plain(lowest),
-        max=_plain(highest),
+        last=as_logged(values[-1]),
+        min=as_logged(lowest),
+        max=as_logged(highest),
         non_finite=len(values) - int(np.count_nonzero(np.isfinite(values))),
         goal=goal,
         best=point(is_best.argmax()) if goal and is_best.any() else None,
-        at=point_at,
+        at=None if reached is None else point(reached),
         outline=_outline(values),
     )
 

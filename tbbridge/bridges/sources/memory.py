@@ -8,11 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from tbbridge.errors import UsageError
 from tbbridge.formats.inputs import Context
-from tbbridge.model import HParam, Run, Series
+from tbbridge.model import Run, Series, plain_hparam
 
 #: One run, several, or a mapping whose keys become their names.
 InMemory = Run | Iterable[Run] | Mapping[str, Run]
@@ -63,13 +61,7 @@ def _checked_copy(run: Run, name: str | None) -> Run:
             raise UsageError(
                 f"run {run.name!r}: series must map text to tbbridge.Series, but has {tag!r}: {type(series).__name__}"
             )
-    hparams = {str(key): _plain(value) for key, value in run.hparams.items()}
+    hparams = {str(key): plain_hparam(value) for key, value in run.hparams.items()}
     curves = {tag: copy.deepcopy(series) for tag, series in run.series.items()}
     name = str(run.name if name is None else name) or "."
     return replace(run, name=name, series=curves, hparams=hparams, doubts=dict(run.doubts))
-
-
-def _plain(value: object) -> HParam:
-    # `item` would turn a date or a duration into a bare number of nanoseconds.
-    plain = value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
-    return plain if isinstance(plain, str | int | float) else str(plain)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from tbbridge.bridges.transforms.stage import Matches
 from tbbridge.errors import UsageError
 from tbbridge.options import Option, refusal, take_options
 from tbbridge.patterns import Pattern
@@ -13,12 +14,17 @@ from tbbridge.patterns import Pattern
 STATISTICS = ("mean", "std", "min", "max", "median", "count")
 
 OPTIONS = (
+    Option("hparams_from", "Make hparams of the named groups in each run's name.", metavar="REGEX", repeatable=True),
+    Option("set_hparam", "Give each run this hparam.", metavar="NAME=VALUE", repeatable=True),
+    Option("keep_hparams", "Keep only these hparams: a name, a glob, or 'a;b'.", metavar="NAMES", repeatable=True),
     Option(
         "restarts",
         "Where steps go back: keep every point (default), stitch so that the later attempt wins, "
         "split into a run per attempt, or continue counting.",
         choices=("keep", "stitch", "split", "continue"),
     ),
+    Option("derive", "Add a curve, as 'ips=batch/{time/step}'.", metavar="NEW=EXPR", repeatable=True),
+    Option("where", "Keep only the runs for which this holds, as 'gpus >= 8'.", metavar="EXPR", repeatable=True),
     Option("step_from", "Take steps from a tag's values, from 'elapsed' seconds or from the 'index'.", metavar="TAG"),
     Option("step_scale", "Multiply steps by F.", float, "F"),
     Option("step_shift", "Add N to steps.", int, "N"),
@@ -55,6 +61,14 @@ OPTIONS = (
 )
 
 # The stages of a plan, in order: a function that makes them, as `module:function`, and the options that call for it.
+HPARAM_STAGES = {
+    "hparams:from_names": ("hparams_from",),
+    "hparams:setting": ("set_hparam",),
+    "hparams:selecting": ("keep_hparams",),
+}
+# These come after --restarts, and see every tag.
+DERIVING_STAGES = {"deriving:deriving": ("derive",)}
+FILTERS = {"deriving:filtering": ("where",)}
 # Tags are selected before the new axis is worked out, which gives the same result for less work.
 SELECTING_STAGES = {
     "by_record:tag_selection": ("tags", "exclude"),
@@ -79,7 +93,7 @@ LOSSLESS = frozenset({"rename", "rename_run", "regex"})
 #: These come down to an `Edit`, so they also apply to stored records, media included.
 BY_RECORD = LOSSLESS | {"runs", "tags", "exclude", "steps", "merge", "rescale", "step_scale", "step_shift"}
 #: Later points do not change the result for earlier ones, so these go with --follow.
-INCREMENTAL = BY_RECORD | {"step_from", "finite", "combine", "smooth"}
+INCREMENTAL = BY_RECORD | {"step_from", "finite", "combine", "smooth", "hparams_from", "set_hparam", "keep_hparams"}
 
 _PREREQUISITES = {"window": "smooth", "group_by": "aggregate", "merge": "rename"}
 _BY_NAME = {option.name: option for option in OPTIONS}
@@ -91,6 +105,8 @@ class GivenOptions(dict[str, Any]):
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(take_options({name: value for name, value in options.items() if value is not False}, OPTIONS))
         self.patterns: list[tuple[str, Pattern]] = []
+        #: Each raises, after the last run, if an option names what no run has.
+        self.checks: list[Callable[[Matches], None]] = []
         if self.get("restarts") == "keep":
             del self["restarts"]
         for name, needed in _PREREQUISITES.items():

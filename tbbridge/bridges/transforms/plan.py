@@ -8,6 +8,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tbbridge.bridges.transforms.options import (
+    DERIVING_STAGES,
+    FILTERS,
+    HPARAM_STAGES,
     OPTIONS,
     RESHAPING_STAGES,
     SELECTING_STAGES,
@@ -23,6 +26,8 @@ from tbbridge.wording import listed
 if TYPE_CHECKING:
     from tbbridge.formats.rewriting import Edit
 
+_NOUNS = {"runs": "run", "rename_run": "run", "keep_hparams": "hparam"}
+
 
 class Plan:
     """Raises UsageError for options that make no sense. Can be pickled and sent to a worker."""
@@ -33,10 +38,13 @@ class Plan:
         self._in_use = [option for option in OPTIONS if option.name in given]
         self._restarts = given.get("restarts")
         self._runs = given.all_patterns("runs")
+        self._on_hparams: list[Stage] = _load(HPARAM_STAGES, given)
+        self._deriving: list[Stage] = _load(DERIVING_STAGES, given)
+        self._filters = _load(FILTERS, given)
         self._selecting: list[Stage] = _load(SELECTING_STAGES, given)
         self._reshaping: list[Stage] = _load(RESHAPING_STAGES, given)
         self._across = _load(SPANNING_STAGES, given)
-        self._patterns = given.patterns
+        self._patterns, self._checks = given.patterns, given.checks
         self.spans_runs = bool(self._across)
         self.changes_nothing = not self.first_option_outside({"regex"})
 
@@ -82,13 +90,22 @@ class Plan:
 
         An item that matched nothing, as in `loss;typo`, gets a warning.
         """
+        for check in () if only else self._checks:
+            check(matches)
         for option, pattern in self._patterns:
             if option in only or not only:
-                matches.require(option, pattern, "run" if option in ("runs", "rename_run") else tag_noun, reporter)
+                matches.require(option, pattern, _NOUNS.get(option, tag_noun), reporter)
 
     def _through_stages(self, stored: StageContext) -> Iterator[Run]:
+        for stage in self._on_hparams if self.may_want(stored.whole.name) else ():
+            stored = stored._replace(whole=stage(stored.whole, stored))
         for run in self._wanted_attempts(stored):
             context = stored if run is stored.whole else stored._replace(whole=run, subject=_subject(run))
+            for stage in self._deriving:
+                context = context._replace(whole=(run := stage(run, context)))
+            verdicts = [holds(run, context) for holds in self._filters]  # each must see every run's names
+            if not all(verdicts):
+                continue
             for stage in self._selecting:
                 run = stage(run, context)
             if self._selecting and not run.series and context.reserved_tags >= {entry.tag for entry in run.contents}:
@@ -96,7 +113,7 @@ class Plan:
             if not self._restarts:
                 _advise_on_restarts(run, context)
             elif self._restarts == "stitch":
-                _note_stitching(stored.whole, run.series, context)
+                _note_stitching(stored.whole, [tag for tag in run.series if tag in stored.whole.series], context)
             for stage in self._reshaping:
                 run = stage(run, context)
             yield run

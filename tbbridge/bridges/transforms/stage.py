@@ -47,6 +47,17 @@ class Matches:
         """Note a run that was skipped unread."""
         self._remember("runs", [name])
 
+    def note(self, option: str, text: str, name: str, *, is_found: bool) -> None:
+        """Note whether `text`, which is no `Pattern`, was found in `name`."""
+        if is_found:
+            self._matched.add((option, text))
+        else:
+            self._remember(option, [name])
+
+    def names_if_unmatched(self, option: str, text: str) -> Collection[str] | None:
+        """The names that `text` was tried on, if there were any and it matched none."""
+        return None if (option, text) in self._matched else self._names.get(option)
+
     def update(self, other: Matches) -> None:
         self._matched |= other._matched
         for key, items in other._idle_items.items():

@@ -1,0 +1,59 @@
+"""The options that take an expression: --derive and --where."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from tbbridge.bridges.transforms.combining import with_made_curve
+from tbbridge.bridges.transforms.expressions.evaluation import Outcome, evaluate, number_of
+from tbbridge.bridges.transforms.expressions.parsing import Expression, split_definition
+from tbbridge.bridges.transforms.expressions.values import Curve
+from tbbridge.bridges.transforms.options import GivenOptions
+from tbbridge.bridges.transforms.stage import Stage, StageContext
+from tbbridge.model import Run
+from tbbridge.notices import NoticeKind
+
+
+def deriving(given: GivenOptions) -> Iterator[Stage]:
+    for each in given["derive"]:
+        new, text = each if isinstance(each, tuple | list) and len(each) == 2 else split_definition(str(each))
+        if not (new and isinstance(new, str)):
+            raise given.refusal("derive", each, "NEW=EXPR")
+        expression = _expression(text, "--derive", given)
+        if not expression.may_give_curve:
+            raise expression.mistake(expression.tree, "this gives a number, not a curve; `tbbridge table -c` takes it")
+        yield partial(_derive, new, expression)
+
+
+def filtering(given: GivenOptions) -> Iterator[Callable[[Run, StageContext], bool]]:
+    return (partial(_holds, _expression(text, "--where", given)) for text in given["where"])
+
+
+def _expression(text: object, option: str, given: GivenOptions) -> Expression:
+    expression = Expression(text, option)
+    given.checks.append(expression.require_names)
+    return expression
+
+
+def _outcome(expression: Expression, subject: str, run: Run, context: StageContext) -> Outcome:
+    outcome = evaluate(expression, run, context.matches)
+    for remark in outcome.remarks:
+        context.notify(NoticeKind.CAUTION, f"{subject}: {remark}")
+    return outcome
+
+
+def _derive(new: str, expression: Expression, run: Run, context: StageContext) -> Run:
+    outcome = _outcome(expression, repr(new), run, context)
+    if isinstance(outcome.value, Curve):
+        return with_made_curve(run, new, outcome.value.series, outcome.tags, "--derive", context)
+    cause = outcome.lack or "all of its parts are numbers here"
+    context.notify(NoticeKind.ADVICE, f"--derive gives no {new!r}, since {cause}")
+    return run
+
+
+def _holds(expression: Expression, run: Run, context: StageContext) -> bool:
+    outcome = _outcome(expression, "--where", run, context)
+    if outcome.lack:
+        context.notify(NoticeKind.ADVICE, f"--where leaves this run out, since {outcome.lack}")
+    return bool(number_of(expression, outcome))
