@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 MOST_LISTED = 3
@@ -44,6 +45,11 @@ def counted_names(names: Iterable[str], noun: str) -> str:
     """`2 runs ('a', 'b')`."""
     everything = list(names)
     return f"{counted(len(everything), noun)} ({listed(everything)})"
+
+
+def reading_order(name: str) -> str:
+    """A sort key: alphabetical, with `layer2` before `layer10`."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name.casefold())
 
 
 def byte_size(size: float) -> str:

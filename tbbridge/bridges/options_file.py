@@ -20,7 +20,7 @@ from tbbridge.storage.locations import STANDARD_STREAM, expanded, is_url, normal
 P = ParamSpec("P")
 T = TypeVar("T")
 
-OPTIONS_FILE = Option("options", "Take options from this TOML file; the command line wins.", metavar="FILE")
+OPTIONS_FILE = Option("options", "Take options from this TOML file. The command line wins.", metavar="FILE")
 
 
 def _keywords(*names: str, kind: type = str) -> tuple[Option, ...]:
@@ -112,9 +112,9 @@ def with_options_file(options: Mapping[str, Any], command: str) -> dict[str, Any
     left_out = set(chosen)
     if chosen & _SOURCE_KEYS or _SOURCE not in COMMAND_KEYWORDS[command]:
         left_out |= _SOURCE_KEYS
-    if command in _WRITERS and (target := ("to" in chosen and given["to"]) or given.get("to_format")):
-        left_out |= {"to_format", *_format_options("write_options")}
-        left_out -= {option.name for option in formats.get(target).write_options} - chosen
+    if command in _WRITERS and "to_format" in chosen:
+        suitable = {option.name for option in formats.get(given["to_format"]).write_options}
+        left_out |= _format_options("write_options").keys() - suitable
     if command != "table" and "aggregate" not in {*chosen, *stored}:
         left_out.add("group_by")
     return given | {name: value for name, value in stored.items() if name not in left_out}
@@ -148,7 +148,8 @@ class _OptionsFile:
         try:
             self._table = parse_toml(text)
         except (ValueError, RecursionError) as error:
-            raise UsageError(f"{self._name}: not valid TOML: {error}") from None
+            hint = '; a key such as "val/acc" needs quotes' if "key" in str(error) else ""
+            raise UsageError(f"{self._name}: not valid TOML: {error}{hint}") from None
 
     def keywords_for(self, command: str) -> dict[str, Any]:
         """The keys at the top that suit `command`, and then those of its section. Every key of the file is checked."""
@@ -235,9 +236,7 @@ def _checked_occurrences(option: Option, value: Any) -> Any:
         items = value if isinstance(value, list) else [value]
         if items and all(type(item) is option.type for item in items):
             return tuple(items)
-        return _Misfit(
-            f"must be {_TYPE_NAMES.get(option.type, option.type.__name__)}, or a list of such, not {value!r}"
-        )
+        return _Misfit(f"must be {_type_name(option.type)}, or a list of such, not {value!r}")
     occurrences = _occurrences(option, value)
     for each in occurrences:
         kinds = [(int, float) if word == "FACTOR" else (str,) for word in words]

@@ -23,8 +23,10 @@ from tbbridge.errors import UsageError
 from tbbridge.storage import STANDARD_STREAM, is_url
 from tbbridge.wording import byte_size, counted, listed
 
+_COMMON = "to_format output force verify update follow runs tags rename join restarts options"
 
-@click.command("convert", cls=ReadingCommand, writes=True)
+
+@click.command("convert", cls=ReadingCommand, writes=True, short=_COMMON)
 @sources_argument
 @click.option("--to", "to_format", metavar="FORMAT", shell_complete=complete_format, help="The format to write.")
 @click.option(
@@ -34,9 +36,11 @@ from tbbridge.wording import byte_size, counted, listed
     metavar="OUT",
     help="Where to write; - is standard output. Default: ./SOURCE-FORMAT/ or ./SOURCE.SUFFIX.",
 )
-@click.option("--force", is_flag=True, help="Replace this format's files of the runs being written.")
-@click.option("--verify", is_flag=True, help="Read the output back to check it, and name all that was not carried.")
-@click.option("--follow", is_flag=True, help="Keep converting as a log grows, until Ctrl-C or the pipe's end.")
+@click.option(
+    "--force", is_flag=True, help="Replace earlier output. Only this format's files of the runs being written go."
+)
+@click.option("--verify", is_flag=True, help="Read the output back to check it. Also name all that was not carried.")
+@click.option("--follow", is_flag=True, help="Keep converting as a log grows. Ctrl-C or the pipe's end stops it.")
 @click.option("--update", is_flag=True, help="Convert only runs that are new or have changed.")
 @click.option(
     "--report", type=click.Path(), metavar="FILE", help="Write what each run gave, lost or failed on, as JSON."

@@ -17,7 +17,12 @@ _MOST_SHOWN = 20
 _DIFFERENT, _TROUBLE = 1, 2
 
 
-@click.command("diff", cls=ReadingCommand, left_out=("named",))
+@click.command(
+    "diff",
+    cls=ReadingCommand,
+    left_out=("named",),
+    short="ignore_times runs tags exclude steps rename rename_run from_format verbose options",
+)
 @click.argument("a", type=click.Path(allow_dash=True))
 @click.argument("b", type=click.Path(allow_dash=True))
 @click.option("--ignore-times", is_flag=True, help="Compare steps and values only.")

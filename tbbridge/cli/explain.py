@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from tbbridge.bridges.explain import explain, explaining_format
+from tbbridge.cli.help import TwoHelpsCommand
 from tbbridge.cli.options import click_option, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import printable, styled
@@ -21,7 +22,12 @@ from tbbridge.wording import clipped, counted, text_width
 _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST, _WIDEST_CELL = 30, 10, 12, 200, 40
 
 
-@click.command("explain", params=[click_option(option) for option in explaining_format(Reporter()).read_options])
+@click.command(
+    "explain",
+    cls=TwoHelpsCommand,
+    short="shows_all save dialect step pattern ignore",
+    params=[click_option(option) for option in explaining_format(Reporter()).read_options],
+)
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.option("--all", "shows_all", is_flag=True, help="List every kind of line and every setting, in full.")
 @click.option(

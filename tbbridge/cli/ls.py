@@ -24,10 +24,12 @@ _DOUBT_MARK = "?"
 _NUMBERS = ("count", "bytes", "last", "min", "max")
 
 
-@click.command("ls", cls=ReadingCommand)
+@click.command(
+    "ls", cls=ReadingCommand, short="as_json at best all_hparams runs tags exclude steps join aggregate options"
+)
 @sources_argument
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--at", type=int, metavar="STEP", help="Also show each curve's last value at or before this step.")
+@click.option("--at", type=int, metavar="STEP", help="Also show the last value at or before this step.")
 @click.option(
     "--best", type=click.Choice(["min", "max"]), help="Which end is best. Default: by name (loss: min, accuracy: max)."
 )

@@ -13,6 +13,7 @@ from tbbridge import formats
 from tbbridge.bridges import transforms
 from tbbridge.bridges.options_file import OPTIONS_FILE, with_options_file
 from tbbridge.bridges.sources.request import SOURCE_OPTIONS
+from tbbridge.cli.help import TwoHelpsCommand
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.notices import Reporter
 from tbbridge.options import Option
@@ -63,7 +64,7 @@ def with_reporter(function: Callable[..., Any]) -> Callable[..., Any]:
     return reported
 
 
-class ReadingCommand(click.Command):
+class ReadingCommand(TwoHelpsCommand):
     """A command that reads curves. It gets the source, transform and format options as keywords, ready for a bridge.
 
     One that `writes` gets the formats' write options too. `left_out` names shared options that it does not take.
@@ -72,7 +73,6 @@ class ReadingCommand(click.Command):
     def __init__(self, *arguments: Any, writes: bool = False, left_out: tuple[str, ...] = (), **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self._writes, self._left_out = writes, left_out
-        self._headings: dict[str | None, str] = {}
         self._add("Options", [OPTIONS_FILE])
         self._add("Sources", SOURCE_OPTIONS)
         self._add("Selecting and reshaping, in the order they apply", transforms.OPTIONS)
@@ -82,7 +82,7 @@ class ReadingCommand(click.Command):
             taken = any(option.spelling in known.opts or option.name == known.name for known in self.params)
             if not taken and option.name not in self._left_out:
                 self.params.append(click_option(option))
-                self._headings[option.name] = heading
+                self.headings[option.name] = heading
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Loading every format and plug-in takes time, so their options are added only if a flag is unknown so far.
@@ -109,12 +109,3 @@ class ReadingCommand(click.Command):
         }
         merged = with_options_file(typed | {"options": path}, str(self.name))
         ctx.params.update({"sources" if name == "source" else name: value for name, value in merged.items()})
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
-                sections.setdefault(self._headings.get(parameter.name, "Options"), []).append(row)
-        for heading, rows in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(rows)

@@ -17,14 +17,19 @@ from tbbridge.storage import STANDARD_STREAM
 from tbbridge.wording import counted
 
 
-@click.command("plot", cls=ReadingCommand)
+@click.command(
+    "plot",
+    cls=ReadingCommand,
+    left_out=("keep_hparams",),
+    short="output force runs tags x step_from log_y y_range smooth aggregate group_by options",
+)
 @sources_argument
 @click.option(
     "-o",
     "--output",
     type=click.Path(allow_dash=True, readable=False),
     metavar="FILE",
-    help="The picture to write: .png, .svg or .pdf; - is standard output.",
+    help="The picture to write: .png, .svg or .pdf. - is standard output.",
 )
 @click.option("--to", "to_format", type=click.Choice(FORMATS), help="The picture's format, if FILE does not tell.")
 @click.option("--force", is_flag=True, help="Replace FILE.")

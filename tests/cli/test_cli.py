@@ -14,6 +14,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import tbbridge
 from tbbridge import Reporter, Run, formats
@@ -186,6 +187,16 @@ def test_every_command_has_an_example_and_every_flag_is_documented(name):
     assert f"tbbridge {name}" in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
     options = [option for option in command.params if isinstance(option, click.Option)]
     assert [option.name for option in options if not option.help or max(option.opts, key=len) not in docs] == []
+
+
+@pytest.mark.parametrize("name", commands.list_commands(click.Context(commands)))
+def test_short_help_fits_a_screen_and_long_help_has_every_flag(name):
+    command = commands.get_command(click.Context(commands), name)
+    flags, most = (("-h", "--help"), 24) if getattr(command, "short", None) else (("--help", "--help"), 30)
+    short, full = (CliRunner().invoke(commands, [name, flag], terminal_width=80).output for flag in flags)
+    assert f"tbbridge {name}" in short and len(short.splitlines()) <= most
+    options = [option for option in command.params if isinstance(option, click.Option)]
+    assert [flag for option in options for flag in option.opts if flag not in full] == []
 
 
 def test_no_format_option_hides_another():

@@ -111,6 +111,13 @@ def _(done):
     assert stitched()[:, 0].tolist() == list(range(200))
 
 
+@recipes.check("-o joined.csv")
+def _(done):
+    first, second = (original(f"restarted/bert/version_{number}", "loss") for number in (0, 1))
+    assert_close(in_table("joined.csv"), np.concatenate((first[:20], second)))
+    assert set(pd.read_csv("joined.csv")["run"]) == {"bert"}
+
+
 @recipes.check("repair resumed")
 def _(done):
     assert_close(in_tensorboard("resumed")["loss"], stitched())

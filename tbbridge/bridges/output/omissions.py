@@ -44,7 +44,9 @@ def omissions(records: Iterable[Notice], notices: Iterable[Notice], request: Req
     """The whole list: the options that change points, the `records`, and the losses among the `notices`."""
     entries = []
     selecting = [option for option, _ in request.reading_options if isinstance(option, SelectingOption)]
-    if options := ", ".join(option.spelling for option in (*selecting, *request.plan.options_outside(LOSSLESS))):
+    if options := ", ".join(
+        option.spelling for option in (*selecting, *request.plan.options_outside(LOSSLESS | {"join"}))
+    ):
         entries.append(Notice(NoticeKind.LEFT_OUT, f"whatever the options select away or change ({options})"))
     alike: dict[tuple[NoticeKind, str, bool], list[Notice]] = {}
     for loss in dict.fromkeys(losses_in(notices)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +16,7 @@ from tbbridge.errors import NoCurvesError, TbbridgeError, UsageError, import_ext
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.storage import Output, StagedFile
 from tbbridge.storage.staging import writing
+from tbbridge.wording import reading_order
 
 MOST_PANELS = 300
 
@@ -105,12 +105,7 @@ def _collect(runs: Iterable[RunTraces]) -> tuple[list[RunTraces], list[str]]:
             )
     if some_untimed and not collected:
         raise NoCurvesError("no point has a wall time, so there is nothing to draw with --x time")
-    return collected, sorted(panels, key=_reading_order)
-
-
-def _reading_order(title: str) -> str:
-    """A sort key: alphabetical, with `layer2` before `layer10`."""
-    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), title.casefold())
+    return collected, sorted(panels, key=reading_order)
 
 
 def _axis_name(x: str, options: dict[str, Any]) -> str | None:

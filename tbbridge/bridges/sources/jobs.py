@@ -13,11 +13,14 @@ from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.hparams import add_settings
+from tbbridge.bridges.sources.joining import check_given_order, joined_by_name
 from tbbridge.bridges.sources.recognise import IS_EMPTY, Found, without_suffix
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.sources.search import Discovery, discover
 from tbbridge.bridges.sources.settings import SettingsFinder
 from tbbridge.bridges.sources.unread import SearchScope
+from tbbridge.bridges.transforms import Matches
+from tbbridge.bridges.transforms.groups import JoinPattern
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.inputs import Context, Input
@@ -39,6 +42,7 @@ class Part(NamedTuple):
     tag_prefix: str = ""
     repeated: frozenset[str] = frozenset()  # as in `Found`
     settings: tuple[File, ...] = ()
+    is_placed: bool = False  # --as decides where it comes in its run
 
     def run_name(self, stored: str) -> str:
         if stored and self.alone:
@@ -47,13 +51,14 @@ class Part(NamedTuple):
 
 
 class Job(NamedTuple):
-    """Parts whose runs are joined where their names are equal."""
+    """Parts whose runs are joined where their names are equal, and then where `join` makes them so."""
 
     parts: tuple[Part, ...]
+    join: JoinPattern | None = None
 
     @property
     def name(self) -> str:
-        return self.parts[0].name
+        return self.join.joined_name(self.parts[0].name) if self.join else self.parts[0].name
 
     @property
     def files(self) -> list[File]:
@@ -88,9 +93,16 @@ class Job(NamedTuple):
             source = part.input._replace(location=absolute(part.input.location), files=moved(part.input.files))
             return part._replace(input=source, settings=moved(part.settings))
 
-        return Job(tuple(map(with_moved, self.parts)))
+        return self._replace(parts=tuple(map(with_moved, self.parts)))
 
-    def read(self, context: Context) -> Iterator[Run]:
+    def read(self, context: Context, matches: Matches | None = None) -> Iterator[Run]:
+        """The job's runs. `matches` learns whether `join` matched."""
+        if self.join:
+            members: dict[str, list[Part]] = {}
+            for part in self.parts:
+                members.setdefault(part.name, []).append(part)
+            apart = (run for parts in members.values() for run in Job(tuple(parts)).read(context))
+            return joined_by_name(apart, self.join, context.reporter, matches or Matches())
         runs, settings = self._stored_runs(context), self.settings
         return add_settings(runs, settings, context) if settings else runs
 
@@ -98,12 +110,15 @@ class Job(NamedTuple):
         if len(self.parts) == 1:
             yield from _read_part(self.parts[0], context)
             return
-        pieces: dict[str, list[Run]] = {}
+        pieces: dict[str, list[tuple[Part, Run]]] = {}
         for part in self.parts:
             for run in _read_part(part, context):
-                pieces.setdefault(run.name, []).append(run)
+                pieces.setdefault(run.name, []).append((part, run))
         for name in list(pieces):
-            yield join_runs(name, pieces.pop(name))
+            found = pieces.pop(name)
+            placed = [(Job((part,)).label, run) for part, run in found if part.is_placed]
+            check_given_order(name, placed, context.reporter)
+            yield join_runs(name, (run for _, run in found))
 
 
 def formats_of(jobs: Iterable[Job]) -> list[str]:
@@ -184,7 +199,8 @@ def plan_jobs(
         cause = f": {subject} is empty" if len(empty) == 1 else f": {listed(empty)} are empty" if empty else ""
         raise NoCurvesError(f"found no {wanted} to read in {where}{cause}")
     jobs = [Job(tuple(parts)) for parts in together.values()]
-    return _flattened(jobs) if request.flatten else jobs
+    jobs = _flattened(jobs) if request.flatten else jobs
+    return _joining(jobs, request.plan.join) if request.plan.join else jobs
 
 
 def _without_borrowed(discoveries: list[Discovery]) -> list[Discovery]:
@@ -254,7 +270,7 @@ def _named(found: Found, source: Source, names: Sequence[str], *, alone: bool) -
         alone = alone and found.input.named and not formats.get(found.format).is_console
         return Part(found.format, found.input, name, alone=alone, repeated=found.repeated)
     name = as_text(source.name) if found.input.named else _below(as_text(source.name), name)
-    return Part(found.format, found.input, name, renamed=found.input.named, repeated=found.repeated)
+    return Part(found.format, found.input, name, renamed=found.input.named, repeated=found.repeated, is_placed=True)
 
 
 def as_text(name: str) -> str:
@@ -278,3 +294,23 @@ def _flattened(jobs: list[Job]) -> list[Job]:
         name, prefix = "/".join(path[:depth]) or ".", "".join(f"{folder}/" for folder in path[depth:])
         families.setdefault(name, []).extend(part._replace(name=name, tag_prefix=prefix) for part in job.parts)
     return [Job(tuple(sorted(parts, key=lambda part: bool(part.tag_prefix)))) for parts in families.values()]
+
+
+def _joining(jobs: list[Job], join: JoinPattern) -> list[Job]:
+    """A job for each joined run. If runs inside a table may join others, all that may join make one job."""
+
+    def path_decides(job: Job) -> bool:
+        if job.is_one_known_run or all(formats.get(part.format).is_console for part in job.parts):
+            return True
+        inner = _below(job.name, "any run")
+        return not job.parts[0].alone and join.joined_name(inner) == join.joined_name(job.name)
+
+    open_ended = {job for job in jobs if not path_decides(job)}
+    pooled = {
+        join.joined_name(job.name) for job in jobs if job in open_ended or (open_ended and join.matches(job.name))
+    }
+    groups: dict[str | None, list[Part]] = {}
+    for job in jobs:
+        name = join.joined_name(job.name)
+        groups.setdefault(None if name in pooled else name, []).extend(job.parts)
+    return [Job(tuple(parts), join) for parts in groups.values()]

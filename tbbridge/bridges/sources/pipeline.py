@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tbbridge import storage
 from tbbridge.bridges.sources.hparams import say_used
 from tbbridge.bridges.sources.jobs import Job, formats_of, plan_jobs
+from tbbridge.bridges.sources.joining import joined_by_name
 from tbbridge.bridges.sources.request import Request
 from tbbridge.bridges.sources.workers import Workers, workers_for
 from tbbridge.bridges.transforms import Matches, Plan
@@ -57,7 +58,7 @@ class ReadTask:
     finish: Finish = _unchanged
 
     def __call__(self, job: Job, context: Context, matches: Matches) -> Iterator[tuple[str, Any]]:
-        for stored in job.read(context):
+        for stored in job.read(context, matches):
             for run in self.plan.apply(stored, context.reporter, matches):
                 yield run.name, self.finish(run, context)
 
@@ -131,6 +132,8 @@ class Pipeline(contextlib.ExitStack):
             if job.is_one_known_run:
                 if not self.request.plan.may_want(job.name):
                     self.matches.saw_run(job.name)
+                    if job.join:
+                        self.matches.select("join", job.join, [part.name for part in job.parts])
                     continue
                 if job.files and known.setdefault(job.name, job) is not job:
                     raise _collision(job.name, known[job.name], job, renames_runs=False)
@@ -185,7 +188,8 @@ class Pipeline(contextlib.ExitStack):
         if not self.request.held:
             yield from self.results(ReadTask(plan, finish), remote_output=remote_output)
             return
-        for given in self.request.held.runs(self.context):
+        held = self.request.held.runs(self.context)
+        for given in joined_by_name(held, plan.join, self.reporter, self.matches) if plan.join else held:
             for run in plan.apply(given, self.reporter, self.matches):
                 if run.name in names and not self._allows_namesakes:
                     raise UsageError(f"two runs are called {run.name!r}; the keys of a dict can name them")
@@ -279,7 +283,7 @@ def _collision(name: str, first: Job, second: Job, renames_runs: bool) -> Tbbrid
     if renames_runs:
         return SourceError(
             f"runs of {listed(dict.fromkeys([first.label, second.label]))} would share the name {name!r}; make "
-            "--rename-run give each its own, or join them with --as NAME PATH"
+            "--rename-run give each its own, or join them with --join or --as NAME PATH"
         )
     if first is second:
         return SourceError(f"{first.label}: two of its runs would both be called {name!r}; give them different names")

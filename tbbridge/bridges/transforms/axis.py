@@ -13,6 +13,7 @@ from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, changes, earlie
 from tbbridge.bridges.transforms.lookup import Lookup
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext, points_lost, with_curves
+from tbbridge.errors import UsageError
 from tbbridge.formats.rewriting import Edit, UnfitError
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
@@ -30,14 +31,25 @@ def new_axis(given: GivenOptions) -> Iterator[Stage]:
     scale = given.finite_number("step_scale", given.get("step_scale", 1))
     if scale <= 0:
         raise given.refusal("step_scale", scale, "a number above 0")
-    shift = given.whole_number("step_shift", 0)
+    try:
+        shift = None if given.get("step_shift") == "start" else given.whole_number("step_shift", 0)
+    except UsageError:
+        raise given.refusal("step_shift", given["step_shift"], "start or a whole number that fits in 64 bits") from None
     yield partial(change_axis, source, scale, shift, "bin" in given or "reduce" in given)
 
 
 def change_axis(
-    source: Pattern | str | None, scale: float, shift: int, is_reduced_later: bool, run: Run, context: StageContext
+    source: Pattern | str | None,
+    scale: float,
+    shift: int | None,
+    is_reduced_later: bool,
+    run: Run,
+    context: StageContext,
 ) -> Run:
+    """A `shift` of None puts the run's lowest step at 0."""
     positions_of, why_unplaced = _positions(source, context)
+    if shift is None:
+        shift = -_lowest_step(positions_of, scale, context)
     if source is None:
         context.edits.append(Edit(steps=partial(_moved_steps, scale, shift)))
     curves, crowded = {}, []
@@ -81,6 +93,16 @@ def _positions(source: Pattern | str | None, context: StageContext) -> tuple[Pos
     if not tags:
         return lambda curve: np.full(len(curve), np.nan), f"this run has no tag {source.text!r}"
     return Lookup(curves[tags[0]]).values_for, f"{tags[0]!r} has no finite value by their step"
+
+
+def _lowest_step(positions_of: Positions, scale: float, context: StageContext) -> int:
+    """The lowest new step of any curve, selected or not, so that all tags of a run stay in line."""
+    each = (positions_of(curve) for curve in context.whole.series.values() if len(curve))
+    lowest = [placed.min() for positions in each if len(placed := positions[np.isfinite(positions)])]
+    try:
+        return int(to_steps(np.array(lowest), scale, 0).min()) if lowest else 0
+    except OverflowError:
+        raise context.error("the new steps do not fit in 64 bits; try another --step-scale") from None
 
 
 def _moved_steps(scale: float, shift: int, steps: Integers) -> Integers:

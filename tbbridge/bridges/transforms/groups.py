@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.patterns import nothing_matches
+from tbbridge.patterns import Pattern, compile_regex, nothing_matches
 from tbbridge.wording import counted, listed
 
 T = TypeVar("T")
@@ -21,6 +21,21 @@ def group_of(run_name: str, regex: re.Pattern[str] | None) -> str | None:
     if found is None:
         return None
     return "/".join(filter(None, found.groups() or [found[0]])).strip("/") or "."
+
+
+class JoinPattern(Pattern):
+    """The regular expression of --join, which may match any part of a run's name."""
+
+    def __init__(self, text: str) -> None:
+        self._search = compile_regex(text, option="--join")
+        super().__init__(text, regex=True)
+
+    def select(self, names: Collection[str]) -> list[str]:
+        return list(filter(self._search.search, names))
+
+    def joined_name(self, run_name: str) -> str:
+        """A run that does not match keeps its name, so `job` joins `job_resumed` under `(.*)_resumed`."""
+        return group_of(run_name, self._search) or run_name
 
 
 def in_groups(

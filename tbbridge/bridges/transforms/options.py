@@ -14,24 +14,29 @@ from tbbridge.patterns import Pattern
 STATISTICS = ("mean", "std", "min", "max", "median", "count")
 
 OPTIONS = (
+    Option(
+        "join",
+        "Make one run of a resumed job's parts. Runs in whose names REGEX finds the same text join in order of time.",
+        metavar="REGEX",
+    ),
     Option("hparams_from", "Make hparams of the named groups in each run's name.", metavar="REGEX", repeatable=True),
     Option("set_hparam", "Give each run this hparam.", metavar="NAME=VALUE", repeatable=True),
     Option("keep_hparams", "Keep only these hparams: a name, a glob, or 'a;b'.", metavar="NAMES", repeatable=True),
     Option(
         "restarts",
-        "Where steps go back: keep every point (default), stitch so that the later attempt wins, "
+        "What to do where steps go back. Keep every point (default), stitch so that the later attempt wins, "
         "split into a run per attempt, or continue counting.",
         choices=("keep", "stitch", "split", "continue"),
     ),
     Option("derive", "Add a curve, as 'ips=batch/{time/step}'.", metavar="NEW=EXPR", repeatable=True),
     Option("where", "Keep only the runs for which this holds, as 'gpus >= 8'.", metavar="EXPR", repeatable=True),
-    Option("step_from", "Take steps from a tag's values, from 'elapsed' seconds or from the 'index'.", metavar="TAG"),
+    Option("step_from", "Take steps from a tag, 'elapsed' seconds or 'index'.", metavar="TAG"),
     Option("step_scale", "Multiply steps by F.", float, "F"),
-    Option("step_shift", "Add N to steps.", int, "N"),
+    Option("step_shift", "Add N to steps; 'start' makes each run start at step 0.", metavar="N|start"),
     Option("runs", "Keep only these runs: a name, a glob, or 'a;b'.", metavar="R", repeatable=True, flag="--run"),
     Option("tags", "Keep only these tags: a name, a glob, or 'a;b'.", metavar="T", repeatable=True, flag="--tag"),
     Option("exclude", "Leave these tags out.", metavar="T", repeatable=True),
-    Option("steps", "Keep steps A to B, both included; either may be left out.", metavar="A:B"),
+    Option("steps", "Keep steps A to B, both included. Either may be left out.", metavar="A:B"),
     Option("finite", "Leave out NaN and infinite values.", bool),
     Option("regex", "Tags and runs are named by regular expressions; NEW may hold \\1.", bool),
     Option("rename", "Rename tags.", metavar="OLD NEW", repeatable=True),
@@ -45,17 +50,17 @@ OPTIONS = (
         "One point for each step, or for each bin.",
         choices=("mean", "sum", "first", "last", "min", "max", "std"),
     ),
-    Option("smooth", "Smooth as TensorBoard does, with a weight from 0 to below 1; or see --window.", float, "W"),
+    Option("smooth", "Smooth as TensorBoard does. W is from 0 to below 1; or see --window.", float, "W"),
     Option(
         "window",
         "How --smooth averages: exponential (default), moving over W points, or gaussian with a deviation of W points.",
         choices=("exponential", "moving", "gaussian"),
     ),
     Option("max_points", "Thin each curve to at most N points, keeping its ends and extremes.", int, "N"),
-    Option("aggregate", f"Statistics across runs, separated by commas: {','.join(STATISTICS)}.", metavar="STATISTICS"),
+    Option("aggregate", f"Statistics across runs, such as mean,std. Of {', '.join(STATISTICS)}.", metavar="STATISTICS"),
     Option(
         "group_by",
-        "Aggregate the runs in whose names REGEX finds the same text. Default: those in one folder.",
+        "Group runs by the text that REGEX finds in names. Default for --aggregate: by folder.",
         metavar="REGEX",
     ),
 )

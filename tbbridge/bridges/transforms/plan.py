@@ -7,6 +7,7 @@ import pkgutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from tbbridge.bridges.transforms.groups import JoinPattern
 from tbbridge.bridges.transforms.options import (
     DERIVING_STAGES,
     FILTERS,
@@ -26,7 +27,7 @@ from tbbridge.wording import listed
 if TYPE_CHECKING:
     from tbbridge.formats.rewriting import Edit
 
-_NOUNS = {"runs": "run", "rename_run": "run", "keep_hparams": "hparam"}
+_NOUNS = {"join": "run", "runs": "run", "rename_run": "run", "keep_hparams": "hparam"}
 
 
 class Plan:
@@ -36,6 +37,9 @@ class Plan:
         given = GivenOptions(options)
         self.options = dict(options)
         self._in_use = [option for option in OPTIONS if option.name in given]
+        self.join = JoinPattern(given["join"]) if "join" in given else None
+        if self.join:
+            given.patterns.append(("join", self.join))
         self._restarts = given.get("restarts")
         self._runs = given.all_patterns("runs")
         self._on_hparams: list[Stage] = _load(HPARAM_STAGES, given)

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+import tbbridge
 from tbbridge.errors import TbbridgeError
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tests.bridges.transforms.helpers import curve_after, curves_after, points, transform
-from tests.support import curve, run_of
+from tests.support import FIXTURES, curve, run_of
 
 
 def steps_from(axis, steps, times=None):
@@ -66,6 +67,17 @@ def test_index_and_a_tag_of_that_name():
     curves = {"index": curve([7, 8], [5, 5])}
     assert curves_after(curves, step_from="index")["index"].steps.tolist() == [0, 1]
     assert curves_after(curves, step_from=r"\index")["index"].steps.tolist() == [7, 8]
+
+
+def test_a_run_starts_at_step_0_with_its_tags_in_line():
+    run = Run("run", {"a": curve([1, 2], [10, 20]), "b": curve([3], [20]), "n": curve([7, 9], [10, 20])})
+    for options, steps in (({}, [10]), ({"step_scale": 0.25}, [2]), ({"step_from": "n", "step_scale": 3}, [6])):
+        assert tbbridge.read(run, step_shift="start", tags="b", **options)["run"].series["b"].steps.tolist() == steps
+
+
+def test_a_copy_to_the_same_format_starts_at_step_0():
+    tbbridge.convert(FIXTURES / "recipes/runs/adam", "copy", to_format="tfevents", step_shift="start")
+    assert [series.steps[0] for series in tbbridge.read("copy")["seed1"].series.values()] == [0, 0, 40]
 
 
 def test_whole_factors_keep_large_steps_exact():
