@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tbbridge.errors import UsageError
+from tbbridge.wording import nearest_hint
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -177,7 +178,7 @@ class Originals(NamedTuple):
 
 @dataclass
 class Run:
-    """The curves and settings of one training.
+    """The curves and settings of one training. Indexing, `in` and iteration go by tag, and a run is always true.
 
     The remaining fields describe the source. `contents` lists what it stores under each tag, media included. `host`
     and `start_time` come from the name of its first event file. `originals` is set for a copy to the same format.
@@ -200,6 +201,17 @@ class Run:
     @property
     def points(self) -> int:
         return sum(map(len, self.series.values()))
+
+    def __getitem__(self, tag: str) -> Series:
+        if tag not in self.series:
+            raise KeyError(f"run {self.name!r} has no tag {tag!r}; {nearest_hint(str(tag), self.series)}")
+        return self.series[tag]
+
+    def __contains__(self, tag: object) -> bool:
+        return tag in self.series
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.series)
 
 
 def plain_hparam(value: object) -> HParam:

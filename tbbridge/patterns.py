@@ -12,7 +12,7 @@ from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.options import OptionalPattern
-from tbbridge.wording import listed
+from tbbridge.wording import nearest_hint
 
 _GLOB_TOKEN = re.compile(r"\\.|.", re.DOTALL)
 _FNMATCH_LITERALS = {"\\*": "[*]", "\\?": "[?]", "\\[": "[[]", "[": "[[]"}
@@ -120,19 +120,6 @@ def warn_of_idle_items(
         within = "" if item == pattern.text else f" in {pattern.text!r}"
         message = f"no {noun} matches {item!r}{within}; {nearest_hint(item, known)}"
         reporter.notify(NoticeKind.CAUTION, message, path=pattern.optional_in)
-
-
-def nearest_hint(pattern: str, known: Iterable[str]) -> str:
-    """`nearest: 'a', 'b'`, or `there are ...` where none of the `known` names is near."""
-    import difflib
-
-    names = {name.lower(): name for name in known}
-    wanted = pattern.lower().strip("*")
-    nearest = [name for name in names if wanted and wanted in name][:3]
-    nearest += [name for name in difflib.get_close_matches(wanted, names, cutoff=0.5) if name not in nearest]
-    if nearest:
-        return f"nearest: {listed([names[name] for name in nearest[:3]])}"
-    return f"there are {listed(names.values(), 5)}" if names else "there are none"
 
 
 class StepRange(NamedTuple):

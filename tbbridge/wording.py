@@ -52,6 +52,19 @@ def reading_order(name: str) -> str:
     return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name.casefold())
 
 
+def nearest_hint(pattern: str, known: Iterable[str]) -> str:
+    """`nearest: 'a', 'b'`, or `there are ...` where none of the `known` names is near."""
+    import difflib
+
+    names = {name.lower(): name for name in known}
+    wanted = pattern.lower().strip("*")
+    nearest = [name for name in names if wanted and wanted in name][:3]
+    nearest += [name for name in difflib.get_close_matches(wanted, names, cutoff=0.5) if name not in nearest]
+    if nearest:
+        return f"nearest: {listed([names[name] for name in nearest[:3]])}"
+    return f"there are {listed(names.values(), 5)}" if names else "there are none"
+
+
 def byte_size(size: float) -> str:
     """`812 B`, `53.1 MB`."""
     if abs(size) < 1000:

@@ -14,8 +14,8 @@ from tbbridge.bridges.sources.request import SOURCE_OPTIONS, SYNONYMS, is_given
 from tbbridge.errors import UsageError
 from tbbridge.notices import Reporter
 from tbbridge.options import Option, OptionalPattern, parse_toml, read_users_file
-from tbbridge.patterns import nearest_hint
 from tbbridge.storage.locations import STANDARD_STREAM, expanded, is_url, normalise
+from tbbridge.wording import nearest_hint
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -10,7 +10,9 @@ from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.model import Run
 from tbbridge.notices import Notice, Relay, Reporter
-from tbbridge.wording import counted, listed
+from tbbridge.wording import clipped, counted, html_table, listed, nearest_hint
+
+_MOST_SHOWN, _LONGEST_SHOWN = 6, 40  # of the tags, and of the hparams, of a run in a notebook
 
 
 class Runs(Mapping[str, Run]):
@@ -21,7 +23,12 @@ class Runs(Mapping[str, Run]):
         self.notices = list(notices)
 
     def __getitem__(self, name: str) -> Run:
+        if name not in self._runs:
+            raise KeyError(f"there is no run {name!r}; {nearest_hint(str(name), self._runs)}")
         return self._runs[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._runs
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._runs)
@@ -32,17 +39,35 @@ class Runs(Mapping[str, Run]):
     def __repr__(self) -> str:
         return f"<Runs {listed(self, 5)}: {counted(sum(run.points for run in self.values()), 'point')}>"
 
-    def to_arrow(self, *, wide: bool = False) -> Any:
-        """A `pyarrow.Table`: `run, tag, step, wall_time, value`, or with `wide` a column for each tag."""
+    def _repr_html_(self) -> str:
+        return html_table(("run", "points", "steps", "tags", "hparams"), map(_overview, self.values()))
+
+    def to_arrow(self, *, wide: bool = False, hparams: bool = False) -> Any:
+        """A `pyarrow.Table`: `run, tag, step, wall_time, value`, or with `wide` a column for each tag.
+
+        `hparams` adds a column for each hparam.
+        """
         from tbbridge.formats.tables.write.frames import to_arrow
 
-        return to_arrow(list(self.values()), wide=wide)
+        return to_arrow(list(self.values()), wide=wide, hparams=hparams)
 
-    def to_pandas(self, *, wide: bool = False) -> Any:
+    def to_pandas(self, *, wide: bool = False, hparams: bool = False) -> Any:
         """The same table as a `pandas.DataFrame`."""
         from tbbridge.formats.tables.write.frames import to_pandas
 
-        return to_pandas(list(self.values()), wide=wide)
+        return to_pandas(list(self.values()), wide=wide, hparams=hparams)
+
+
+def _overview(run: Run) -> tuple[str, ...]:
+    steps = [series.steps for series in run.series.values() if len(series)]
+    extent = f"{min(each.min() for each in steps)}:{max(each.max() for each in steps)}" if steps else ""
+    settings = [f"{name}={value}" for name, value in run.hparams.items()]
+    return run.name, f"{run.points:,}", extent, _first_few(list(run.series)), _first_few(settings)
+
+
+def _first_few(texts: list[str]) -> str:
+    shown = ", ".join(clipped(text, _LONGEST_SHOWN) for text in texts[:_MOST_SHOWN])
+    return shown if len(texts) <= _MOST_SHOWN else f"{shown} and {len(texts) - _MOST_SHOWN:,} more"
 
 
 @takes_options_file("read")

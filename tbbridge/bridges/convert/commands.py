@@ -125,7 +125,7 @@ def write(
     reporter: Reporter | None = None,
     **options: Any,
 ) -> Report:
-    """Write runs from memory, taking them one at a time. The keys of a mapping become the runs' names."""
+    """Write runs, or pandas or Arrow tables, taking them one at a time. The keys of a mapping name the runs."""
     relay = Relay(reporter)
     target = destination.target_format(to_format or options.pop("to", None), location_of(output), relay)
     location = target.output_location(os.fspath(output))

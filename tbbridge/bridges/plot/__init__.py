@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
@@ -23,19 +24,30 @@ MOST_PANELS = 300
 
 @dataclass
 class PlotReport:
-    """`panels` holds the titles. `points` counts the points of the curves drawn, before thinning."""
+    """`panels` holds the titles. `points` counts the points of the curves drawn, before thinning.
+
+    `picture` is the content of a file in `format`, which a notebook shows. `output` is empty if none was written.
+    """
 
     output: str
     runs: list[str]
     panels: list[str]
     points: int
     notices: list[Notice]
+    format: str = ""
+    picture: bytes = field(default=b"", repr=False)
+
+    def _repr_png_(self) -> bytes | None:
+        return self.picture if self.format == "png" else None
+
+    def _repr_svg_(self) -> str | None:
+        return self.picture.decode() if self.format == "svg" else None
 
 
 @takes_options_file("plot")
 def plot(
     source: AnySources,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     to_format: Literal["png", "svg", "pdf"] | None = None,
     x: Literal["step", "time"] = "step",
@@ -51,7 +63,7 @@ def plot(
 ) -> PlotReport:
     """Draw sources, or runs in memory, as `tbbridge plot` does; `options` are the shared ones, as keywords."""
     relay = Relay(reporter)
-    location = location_of(output)
+    location = None if output is None else location_of(output)
     kind = picture_format(to_format, location)
     if x not in ("step", "time"):
         raise UsageError(f"--x takes step or time, not {x!r}; --step-from puts a tag on the x axis")
@@ -64,7 +76,8 @@ def plot(
     import_extra("matplotlib", "plot")
     with Pipeline(request, relay, allows_namesakes=True) as pipeline:
         runs = (result.value for result in pipeline.finished(partial(trace_run, picture)))
-        report = _write(runs, picture, kind, Output(location, force, pipeline.source_identities), relay)
+        destined = None if location is None else Output(location, force, pipeline.source_identities)
+        report = _write(runs, picture, kind, destined, relay)
         pipeline.raise_failures(report)
         if report is None:
             raise pipeline.no_curves()
@@ -72,21 +85,23 @@ def plot(
 
 
 def _write(
-    runs: Iterable[RunTraces], picture: PictureOptions, kind: str, output: Output, reporter: Reporter
+    runs: Iterable[RunTraces], picture: PictureOptions, kind: str, output: Output | None, reporter: Reporter
 ) -> PlotReport | None:
     """Draw and save the picture; None if there are no curves. The output is checked before any run is read."""
-    with StagedFile(output) as staged:
+    location = output.location if output else ""
+    with StagedFile(output) if output else contextlib.nullcontext() as staged:
         drawn, panels = _collect(runs)
         if not drawn:
             return None
         from tbbridge.bridges.plot.drawing import draw
 
         data = draw(drawn, panels, picture, kind, reporter)
-        with writing(output.location):
-            staged.stream.write(data)
-        staged.commit()
+        if staged:
+            with writing(location):
+                staged.stream.write(data)
+            staged.commit()
     points = sum(each.points for each in drawn)
-    return PlotReport(output.location, [each.run for each in drawn], panels, points, reporter.notices)
+    return PlotReport(location, [each.run for each in drawn], panels, points, reporter.notices, kind, data)
 
 
 def _collect(runs: Iterable[RunTraces]) -> tuple[list[RunTraces], list[str]]:

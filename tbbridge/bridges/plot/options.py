@@ -25,8 +25,8 @@ class PictureOptions(NamedTuple):
     seconds_per_step: float | None = None
 
 
-def picture_format(given: str | None, location: str) -> str:
-    kind = given or os.path.splitext(location)[1][1:].lower()
+def picture_format(given: str | None, location: str | None) -> str:
+    kind = given or ("png" if location is None else os.path.splitext(location)[1][1:].lower())
     if kind not in FORMATS:
         raise UsageError(f"a picture is one of {', '.join(FORMATS)}; end -o in such a suffix, or name it with --to")
     return kind

@@ -6,25 +6,36 @@ import copy
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from tbbridge.errors import UsageError
 from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, Series, plain_hparam
 
-#: One run, several, or a mapping whose keys become their names.
-InMemory = Run | Iterable[Run] | Mapping[str, Run]
+
+class Frame(Protocol):
+    """A pandas or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+#: A run or a table, several, or a mapping whose keys become the names of the runs.
+InMemory = Run | Frame | Iterable[Run | Frame] | Mapping[str, Run | Frame]
 
 
 @dataclass(frozen=True)
 class Held:
-    """The caller's runs. A generator of them is taken a run at a time, and once."""
+    """The caller's runs or tables. A generator of them is taken an item at a time, and once."""
 
     given: Any
 
     def runs(self, context: Context) -> Iterator[Run]:
         for name, item in _named_items(self.given):
-            yield _checked_copy(item, name)
+            if _is_frame(item):
+                yield from _runs_in_frame(item, name, context)
+            else:
+                yield _checked_copy(item, name)
 
 
 def paths_or_held(source: Any) -> tuple[Any, Held | None]:
@@ -40,7 +51,24 @@ def paths_or_held(source: Any) -> tuple[Any, Held | None]:
 
 
 def _is_data(item: object) -> bool:
-    return isinstance(item, Run)
+    return isinstance(item, Run) or _is_frame(item)
+
+
+def _is_frame(item: object) -> bool:
+    """A pandas series of paths is a list of sources, and one of numbers is a curve."""
+    if hasattr(item, "to_frame"):
+        return getattr(getattr(item, "dtype", None), "kind", "O") in "fiub"
+    return hasattr(item, "columns") or hasattr(item, "read_next_batch")
+
+
+def _runs_in_frame(frame: Any, name: str | None, context: Context) -> Iterator[Run]:
+    """A lone run takes the `name`, and several go below it."""
+    from tbbridge.formats.tables.memory import runs_in_frame
+
+    runs = runs_in_frame(frame, "the table" if name is None else f"the table {name!r}", context)
+    for run in runs:
+        below = name if name is None or len(runs) == 1 else f"{name}/{run.name}".removesuffix("/")
+        yield _checked_copy(run, below)
 
 
 def _named_items(given: Any) -> Iterable[tuple[str | None, Any]]:
@@ -55,7 +83,7 @@ def _checked_copy(run: Run, name: str | None) -> Run:
     It is a copy, since a generator may refill its arrays for the next run while a sink or --aggregate holds this one.
     """
     if not isinstance(run, Run):
-        raise UsageError(f"expected a tbbridge.Run, not {type(run).__name__}")
+        raise UsageError(f"expected a tbbridge.Run, or a pandas or Arrow table, not {type(run).__name__}")
     for tag, series in run.series.items():
         if not isinstance(tag, str) or not isinstance(series, Series):
             raise UsageError(

@@ -47,6 +47,7 @@ SOURCE_OPTIONS = (
     Option("jobs", "Work on this many runs at once. Default: all cores, where it pays.", int, "N"),
     Option("scheduler", "Send the runs to this Dask cluster.", metavar="ADDRESS"),
 )
+_FOR_PATHS = frozenset({"named", "flatten", "join"})
 # The command line's own spellings work as keywords too.
 SYNONYMS = {"tag": "tags", "run": "runs", "as_": "named", "from_": "from_format"}
 
@@ -101,8 +102,9 @@ class Request:
         if not isinstance(own.get("jobs", 1), int) or own.get("jobs", 1) < 1:
             raise UsageError("--jobs must be a whole number, at least 1")
         paths, held = paths_or_held(sources)
-        if held and "named" in own:
-            raise UsageError("--as adds paths, which do not go with runs in memory; the keys of a dict name those")
+        for option in SOURCE_OPTIONS if held else ():
+            if option.name in own and option.name in _FOR_PATHS:
+                raise UsageError(f"{option.spelling} goes by paths, so it does not apply to runs in memory")
         return cls(
             (*_sources(paths), *(Source(location_of(path), name) for name, path in own.get("named", ()))),
             from_formats,

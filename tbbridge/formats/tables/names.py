@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 LONG_HEADER = ("run", "tag", "step", "wall_time", "value")
 WIDE_HEADER = ("run", "step", "wall_time")  # and a column per tag
@@ -14,6 +14,7 @@ _FORMULA = re.compile(r"['\t\r]*[=+\-@]")
 _BLANK_GUARD = "'\\"
 _FORMULA_AFTER_BLANKS = re.compile(r"(?:'\\)*[\s\0-\x1f\ufeff]+[=+\-@]")
 _RESERVED = re.compile(r"'*(?:run|tag|step|wall_time|)\Z")
+_HPARAM_PREFIX = "hparams/"
 
 
 def is_long(header: Sequence[str]) -> bool:
@@ -46,3 +47,20 @@ def wide_name(tag: str) -> str:
 def wide_tag(name: str) -> str:
     """The reverse of `wide_name`."""
     return name[1:] if name.startswith("'") and _RESERVED.match(name) else name
+
+
+def hparam_column(name: str, header: Collection[str]) -> str:
+    """The name of an hparam's column: `hparams/lr`, if the layout or a tag in `header` has `lr`."""
+    column = _HPARAM_PREFIX + name if _clashes(name, header) else name
+    return hparam_column(column, header) if column in header else column
+
+
+def hparam_name(column: str, header: Collection[str]) -> str:
+    """The reverse of `hparam_column`."""
+    return column.removeprefix(_HPARAM_PREFIX) if _clashes(column, header) else column
+
+
+def _clashes(name: str, header: Collection[str]) -> bool:
+    """Prefixes that a name already has do not count, so that `lr` and `hparams/lr` stay apart."""
+    bare = name.removeprefix(_HPARAM_PREFIX)
+    return name in header or name in LONG_HEADER or (bare != name and _clashes(bare, header))

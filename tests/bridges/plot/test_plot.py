@@ -198,3 +198,11 @@ def test_the_output_may_be_a_file_url():
     report = tbbridge.plot(Run("a", {"loss": curve([1.0, 2.0])}), picture.as_uri())
     assert report.output == str(picture)
     assert ElementTree.parse(picture).getroot().tag.endswith("svg")
+
+
+def test_a_notebook_shows_a_plot_that_has_no_output():
+    runs = [run_of(loss=[2, 1]), run_of(loss=[3, 1])]
+    png, svg = tbbridge.plot(runs), tbbridge.plot(runs, to_format="svg")
+    assert png._repr_png_().startswith(b"\x89PNG") and png._repr_svg_() is None and len(repr(png)) < 200
+    assert ElementTree.fromstring(svg._repr_svg_()).tag.endswith("svg") and svg._repr_png_() is None
+    assert list(Path().iterdir()) == []

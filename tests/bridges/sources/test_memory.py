@@ -1,11 +1,12 @@
 """Runs that the caller holds."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tbbridge
-from tbbridge import Reporter, Run, Series
-from tests.support import curve
+from tbbridge import Reporter, Run, Runs, Series
+from tests.support import curve, run_of
 
 FORMATS = ["tfevents", "visualdl", "visualdl1", "parquet", "hdf5", "columns", "json", "csv", "tsv", "jsonl"]
 
@@ -35,3 +36,52 @@ def test_refilled_runs_are_aggregated_as_they_were_yielded():
 def test_a_duration_as_a_setting_keeps_its_unit():
     tbbridge.write(Run("a", {"x": curve([1])}, {"limit": np.timedelta64(5, "ns")}), "out.parquet")
     assert tbbridge.read("out.parquet")["a"].hparams == {"limit": "5 nanoseconds"}
+
+
+def pair():
+    return Runs([run_of("a", {"lr": 0.1}, loss=[3, 2], acc=[0.5]), run_of("b", {"lr": 0.2}, loss=[5, 4, 1])])
+
+
+@pytest.mark.parametrize("held", [pair, lambda: list(pair().values()), lambda: iter(pair().values())])
+def test_every_reading_call_takes_runs_as_it_takes_their_file(held):
+    tbbridge.write(held(), "out.parquet")
+    options = {"tags": "loss", "rename_run": ("a", "c"), "step_scale": 2}
+    assert tbbridge.read(held(), **options) == tbbridge.read("out.parquet", **options)
+    assert [run.name for run in tbbridge.iter_runs(held(), runs="b")] == ["b"]
+    assert [(run.name, run.hparams, run.points) for run in tbbridge.ls(held())] == [
+        ("a", {"lr": 0.1}, 3),
+        ("b", {"lr": 0.2}, 3),
+    ]
+    assert tbbridge.diff(held(), "out.parquet").same
+    assert not tbbridge.diff(held(), tbbridge.read(held(), rescale=("acc", 2))).same
+
+
+def test_paths_may_still_come_from_a_generator_or_a_pandas_series():
+    for name, run in pair().items():
+        tbbridge.write(run, f"{name}.csv", reporter=Reporter())
+    for paths in (iter(["a.csv", "b.csv"]), pd.Series(["a.csv", "b.csv"])):
+        assert len(tbbridge.read(paths)) == 2
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda run: tbbridge.read([run, run]), "two runs are called 'a'"),
+        (lambda run: tbbridge.read([run, "b.csv"]), "expected a tbbridge.Run"),
+        (lambda run: tbbridge.read(["b.csv", run]), "expected a path"),
+        (lambda run: tbbridge.read(run, named=("b", "b.csv")), "--as"),
+        (lambda run: tbbridge.read(run, flatten=True), "--flatten"),
+        (lambda run: tbbridge.read(run, tags="los"), "nearest: 'loss'"),
+        (lambda run: tbbridge.ls(run, steps="9:"), "no points in the runs left after the options"),
+        (lambda run: tbbridge.convert(run, "out.csv"), "tbbridge.write takes runs"),
+        (lambda run: tbbridge.write({"loss": [1, 2]}, "out.csv"), "pandas or Arrow table, not list"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(tbbridge.TbbridgeError, match=message):
+        call(pair()["a"])
+
+
+def test_runs_of_one_name_can_be_aggregated():
+    runs = tbbridge.read([run_of(loss=[1]), run_of(loss=[3])], aggregate="mean")
+    assert runs["."]["loss/mean"].values.tolist() == [2]

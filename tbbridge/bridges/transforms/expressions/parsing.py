@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from tbbridge.bridges.transforms.expressions.functions import FUNCTIONS
 from tbbridge.bridges.transforms.stage import Matches
 from tbbridge.errors import UsageError
-from tbbridge.patterns import Pattern, nearest_hint
-from tbbridge.wording import clipped, text_width
+from tbbridge.patterns import Pattern
+from tbbridge.wording import clipped, nearest_hint, text_width
 
 MOST_CHARACTERS, MOST_LEVELS = 4000, 100
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\{(?:\\.|[^}\\])*\}""")

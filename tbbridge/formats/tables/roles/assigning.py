@@ -152,7 +152,9 @@ def _tag_in_name(file: File) -> str:
     """The tag in a file's name: `loss` for `loss.txt`, and for TensorBoard's `run-train-tag-loss.csv`."""
     stem = _SUFFIX.sub("", file.name)
     download = DOWNLOAD.fullmatch(stem)
-    return "value" if file.label == "stdin" or not stem else download["tag"] if download else filenames.tag_name(stem)
+    if file.label == "stdin" or not (file.location and stem):
+        return "value"
+    return download["tag"] if download else filenames.tag_name(stem)
 
 
 def _chart_export(values: list[Column]) -> list[CurveColumn]:

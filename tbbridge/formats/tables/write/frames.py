@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +12,9 @@ import pyarrow as pa
 
 from tbbridge.errors import import_extra
 from tbbridge.formats.tables.arrow import from_numpy, from_texts
-from tbbridge.formats.tables.names import LONG_HEADER, wide_name
+from tbbridge.formats.tables.names import LONG_HEADER, hparam_column, wide_name
 from tbbridge.formats.tables.write.wide import pivot
-from tbbridge.model import Run, Series
+from tbbridge.model import HParam, Run, Series
 from tbbridge.wording import utf8_safe
 
 _NAME = pa.dictionary(pa.int32(), pa.string())
@@ -23,18 +25,48 @@ LONG_SCHEMA = pa.schema(zip(LONG_HEADER, (_NAME, _NAME, pa.int64(), pa.float64()
 NamedSeries = tuple[str, str, Series]
 
 
-def to_arrow(runs: Sequence[Run], *, wide: bool) -> Any:
+def to_arrow(runs: Sequence[Run], *, wide: bool, hparams: bool) -> Any:
     if wide:
-        return _wide_table(runs)
-    return long_table([(run.name, tag, series) for run in runs for tag, series in run.series.items() if len(series)])
+        table = _wide_table(runs)
+    else:
+        table = long_table([(run.name, tag, curve) for run in runs for tag, curve in run.series.items() if len(curve)])
+    return _with_hparams(table, runs) if hparams else table
 
 
-def to_pandas(runs: Sequence[Run], *, wide: bool) -> Any:
-    import_extra("pandas", "pandas")
-    table = to_arrow(runs, wide=wide)
+def to_pandas(runs: Sequence[Run], *, wide: bool, hparams: bool) -> Any:
+    pandas = import_extra("pandas", "pandas")
+    table = to_arrow(runs, wide=wide, hparams=hparams)
     # Plain text, since categories surprise: grouping by them yields rows for pairs that never occur.
     plain = [field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field for field in table.schema]
-    return table.cast(pa.schema(plain)).to_pandas()
+    frame = table.cast(pa.schema(plain)).to_pandas()
+    # An hparam that some runs lack would turn into floats or objects.
+    nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if cells.null_count and cells.type in nullable:
+            frame[name] = cells.to_pandas(types_mapper=nullable.get)
+    return frame
+
+
+def _with_hparams(table: Any, runs: Sequence[Run]) -> Any:
+    """The table with a column for each hparam. They go right behind `run`, which tells them from curves."""
+    row_runs = table["run"].combine_chunks()
+    by_name = {utf8_safe(run.name): run.hparams for run in runs}
+    settings = [by_name[name] for name in row_runs.dictionary.to_pylist()]
+    header = table.column_names
+    columns = {"run": table["run"]}
+    for name in dict.fromkeys(name for each in settings for name in each):
+        cells = _hparam_cells([each.get(name) for each in settings])
+        columns[hparam_column(utf8_safe(name), header)] = cells.take(row_runs.indices)
+    return pa.table(columns | {name: table[name] for name in header})
+
+
+def _hparam_cells(values: Sequence[HParam | None]) -> Any:
+    """One hparam of each run, in a type that holds all of them exactly: flags, whole numbers, floats, or else text."""
+    given = [value for value in values if value is not None]
+    if all(isinstance(value, numbers.Real) for value in given) and len({type(value) is bool for value in given}) == 1:
+        with contextlib.suppress(pa.ArrowInvalid, OverflowError):  # a whole number is too large
+            return pa.array(values)
+    return pa.array([None if value is None else utf8_safe(str(value)) for value in values], _NAME)
 
 
 def _wide_table(runs: Sequence[Run]) -> Any:
