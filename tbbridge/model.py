@@ -176,6 +176,25 @@ class Originals(NamedTuple):
     count_media: Callable[[], dict[str, int]]
 
 
+class Tracking(NamedTuple):
+    """What a tracker records of a run besides curves and settings. Times are milliseconds since 1970, or 0 if unknown.
+
+    `is_in_name` says that the run's name has its `experiment` in front, as in `vision/base`.
+    """
+
+    id: str
+    experiment: str
+    is_in_name: bool
+    status: str
+    start_time: int
+    end_time: int
+    tags: dict[str, str]
+
+    def then(self, later: Tracking) -> Tracking:
+        """The tracking of two joined runs: the place and start of the first, and the outcome of the second."""
+        return self._replace(status=later.status, end_time=later.end_time, tags=self.tags | later.tags)
+
+
 @dataclass
 class Run:
     """The curves and settings of one training. Indexing, `in` and iteration go by tag, and a run is always true.
@@ -197,6 +216,8 @@ class Run:
     from_settings_files: frozenset[str] = field(default=frozenset(), kw_only=True, compare=False, repr=False)
     #: The heading of the column that a table's steps came from; empty if it has none, and None for other sources.
     step_column: str | None = field(default=None, kw_only=True, compare=False, repr=False)
+    #: Set only on the way from a tracker's store to another of its kind.
+    tracking: Tracking | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     @property
     def points(self) -> int:
@@ -240,6 +261,8 @@ def join_runs(name: str, parts: Iterable[Run]) -> Run:
         joined.contents += part.contents
         joined.hparams.update(part.hparams)
         joined.doubts.update(part.doubts)
+        if part.tracking:
+            joined.tracking = joined.tracking.then(part.tracking) if joined.tracking else part.tracking
         if joined.host is None and joined.start_time is None:
             joined.host, joined.start_time = part.host, part.start_time
     joined.series = {tag: Series.concatenate(series) for tag, series in pieces.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,8 @@ class Format:
     precision: Precision = Precision()
     read_options: tuple[Option, ...] = ()
     write_options: tuple[Option, ...] = ()
+    #: Options that readers get when this format is the target, so that they read what only this format can hold.
+    options_for_sources: Mapping[str, Any] = MappingProxyType({})
 
     def looks_for(self, name: str) -> bool:
         """Whether a search should open a file of this name for this format, though its suffix is mostly no log's."""

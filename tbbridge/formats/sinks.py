@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 from tbbridge import storage
 from tbbridge.errors import OutputError, UsageError
 from tbbridge.formats.inputs import Context
-from tbbridge.model import Run, RunFiles
+from tbbridge.model import Run, RunFiles, Tracking
 from tbbridge.storage import File, Output, StagedFile, filenames
 from tbbridge.storage.backend import PathInfo
 from tbbridge.storage.files import backend_for
@@ -26,6 +26,14 @@ class StagedRun(NamedTuple):
 
     name: str
     files: list[tuple[str, str]]  # (file name, staged location)
+
+
+class Placement(NamedTuple):
+    """How a sink stored a run: under `name`, as if the write `options` had been given, and with this `tracking`."""
+
+    name: str
+    options: tuple[tuple[str, str], ...] = ()
+    tracking: Tracking | None = None
 
 
 class Stager(NamedTuple):
@@ -80,6 +88,10 @@ class Sink:
     def held_already(self, run: str) -> bool:
         """Whether the run just added was there as it is, so that nothing had to be written."""
         return False
+
+    def placement(self, run: str) -> Placement:
+        """Where --verify finds a run that was added."""
+        return Placement(run)
 
     def checkpoint(self) -> bool:
         """Commit the runs added so far and stay open, if the format can. Says whether it did."""

@@ -20,7 +20,7 @@ from tbbridge.bridges.transforms import Plan
 from tbbridge.errors import OutputError, SourceError, UsageError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context
-from tbbridge.model import HParam, Run, Series
+from tbbridge.model import HParam, Run, Series, Tracking
 from tbbridge.notices import LOSSES, Notice, NoticeKind, Relay, Reporter
 from tbbridge.wording import counted
 
@@ -35,6 +35,7 @@ class CurveFingerprint(NamedTuple):
 class RunFingerprint(NamedTuple):
     curves: dict[str, CurveFingerprint]
     hparams: dict[str, HParam]
+    tracking: Tracking | None = None
 
 
 def _digest(column: Any) -> bytes:
@@ -93,10 +94,24 @@ def _faults(expected: RunFingerprint, found: RunFingerprint) -> Iterator[str]:
     for name, value in expected.hparams.items():
         if name not in found.hparams or not same_setting(value, found.hparams[name]):
             yield f"hparam {name!r} is {found.hparams.get(name)!r}, not {value!r}"
+    if expected.tracking and found.tracking:
+        yield from _tracking_faults(expected.tracking, found.tracking)
+
+
+def _tracking_faults(expected: Tracking, found: Tracking) -> Iterator[str]:
+    """A store fills in a time that the source lacks, and people may add tags."""
+    for noun, wanted, got in (
+        ("the status", expected.status, found.status),
+        ("the start time", expected.start_time or found.start_time, found.start_time),
+        ("the end time", expected.end_time or found.end_time, found.end_time),
+        *((f"the run tag {key!r}", value, found.tags.get(key)) for key, value in expected.tags.items()),
+    ):
+        if got != wanted:
+            yield f"{noun} is {got!r}, not {wanted!r}"
 
 
 def _fingerprint_found(target: Format, run: Run, context: Context) -> RunFingerprint:
-    return fingerprint(run, target)
+    return fingerprint(run, target)._replace(tracking=run.tracking)
 
 
 class _ProgressOnly(Relay):
@@ -138,10 +153,10 @@ def read_back(
         exhaustive=False,
         plan=Plan({}),
         held=None,
-        format_options=target.read_back_options(request.format_options),
+        format_options={**target.options_for_sources, **target.read_back_options(request.format_options)},
     )
     faults: list[str] = []
-    missing = {name for name, expected in written.items() if expected.curves or expected.hparams}
+    missing = {name for name, expected in written.items() if any(expected)}
     try:
         with Pipeline(back, _ProgressOnly(reporter)) as pipeline:
             pipeline.keep_only([job for job in pipeline.jobs if job.name in written or not job.is_one_known_run])

@@ -45,7 +45,7 @@ class Preparer:
         account = RunReport(run.name, curves=len(run.series), points=run.points, doubts=doubts)
         if not run.originals:
             account.left_behind = count_besides_curves(run, hparams=not target.holds_hparams)
-            if not run.points and not (run.hparams and target.holds_hparams):
+            if not (run.points or run.tracking or (run.hparams and target.holds_hparams)):
                 return PreparedRun(replace(account, status="empty"))
             account.renamed = map_tags(run.series, target, self.narrow_names)
         elif run.from_settings_files and not target.holds_hparams:
@@ -142,8 +142,13 @@ class Writer:
 
     def verify(self, request: Request) -> None:
         """Read the output back, and raise unless it holds what was added."""
-        if self._fingerprints:
-            read_back(self._fingerprints, self.output.location, self.target, request, self.context.reporter)
+        sections: dict[tuple[tuple[str, str], ...], dict[str, RunFingerprint]] = {}
+        for added, expected in self._fingerprints.items():
+            name, options, tracking = self._sink.placement(added)
+            sections.setdefault(options, {})[name] = expected._replace(tracking=tracking)
+        for options, written in sections.items():
+            section = replace(request, format_options={**request.format_options, **dict(options)})
+            read_back(written, self.output.location, self.target, section, self.context.reporter)
         self.report.verified = True
         list_not_carried(request, self.report, self.context.reporter)
 

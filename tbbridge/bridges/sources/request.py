@@ -90,6 +90,7 @@ class Request:
                 first, takers = readers.get(option.name, (option, ()))
                 readers[option.name] = (first, (*takers, candidate.name))
         format_options |= take_options(given, (option for option, _ in readers.values()))
+        format_options |= target.options_for_sources if target else {}
         if "step_from" in transform_options:
             # For readers that give the curves of one run different axes.
             format_options["step_from"] = transform_options["step_from"]

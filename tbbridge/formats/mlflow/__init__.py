@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from tbbridge.formats.base import Format, Precision
@@ -18,9 +19,12 @@ from tbbridge.storage.files import SQLITE_MAGIC
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
 
-EXPERIMENT = Option("experiment", "The MLflow experiment to write to. Default: Default.", metavar="NAME")
+EXPERIMENT = Option(
+    "experiment", "The MLflow experiment to write to. Default: an MLflow run's own, else Default.", metavar="NAME"
+)
 FROM_EXPERIMENT = SelectingOption("from_experiment", "Read only this MLflow experiment.", metavar="NAME")
 
+_WITH_TRACKING = "with_tracking"
 # SQLite keeps the definitions of the tables within this many bytes of the start.
 _SCHEMA_BYTES = 2 << 20
 
@@ -37,6 +41,7 @@ class MlflowFormat(Format):
     precision = Precision(ticks_per_second=1000, unknown_time_is_zero=True)
     read_options = (FROM_EXPERIMENT,)
     write_options = (EXPERIMENT,)
+    options_for_sources = MappingProxyType({_WITH_TRACKING: True})
 
     def recognise(self, probe: Probe) -> Match:
         if probe.head.startswith(SQLITE_MAGIC) and b"run_uuid" in probe.file.head(_SCHEMA_BYTES):
@@ -71,13 +76,16 @@ class MlflowFormat(Format):
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         from tbbridge.formats.mlflow.reader import read_runs
+        from tbbridge.formats.mlflow.unread import Carried
 
-        return read_runs(source, context.options.get(FROM_EXPERIMENT.name), context.reporter)
+        with_tracking = _WITH_TRACKING in context.options
+        carried = Carried(with_tracking, experiment=with_tracking and EXPERIMENT.name not in context.options)
+        return read_runs(source, context.options.get(FROM_EXPERIMENT.name), carried, context.reporter)
 
     def open_sink(self, output: Output, context: Context) -> Sink:
         from tbbridge.formats.mlflow.sink import MlflowSink
 
-        return MlflowSink(output, context.options.get(EXPERIMENT.name, DEFAULT_EXPERIMENT), context.reporter)
+        return MlflowSink(output, context.options.get(EXPERIMENT.name), context.reporter)
 
     def read_back_options(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         return {FROM_EXPERIMENT.name: options.get(EXPERIMENT.name, DEFAULT_EXPERIMENT)}

@@ -19,7 +19,7 @@ from tbbridge.wording import counted, listed
 
 # MLflow's documented limits for one request.
 _MOST_METRICS = 1000
-_MOST_PARAMS = 100
+_MOST_TEXTS = 100
 _MOST_BYTES = 1_000_000
 # The JSON around one entry, with its longest numbers.
 _ENTRY_BYTES = 160
@@ -34,19 +34,28 @@ def _param_keys(names: Collection[str], limits: KeyLimits) -> dict[str, str]:
 
 
 def as_params(hparams: Mapping[str, HParam], limits: KeyLimits) -> dict[str, str]:
-    keys = _param_keys(hparams, limits)
-    return {keys[name]: UNSTORABLE.sub("\ufffd", str(value))[:_LONGEST_PARAM] for name, value in hparams.items()}
+    return as_texts(hparams, limits, _LONGEST_PARAM)
+
+
+def as_texts(values: Mapping[str, HParam], limits: KeyLimits, longest: int) -> dict[str, str]:
+    """Params or tags, as a store with these limits holds them."""
+    keys = _param_keys(values, limits)
+    return {keys[name]: UNSTORABLE.sub("\ufffd", str(value))[:longest] for name, value in values.items()}
 
 
 def digest_of(content: RunContent) -> str:
     digest = hashlib.sha256(json.dumps(content.params, sort_keys=True).encode())
     for key, points in sorted(content.metrics.items()):
         digest.update(json.dumps([key, len(points)]).encode() + identities(points).tobytes())
+    if tracking := content.tracking:
+        facts = [tracking.status, tracking.start_time, tracking.end_time, tracking.tags]
+        digest.update(json.dumps(facts, sort_keys=True).encode())
     return digest.hexdigest()
 
 
-def param_batches(params: Mapping[str, str]) -> Iterator[list[tuple[str, str]]]:
-    return _batches(iter(params.items()), _MOST_PARAMS, texts=params.items())
+def text_batches(texts: Mapping[str, str]) -> Iterator[list[tuple[str, str]]]:
+    """Lists of params or of tags, one for each request."""
+    return _batches(iter(texts.items()), _MOST_TEXTS, texts=texts.items())
 
 
 def metric_batches(metrics: Mapping[str, Points]) -> Iterator[list[tuple[str, float, int, int]]]:

@@ -99,6 +99,7 @@ class Database(NamedTuple):
                 is_unfinished=tagged.get(DIGEST_TAG) == UNFINISHED,
                 artifacts=local_folder(artifacts),
                 load=functools.partial(self._content, run),
+                load_tags=functools.partial(self._texts, "tags", run),
             )
 
     def _extras(self) -> Iterator[Extra]:
@@ -112,9 +113,12 @@ class Database(NamedTuple):
                 ((count,),) = self.query(f"SELECT COUNT(*) FROM {table}", {})
                 yield Extra(None, noun, count)
 
+    def _texts(self, table: str, run: str) -> dict[str, str]:
+        rows = self.query(f"SELECT {self.key}, value FROM {table} WHERE run_uuid = :run", {"run": run})
+        return {key: value or "" for key, value in rows}
+
     def _content(self, run: str) -> RunContent:
-        rows = self.query(f"SELECT {self.key}, value FROM params WHERE run_uuid = :run", {"run": run})
-        params = {key: value or "" for key, value in rows}
+        params = self._texts("params", run)
         # Early versions of the schema lack these two.
         step, is_nan = (name if name in self.columns["metrics"] else "0" for name in ("step", "is_nan"))
         rows = self.query(
@@ -145,7 +149,7 @@ def open_sqlite(path: str, label: str, *, to_read_runs: bool = False) -> Iterato
         columns = {table: set[str]() for (table,) in tables}
         for table in _TABLES & columns.keys():
             columns[table] = {row[1] for row in connection.execute(f"PRAGMA table_info({table})")}
-        for table in ("metrics", "params"):
+        for table in ("metrics", "params", "tags"):
             if to_read_runs and "run_uuid" in columns.get(table, ()):
                 _index_by_run(connection, table)
         yield Database(connection.execute, columns, logged_order="rowid")

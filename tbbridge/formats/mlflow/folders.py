@@ -15,6 +15,7 @@ from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
 from tbbridge.formats.inputs import Input
 from tbbridge.formats.mlflow.store import (
     ARTIFACTS,
+    DEFAULT_EXPERIMENT,
     DIGEST_TAG,
     NAME_TAG,
     POINT,
@@ -89,10 +90,13 @@ def listing_of_folder(source: Input, reporter: Reporter) -> Listing:
         if run in runs:  # someone copied the run's folder
             run = f"{run}-{len(runs)}"
         name, digest = (section["tags"].get(tag) for tag in (NAME_TAG, DIGEST_TAG))
+        # A run's folder may be read without that of its experiment, which holds the name.
+        experiment_id = fields.get("experiment_id", "")
+        unnamed = DEFAULT_EXPERIMENT if experiment_id == _DEFAULT_ID else experiment_id
         runs[run] = StoredRun(
             id=run,
             name=_text(name, reporter) if name else fields.get("run_name") or fields.get("name", ""),
-            experiment=metadata.get(folder[:-1], {}).get("name") or fields.get("experiment_id", ""),
+            experiment=metadata.get(folder[:-1], {}).get("name") or unnamed,
             status=_STATUSES.get(fields.get("status", ""), ""),
             start_time=_time(fields.get("start_time", "")),
             end_time=_time(fields.get("end_time", "")),
@@ -101,6 +105,7 @@ def listing_of_folder(source: Input, reporter: Reporter) -> Listing:
             is_unfinished=digest is not None and _text(digest, reporter) == UNFINISHED,
             artifacts=_artifacts(locations[folder], fields),
             load=functools.partial(_content, section["params"], section["metrics"], reporter),
+            load_tags=functools.partial(_texts, section["tags"], reporter),
         )
     experiments = {locations[path]: metadata[path].get("name") for path in metadata.keys() - sections.keys()}
     extras = [
@@ -135,9 +140,13 @@ def _count_entries(parent: str, name: str) -> int:
 
 def _content(params: Mapping[str, File], metrics: Mapping[str, File], reporter: Reporter) -> RunContent:
     return RunContent(
-        {key: _text(file, reporter) for key, file in params.items()},
+        _texts(params, reporter),
         {key: np.fromiter(_points(file, reporter), POINT) for key, file in metrics.items()},
     )
+
+
+def _texts(files: Mapping[str, File], reporter: Reporter) -> dict[str, str]:
+    return {key: _text(file, reporter) for key, file in files.items()}
 
 
 def _text(file: File, reporter: Reporter) -> str:

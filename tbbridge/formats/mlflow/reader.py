@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tbbridge import storage
 from tbbridge.errors import SourceError
 from tbbridge.formats.inputs import Input
 from tbbridge.formats.mlflow.database import open_store
 from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, Listing, RunContent, StoredRun, as_series, is_database_uri
-from tbbridge.formats.mlflow.unread import UnreadInStore
-from tbbridge.model import Content, HParam, Run
+from tbbridge.formats.mlflow.tracking import parents_first, tracking_of
+from tbbridge.formats.mlflow.unread import Carried, UnreadInStore
+from tbbridge.model import Content, HParam, Run, Tracking
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, counted_names, listed
 
 
-def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iterator[Run]:
+def read_runs(source: Input, experiment: str | None, carried: Carried, reporter: Reporter) -> Iterator[Run]:
+    """The runs of `experiment`, or of all."""
     label = storage.redact(source.location)
     with _listing(source, experiment, reporter) as listing:
         # A run that was to replace another takes its name only when it is whole.
@@ -36,22 +38,30 @@ def read_runs(source: Input, experiment: str | None, reporter: Reporter) -> Iter
                 "so points may be missing; run that conversion again"
             )
             reporter.notify(NoticeKind.DAMAGED, message, path=label, names=unfinished)
-        unread = UnreadInStore(experiment)
-        for name, run in sorted(named.items()):
-            content = run.load()
+        unread = UnreadInStore(experiment, carried)
+        trackings = _trackings(named) if carried.tracking else {}
+        for name in parents_first(trackings) or sorted(named):
+            run = named[name]
+            content = run.load()._replace(tracking=trackings.get(name))
             unread.add(run, content)
             yield as_run(name, content)
         unread.report(listing.extras, label, reporter)
 
 
 def as_run(name: str, content: RunContent) -> Run:
-    params, metrics = content
+    params, metrics, tracking = content
     return Run(
         name,
         {key: as_series(points) for key, points in sorted(metrics.items()) if len(points)},
         {key: _as_hparam(value) for key, value in sorted(params.items())},
         contents=[Content(key, "scalar", len(points), points.nbytes) for key, points in metrics.items()],
+        tracking=tracking,
     )
+
+
+def _trackings(named: Mapping[str, StoredRun]) -> dict[str, Tracking]:
+    prefixes = _prefixes(named.values())
+    return {name: tracking_of(run, is_in_name=bool(prefixes[run.experiment])) for name, run in named.items()}
 
 
 @contextlib.contextmanager
@@ -69,13 +79,16 @@ def _listing(source: Input, experiment: str | None, reporter: Reporter) -> Itera
         yield listing_of_server(source.location, experiment)
 
 
+def _prefixes(runs: Iterable[StoredRun]) -> dict[str, str]:
+    """What goes in front of the names of each experiment's runs."""
+    experiments = {run.experiment for run in runs}
+    return {name: "" if len(experiments) == 1 or name == DEFAULT_EXPERIMENT else f"{name}/" for name in experiments}
+
+
 def _named(runs: Sequence[StoredRun], label: str, reporter: Reporter) -> dict[str, StoredRun]:
     """The runs by distinct names. Of several with one name the earliest keeps it, so a new run renames no old one."""
-    is_one_experiment = len({run.experiment for run in runs}) == 1
-    wanted = []
-    for run in runs:
-        prefix = "" if is_one_experiment or run.experiment == DEFAULT_EXPERIMENT else f"{run.experiment}/"
-        wanted.append((prefix + (run.name or run.id), run))
+    prefixes = _prefixes(runs)
+    wanted = [(prefixes[run.experiment] + (run.name or run.id), run) for run in runs]
     named = dict(reversed(wanted))
     repeated = [(name, run) for name, run in wanted if named[name] is not run]
     for name, run in repeated:

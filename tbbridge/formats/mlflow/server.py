@@ -155,6 +155,7 @@ def _stored_run(run: Any, experiment: Any, load: Callable[[], RunContent]) -> St
         is_unfinished=is_unfinished(run),
         artifacts=None,
         load=load,
+        load_tags=run.data.tags.copy,
     )
 
 

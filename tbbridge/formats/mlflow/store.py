@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.errors import reason
-from tbbridge.model import Series
+from tbbridge.model import Series, Tracking
 from tbbridge.storage.locations import normalise, without_secrets
 
 DEFAULT_EXPERIMENT = "Default"
@@ -23,6 +23,8 @@ POINT = np.dtype([("step", np.int64), ("time", np.int64), ("value", np.float64)]
 Points = NDArray[np.void]
 #: Where runs kept their name before MLflow 1.29.
 NAME_TAG = "mlflow.runName"
+#: Holds the ID of the run that a nested run belongs to.
+PARENT_TAG = "mlflow.parentRunId"
 #: Marks the runs that tbbridge wrote. It holds a digest of the run once all of it has arrived.
 DIGEST_TAG = "tbbridge.digest"
 #: Stands in place of the digest until then.
@@ -36,10 +38,11 @@ _LONGEST_REASON = 300
 class RunContent(NamedTuple):
     params: dict[str, str]
     metrics: dict[str, Points]
+    tracking: Tracking | None = None
 
 
 class StoredRun(NamedTuple):
-    """A run as its store lists it. `load` fetches its content, while the store is open."""
+    """A run as its store lists it. `load` and `load_tags` fetch its content, while the store is open."""
 
     id: str
     name: str
@@ -52,6 +55,7 @@ class StoredRun(NamedTuple):
     is_unfinished: bool  # tbbridge began to write the run, and has not ended
     artifacts: str | None  # their folder, if it can be listed without asking another host
     load: Callable[[], RunContent]
+    load_tags: Callable[[], Mapping[str, str]]
 
 
 class Extra(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from tbbridge import storage
 from tbbridge.errors import SourceError
@@ -24,11 +25,19 @@ from tbbridge.wording import counted, listed
 _NAMES_SHOWN = 2
 
 
+class Carried(NamedTuple):
+    """What the target keeps of a run besides metrics and params."""
+
+    tracking: bool  # its status, times and tags
+    experiment: bool
+
+
 class UnreadInStore:
     """Counts what is not read. Whatever writing the runs to MLflow would bring back is not counted."""
 
-    def __init__(self, only_experiment: str | None) -> None:
+    def __init__(self, only_experiment: str | None, carried: Carried) -> None:
         self._only_experiment = only_experiment
+        self._carried = carried
         self._experiments: list[str] = []
         self._statuses: list[str] = []
         self._tags: list[str] = []
@@ -37,16 +46,19 @@ class UnreadInStore:
 
     def add(self, run: StoredRun, content: RunContent) -> None:
         is_ours = DIGEST_TAG in run.tags
-        if run.experiment not in (DEFAULT_EXPERIMENT, self._only_experiment):
-            self._experiments.append(run.experiment)
-        if run.status not in (FINISHED, "") and not run.is_unfinished:
-            self._statuses.append(run.status)
-        times = zip((run.start_time, run.end_time), time_span(content), strict=True)
-        self._timed += not is_ours and any(stored and stored != implied for stored, implied in times)
-        self._tags += [tag for tag in run.tags if tag not in (NAME_TAG, DIGEST_TAG)]
         artifacts = _files_below(run.artifacts)
         self._artifacts += artifacts or ()
         self._unseen += artifacts is None and not is_ours
+        if not self._carried.experiment and run.experiment not in (DEFAULT_EXPERIMENT, self._only_experiment):
+            self._experiments.append(run.experiment)
+        if self._carried.tracking:
+            return
+        if run.status not in (FINISHED, "") and not run.is_unfinished:
+            self._statuses.append(run.status)
+        times = zip((run.start_time, run.end_time), time_span(content), strict=True)
+        # Where no point has a time, a run of ours has the times at which it was written.
+        self._timed += any(stored and stored != implied and (implied or not is_ours) for stored, implied in times)
+        self._tags += [tag for tag in run.tags if tag not in (NAME_TAG, DIGEST_TAG)]
 
     def report(self, extras: Iterable[Extra], label: str, reporter: Reporter) -> None:
         others = Counter[str]()
@@ -66,7 +78,8 @@ class UnreadInStore:
         ]
         if parts:
             names = dict.fromkeys((*self._experiments, *tags, *self._artifacts))
-            message = f"only metrics and params are read, not {', '.join(parts)}"
+            read = "metrics, params, status, times and tags" if self._carried.tracking else "metrics and params"
+            message = f"only {read} are read, not {', '.join(parts)}"
             reporter.notify(NoticeKind.PASSED_OVER, message, path=label, names=names)
 
 
