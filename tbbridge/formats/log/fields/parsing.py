@@ -21,6 +21,8 @@ _NO_MESSAGE = re.compile(
     r"\+{1,3} (?:export |python|[\w-]+=|\w+ -|'\[')"
     r"|(?:\d+:)? *\([\w.-]+\): (?:\d+ x )?[\w.]+\(| *\d+, \d+, kernel_size="
 )
+#: Keras without a bar: ` - 12s - loss: 0.25`.
+_KERAS_PACE = re.compile(r"\d+s - \w+: ")
 _NAMED_DURATION = pattern(r"\b([^\W\d]+(?:[ /][^\W\d]+){0,2})[ :=\[(]+(?:<N> days?, )?(<N>):<N>:<N>")
 #: The start of `name: anything`. Not of an address, nor of a line of `pip freeze`.
 PAIR = re.compile(r"""[\s{(,-]*["']?([^\W\d][\w. -]{0,60}?)["']? ?(?::(?!//)|=(?!=)|\.{3,})\s*(?=\S)""")
@@ -98,6 +100,8 @@ def read_line(text: str, date_order: str | None, prepare: Callable[[Line], int] 
             reading.has_rank = True
         elif bar and each.place > bar.start and not each.is_marked and each.role is not Role.METRIC:
             # A bar's own rate and timing.
+            each.role = Role.ESTIMATE
+        elif each.name == "s" and _KERAS_PACE.match(reading.message):
             each.role = Role.ESTIMATE
     if bar:
         reading.description = words_in(line, frame.start, bar.start)

@@ -111,3 +111,8 @@ def test_bars_that_often_stop_short_are_not_interrupted():
 def test_states_of_keras_that_ran_together_are_parted(second):
     content = "".join(f"Epoch {i}/4\n{second if i == 2 else keras2(i)}\n" for i in range(1, 5))
     assert points(content) == {"loss": FOUR, "val_loss": FOUR}
+
+
+@pytest.mark.parametrize("start", ["30/30 - ", " - ", ""])
+def test_the_seconds_of_keras_without_a_bar_are_no_curve(start):
+    assert points(lines("Epoch {i}/4\n" + start + "1{i}s - loss: {v}")) == {"loss": FOUR}
