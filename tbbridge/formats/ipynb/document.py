@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tbbridge.errors import SourceError
+from tbbridge.formats.ipynb.widgets import saved_bars
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import byte_size
@@ -18,10 +20,19 @@ _BLOCK_SIZE = 1 << 22
 _IMAGE = re.compile(rb'"(?:image/)?(?:png|jpeg|gif|webp)": ?"(?=[\w+/]{8})')
 _LINE_END = re.compile(r"[\r\n]")
 _CELL_TYPES = ("code", "markdown", "raw", "heading")
+_WIDGET_VIEW, _PLAIN_TEXT = "application/vnd.jupyter.widget-view+json", "text/plain"
 _MERGE_CONFLICT = "<<<<<<< "
 _CONFLICT_MARK = re.compile(r"(?m)^([<|=>])\1{6}.*\n")
 #: A document that is cut in a number, an escape or a word such as `false` fails so near its end.
 _LONGEST_TOKEN = 8
+
+
+class Display(NamedTuple):
+    """A plain text or a widget's id, and its place in what the cell printed."""
+
+    place: int
+    kind: str
+    content: str
 
 
 class NotebookCell(NamedTuple):
@@ -32,7 +43,12 @@ class NotebookCell(NamedTuple):
     has_outputs: bool
     text: str  # what it printed
     pages: list[str]  # the HTML that it displayed
-    has_widget: bool
+    displays: list[Display]
+    full_text: str = ""  # what it printed and displayed as text, if it displayed any
+
+    @property
+    def has_widget(self) -> bool:
+        return any(display.kind == _WIDGET_VIEW for display in self.displays)
 
 
 class Notebook(NamedTuple):
@@ -60,7 +76,17 @@ def load(file: File, reporter: Reporter) -> Notebook:
         return Notebook(collector.cells, _damage(error, text))
     if not isinstance(document, dict) or not document.keys() & {"cells", "worksheets"}:
         return Notebook([], "is JSON, but not a notebook: it has no cells")
-    return Notebook(collector.cells, "")
+    bars = saved_bars(document.get("metadata"))
+    return Notebook([_with_full_text(cell, bars) for cell in collector.cells], "")
+
+
+def _with_full_text(cell: NotebookCell, bars: dict[str, str]) -> NotebookCell:
+    parts, start = [], 0
+    for place, kind, content in cell.displays:
+        if shown := bars.get(content.strip()) if kind == _WIDGET_VIEW else content:
+            parts += [cell.text[start:place], shown]
+            start = place
+    return cell._replace(full_text="".join(parts) + cell.text[start:]) if parts else cell
 
 
 def _first_side(text: str) -> str:
@@ -120,18 +146,26 @@ class _CellCollector:
 
     def _end_cell(self, source: str) -> None:
         outputs, self._outputs = self._outputs, []
+        chunks, pages = [], []
         # nbformat 3 has `stream` for `name`, and keeps `html` in the output itself.
-        streams = (
-            (str(each.get("name") or each.get("stream")), _text(each.get("text")))
-            for each in outputs
-            if each["output_type"] == "stream"
-        )
-        shown = [each.get("data", each) for each in outputs if each["output_type"] == "display_data"]
-        shown = [data for data in shown if isinstance(data, dict)]
-        pages = [page for data in shown if (page := _text(data.get("text/html") or data.get("html")))]
-        has_widget = any("widget-view" in media_type for data in shown for media_type in data)
-        text = "".join(_whole_lines(streams))
-        self.cells.append(NotebookCell(len(self.cells) + 1, source, bool(outputs), text, pages, has_widget))
+        for output in outputs:
+            data = output.get("data", output)
+            if output["output_type"] == "stream":
+                chunks.append((str(output.get("name") or output.get("stream")), _text(output.get("text"))))
+            elif output["output_type"] == "display_data" and isinstance(data, dict):
+                if isinstance(view := data.get(_WIDGET_VIEW), dict):
+                    chunks.append((_WIDGET_VIEW, f"{view.get('model_id')}\n"))
+                elif "<table" in (page := _text(data.get("text/html") or data.get("html"))):
+                    pages.append(page)
+                elif (plain := _text(data.get(_PLAIN_TEXT))) and not plain.startswith("<"):  # `<Figure size ...>`
+                    chunks.append((_PLAIN_TEXT, plain.rstrip("\n") + "\n"))
+        text, displays = io.StringIO(newline=""), []
+        for stream, stretch in _whole_lines(chunks):
+            if stream in (_WIDGET_VIEW, _PLAIN_TEXT):
+                displays.append(Display(text.tell(), stream, stretch))
+            else:
+                text.write(stretch)
+        self.cells.append(NotebookCell(len(self.cells) + 1, source, bool(outputs), text.getvalue(), pages, displays))
 
 
 def _text(stored: object) -> str:
@@ -139,9 +173,9 @@ def _text(stored: object) -> str:
     return "".join(part for part in (stored if isinstance(stored, list) else [stored]) if isinstance(part, str))
 
 
-def _whole_lines(chunks: Iterable[tuple[str, str]]) -> Iterator[str]:
+def _whole_lines(chunks: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     """The lines of all streams, each where it began. A chunk may end in the middle of a line."""
-    stretches: list[list[str]] = []
+    stretches: list[tuple[str, list[str]]] = []
     unfinished: dict[str, list[str]] = {}
     for stream, text in chunks:
         if stream in unfinished:
@@ -151,9 +185,9 @@ def _whole_lines(chunks: Iterable[tuple[str, str]]) -> Iterator[str]:
             if line_end:
                 del unfinished[stream]
         if text:
-            stretches.append([text])
+            stretches.append((stream, [text]))
             if text[-1] not in "\r\n":
-                unfinished[stream] = stretches[-1]
+                unfinished[stream] = stretches[-1][1]
     for stretch in unfinished.values():
         stretch.append("\n")
-    return map("".join, stretches)
+    return ((stream, "".join(parts)) for stream, parts in stretches)

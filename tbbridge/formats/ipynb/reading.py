@@ -57,7 +57,13 @@ def explain(file: File, context: Context) -> Explanation:
 
 
 def _readings(notebook: Notebook, file: File, context: Context) -> Iterator[CellReading]:
-    return (CellReading(cell, file, context) for cell in notebook.cells if cell.has_outputs)
+    """What a cell displayed as text is read only if it shows no training otherwise, as bars mostly say the same."""
+    for cell in notebook.cells:
+        if cell.has_outputs:
+            reading = CellReading(cell, file, context)
+            if cell.full_text and reading.verdict is not Verdict.TRAINED:
+                reading = CellReading(cell._replace(text=cell.full_text), file, context)
+            yield reading
 
 
 def _why_no_runs(notebook: Notebook, last_states: list[int], file: File, context: Context) -> SourceError:

@@ -12,6 +12,12 @@ from tests.formats.log.helpers import lines
 FIT = "model.fit(x, y)"
 HISTORY = pd.DataFrame({"epoch": range(1, 7), "loss": [0.9, 0.71, 0.62, 0.55, 0.41, 0.33]})
 STATES = "".join(f"\r{i}/6 [==>...] - ETA: 0s - loss: 0.{9 - i}123" for i in range(1, 7)) + "\n"
+FALLING = [0.912, 0.713, 0.624, 0.555, 0.416, 0.337]
+LEVEL = [0.512, 0.473, 0.534, 0.455, 0.526, 0.497]
+
+
+def each(template, values):
+    return "".join(template.format(i=i, v=value) + "\n" for i, value in enumerate(values, 1))
 
 
 @pytest.mark.parametrize(
@@ -27,6 +33,17 @@ STATES = "".join(f"\r{i}/6 [==>...] - ETA: 0s - loss: 0.{9 - i}123" for i in ran
         (STATES, FIT, 6),
         (lines("epoch 0, batch {i}00, loss {v}"), "go()", 4),
         (lines("train loss: {v}", 6), "go()", 6),
+        (each("train loss: {v}", FALLING[:3]), "train(net)", 3),
+        (each("i={i}00 loss={v}", FALLING), "go()", 6),
+        (each("{i}:\tlearn: {v}", FALLING), "go()", 6),
+        (each("[{i}00]\tvalid_0's binary_logloss: {v}", FALLING[:2]), "go()", 2),
+        (each("tensor({v}, grad_fn=<MseLossBackward0>)", FALLING), "loss.backward()", 6),
+        (each("Training accuracy: {v}", FALLING[::-1]), "train(net)", 6),
+        (each("cost: {v}", FALLING), "gradient_descent(x, y)", 6),
+        (each("       Loss\n{i}0  {v}", FALLING), "trainer.train(60)", 6),
+        (lines("[stage1 ep{i}/50] loss={v}"), "go()", 4),
+        (lines("Episode {i}: reward {v}"), "env.step(action)\nagent.update()", 4),
+        (lines("Episode {i}00: reward {v}"), "env.step(action)", 4),
     ],
 )
 def test_trainings(text, source, count):
@@ -46,6 +63,14 @@ def test_trainings(text, source, count):
         (lines("Fold {i}: accuracy {v}", 5), FIT),
         (lines("k={i} accuracy: {v}", 9), FIT),
         (lines("{i} {v}", 9), FIT),
+        (each("RMSE: {v}", LEVEL), FIT),
+        (each("i={i}00 loss={v}", LEVEL), "go()"),
+        (each("degree {i}: train MSE {v}", FALLING), FIT),
+        (each("Epoch {i}: lr = {v}", FALLING), "scheduler.step()"),
+        (each("[t-SNE] Iteration {i}00: error = {v}", FALLING), "tsne.fit_transform(x)"),
+        (each("Epoch {i}/6: 100% 9/9 [00:03<00:00, 3.00it/s]\npeak: {v} GB", LEVEL), "!python benchmark.py"),
+        (lines("Episode {i}: reward {v}"), "env.step(env.action_space.sample())"),
+        (lines("Episode {i}: reward {v}"), "evaluate(agent)"),
         ("Test accuracy: 0.91\n", FIT),
         ("Loaded the checkpoint of epoch 12, loss 0.25\n", "load()"),
         (
@@ -75,3 +100,9 @@ def test_other_output(text, source):
 def test_the_last_state_of_a_bar_is_no_curve(output):
     with pytest.raises(NoCurvesError, match="in cell 1, only the last state of a progress bar was saved"):
         read(save(code(output, source="trainer.fit(model)")))
+
+
+def test_the_finished_bars_of_one_epoch_are_a_run():
+    bar = "100%|██████████| {0}/{0} [00:11<00:00, 14.74it/s, Epoch=3, {1}]\n".format
+    cell = code(printed(bar(90, "Train_Loss=0.25") + bar(30, "Valid_Loss=0.5")), source="train(net)")
+    assert read(save(cell))[0] == {"nb/cell1": {"Train_Loss": [(3, 0.25)], "Valid_Loss": [(3, 0.5)]}}
