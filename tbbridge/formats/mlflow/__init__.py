@@ -10,18 +10,15 @@ from typing import TYPE_CHECKING, Any
 from tbbridge.formats.base import Format, Precision
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.mlflow import addresses
-from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, RUN_FILE, describes_run, is_database_uri
+from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, EXPERIMENT, RUN_FILE, describes_run, is_database_uri
 from tbbridge.model import HParam, Run
-from tbbridge.options import Option, SelectingOption
+from tbbridge.options import SelectingOption
 from tbbridge.storage import File, Output
 from tbbridge.storage.files import SQLITE_MAGIC
 
 if TYPE_CHECKING:
     from tbbridge.formats.sinks import Sink
 
-EXPERIMENT = Option(
-    "experiment", "The MLflow experiment to write to. Default: an MLflow run's own, else Default.", metavar="NAME"
-)
 FROM_EXPERIMENT = SelectingOption("from_experiment", "Read only this MLflow experiment.", metavar="NAME")
 
 _WITH_TRACKING = "with_tracking"

@@ -14,7 +14,6 @@ import numpy as np
 
 from tbbridge import storage
 from tbbridge.errors import OutputError, UsageError, import_extra
-from tbbridge.formats.mlflow import EXPERIMENT
 from tbbridge.formats.mlflow.addresses import is_databricks
 from tbbridge.formats.mlflow.content import as_params, content_of, digest_of, identities, metric_batches, text_batches
 from tbbridge.formats.mlflow.destination import StoreDestination
@@ -25,6 +24,7 @@ from tbbridge.formats.mlflow.server import connect, content_on_server, every_pag
 from tbbridge.formats.mlflow.store import (
     DEFAULT_EXPERIMENT,
     DIGEST_TAG,
+    EXPERIMENT,
     FINISHED,
     UNFINISHED,
     RunContent,

@@ -13,8 +13,12 @@ from numpy.typing import NDArray
 
 from tbbridge.errors import reason
 from tbbridge.model import Series, Tracking
+from tbbridge.options import Option
 from tbbridge.storage.locations import normalise, without_secrets
 
+EXPERIMENT = Option(
+    "experiment", "The MLflow experiment to write to. Default: an MLflow run's own, else Default.", metavar="NAME"
+)
 DEFAULT_EXPERIMENT = "Default"
 #: Describes a run or an experiment in an `mlruns` folder.
 RUN_FILE = "meta.yaml"
