@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from tbbridge.bridges.output.report import Report as Report
     from tbbridge.bridges.plot import plot as plot
     from tbbridge.bridges.read import Runs as Runs, iter_runs as iter_runs, read as read
+    from tbbridge.bridges.table import table as table
+    from tbbridge.bridges.table.results import ResultsTable as ResultsTable
     from tbbridge.errors import (
         DamageError as DamageError,
         NoCurvesError as NoCurvesError,
@@ -59,6 +61,8 @@ _HOMES = {
     "bridges.ls": "ls",
     "bridges.plot": "plot",
     "bridges.read": "Runs iter_runs read",
+    "bridges.table": "table",
+    "bridges.table.results": "ResultsTable",
     "bridges.output.report": "Report",
     "errors": "DamageError NoCurvesError OutputError RunsFailedError SourceError TbbridgeError UsageError",
     "formats.base": "Format Precision",

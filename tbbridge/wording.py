@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
 MOST_LISTED = 3
+# Controls, line separators, the marks that reorder text, and the stand-ins for bytes that were not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A longer table in a notebook shows only so many rows at either end.
 _MOST_HTML_ROWS, _HTML_END_ROWS = 60, 10
 
@@ -27,6 +30,18 @@ def text_width(text: str) -> int:
 def utf8_safe(text: str) -> str:
     """`text` with lone surrogates, which UTF-8 cannot hold, spelled out."""
     return text.encode("utf-8", "backslashreplace").decode()
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with control characters spelled out, except those in `keep`."""
+    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def json_value(value: object) -> object:
+    """JSON has no NaN or infinity, so those are strings that `float()` and JavaScript's `Number()` both read."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value
 
 
 def clipped(text: str, most: int) -> str:

@@ -46,7 +46,8 @@ COMMAND_KEYWORDS = {
         *_OUTPUT,
         Option("to_format", "", choices=("md", "tex", "csv", "tsv", "json")),
         Option("columns", "", metavar="NAME=EXPR", repeatable=True),
-        *_keywords("sort"),
+        Option("sort", "", repeatable=True),
+        Option("digits", "", int),
     ),
     "plot": (
         _SOURCE,

@@ -17,7 +17,7 @@ from tbbridge.cli.terminal import show_error, show_failure
 from tbbridge.errors import UsageError
 
 # A command loads only when it is run or listed. Each has a module of its name, except the edits, which share one.
-_COMMANDS = ("convert", "ls", "explain", "diff", "plot", "extract", "formats")
+_COMMANDS = ("convert", "ls", "table", "explain", "diff", "plot", "extract", "formats")
 _EDITS = ("rename", "rescale", "drop", "repair", "undo")
 _INTERRUPTED = 130
 
@@ -68,6 +68,7 @@ def commands() -> None:
       tbbridge convert train.log --to tfevents    a text log, for TensorBoard
       tbbridge convert runs/ --to columns         a file per curve, for gnuplot
       tbbridge ls runs/                           what is in there
+      tbbridge table runs/                        a row of results for each run
       tbbridge rename runs/ 'lm loss' train/loss  fix a name in every file
 
     \b

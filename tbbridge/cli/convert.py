@@ -18,10 +18,10 @@ from tbbridge.bridges.output.omissions import counted_records
 from tbbridge.bridges.output.report import Report
 from tbbridge.cli.options import ReadingCommand, complete_format, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.terminal import output_name, printable
+from tbbridge.cli.terminal import output_name
 from tbbridge.errors import UsageError
 from tbbridge.storage import STANDARD_STREAM, is_url
-from tbbridge.wording import byte_size, counted, listed
+from tbbridge.wording import byte_size, counted, listed, printable
 
 _COMMON = "to_format output force verify update follow runs tags rename join restarts options"
 

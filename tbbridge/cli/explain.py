@@ -13,11 +13,11 @@ from tbbridge.bridges.explain import explain, explaining_format
 from tbbridge.cli.help import TwoHelpsCommand
 from tbbridge.cli.options import click_option, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.terminal import printable, styled
+from tbbridge.cli.terminal import styled
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
 from tbbridge.notices import Reporter
-from tbbridge.wording import clipped, counted, text_width
+from tbbridge.wording import clipped, counted, printable, text_width
 
 _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST, _WIDEST_CELL = 30, 10, 12, 200, 40
 

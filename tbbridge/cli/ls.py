@@ -14,8 +14,8 @@ import click
 from tbbridge.bridges.ls import Point, RunListing, TagListing, iter_listings
 from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.terminal import printable, styled, table
-from tbbridge.wording import byte_size, clipped, counted, text_width
+from tbbridge.cli.terminal import styled, table
+from tbbridge.wording import byte_size, clipped, counted, json_value, printable, text_width
 
 _BARS = "▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.-~=+*#"
@@ -76,12 +76,7 @@ def _print_json(listings: Iterator[RunListing]) -> None:
 
 
 def _json_value(value: object) -> object:
-    """JSON has no NaN or infinity, so those are strings that `float()` and JavaScript's `Number()` both read."""
-    if isinstance(value, Point):
-        return {"step": value.step, "value": _json_value(value.value)}
-    if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value
+    return {"step": value.step, "value": json_value(value.value)} if isinstance(value, Point) else json_value(value)
 
 
 def _run_as_json(run: RunListing) -> dict[str, object]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import TextIO
@@ -12,15 +11,7 @@ import click
 
 from tbbridge.errors import TbbridgeError, reason
 from tbbridge.storage.locations import STANDARD_STREAM, redact
-from tbbridge.wording import text_width
-
-# Controls, line separators, the marks that reorder text, and the stand-ins for bytes that were not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str, keep: str = "") -> str:
-    """`text` with control characters spelled out, except those in `keep`."""
-    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+from tbbridge.wording import printable, text_width
 
 
 def output_name(location: str) -> str:

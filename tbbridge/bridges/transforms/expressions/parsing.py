@@ -126,7 +126,9 @@ class Expression:
         for node, pattern in self.names.items():
             if (known := matches.names_if_unmatched(self.option, pattern.text)) is not None:
                 hint = nearest_hint(pattern.text, known)
-                advice = f"; {_BRACES}" if self.text_of(node)[0] != "{" and re.search(r"'[^']*[/@-]", hint) else ""
+                advice = (
+                    f"; {_BRACES}" if self.text_of(node)[0] != "{" and re.match(r"nearest: '[^']*[/@ -]", hint) else ""
+                )
                 raise self.mistake(node, f"no run has a curve or an hparam {pattern.text!r}; {hint}{advice}")
 
     def _span(self, node: ast.expr) -> tuple[int, int]:

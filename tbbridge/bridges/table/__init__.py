@@ -1,0 +1,78 @@
+"""A table of results: a row for each run, or for each group of runs."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Literal
+
+from tbbridge.bridges.options_file import takes_options_file
+from tbbridge.bridges.sources.pipeline import Pipeline
+from tbbridge.bridges.sources.request import AnySources, Names, PathLike, Request, each_name, location_of
+from tbbridge.bridges.table.arranging import in_order, summarised
+from tbbridge.bridges.table.forms import FORMS
+from tbbridge.bridges.table.measuring import collect, measure, parse_columns
+from tbbridge.bridges.table.results import ResultsTable
+from tbbridge.errors import UsageError
+from tbbridge.notices import Relay, Reporter
+from tbbridge.patterns import compile_regex
+from tbbridge.storage import Output, StagedFile
+from tbbridge.storage.staging import writing
+
+_MOST_DIGITS = 17
+
+
+@takes_options_file("table")
+def table(
+    source: AnySources,
+    output: PathLike | None = None,
+    *,
+    columns: Mapping[str, str] | str | Iterable[str] | None = None,
+    group_by: str | None = None,
+    sort: Names = None,
+    digits: int = 4,
+    to_format: Literal["md", "tex", "csv", "tsv", "json"] | None = None,
+    force: bool = False,
+    reporter: Reporter | None = None,
+    **options: Any,
+) -> ResultsTable:
+    """What `tbbridge table` shows, written to `output` if there is one. `options` are the shared ones, as keywords.
+
+    If some inputs fail, `RunsFailedError` is raised. Without groups, its `report` is the table of the others.
+    """
+    relay = Relay(reporter)
+    location = None if output is None else location_of(output)
+    form = _form(to_format or options.pop("to", None), location)
+    expressions = parse_columns(columns or options.pop("column", None))
+    grouping = None if group_by is None else compile_regex(group_by, option="--group-by")
+    if options.get("aggregate"):
+        raise UsageError("a table takes --group-by without --aggregate, and summarises each run's own value")
+    if not isinstance(digits, int) or not 1 <= digits <= _MOST_DIGITS:
+        raise UsageError(f"--digits takes a whole number from 1 to {_MOST_DIGITS}, not {digits!r}")
+    with Pipeline(Request.build(source, options, relay), relay) as pipeline, contextlib.ExitStack() as outputs:
+        staged = location and outputs.enter_context(StagedFile(Output(location, force, pipeline.source_identities)))
+        grid = collect((result.value for result in pipeline.finished(partial(measure, expressions))), expressions)
+        if grouping or not grid.rows:
+            pipeline.raise_failures()  # a mean of fewer seeds would pass for the real one
+        if not grid.rows:
+            raise pipeline.no_curves()
+        if not pipeline.failures:
+            grid.require_names()
+        grid.report(relay)
+        layout = summarised(grid.layout(), grouping, relay) if grouping else grid.layout()
+        results = ResultsTable(in_order(layout, each_name(sort)), digits, relay.notices)
+        if staged:
+            with writing(str(location)):
+                staged.stream.write(results.text(form).encode())
+            staged.commit()
+        pipeline.raise_failures(results)
+    return results
+
+
+def _form(given: str | None, location: str | None) -> str:
+    form = given or ("md" if location is None else os.path.splitext(location)[1][1:].lower())
+    if form not in FORMS:
+        raise UsageError(f"a table is one of {', '.join(FORMS)}; end -o in such a suffix, or name it with --to")
+    return form

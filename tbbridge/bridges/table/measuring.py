@@ -1,0 +1,149 @@
+"""From each run to its row, and from the rows to the columns."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tbbridge.arrays import as_logged
+from tbbridge.bridges.table.layout import RUN, Layout, Row
+from tbbridge.bridges.transforms import Matches
+from tbbridge.bridges.transforms.expressions.evaluation import evaluate, number_of
+from tbbridge.bridges.transforms.expressions.parsing import Expression, split_definition
+from tbbridge.errors import UsageError
+from tbbridge.formats.conventions.words import goal_of
+from tbbridge.formats.inputs import Context
+from tbbridge.model import HParam, Run
+from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.wording import counted_names
+
+Columns = Mapping[str, Expression]
+_GUESSED = "a curve was read with a guess; `tbbridge explain LOG` says what was guessed"
+
+
+def parse_columns(given: Mapping[str, str] | str | Iterable[str] | None) -> Columns:
+    """A column that is given no name is called as its expression is written."""
+    definitions = [given] if isinstance(given, str) else given or ()
+    pairs = definitions.items() if isinstance(definitions, Mapping) else map(split_definition, map(str, definitions))
+    columns = {}
+    for name, text in pairs:
+        expression = Expression(text, "-c")
+        heading = str(name) or (expression.names[expression.tree].text if _is_name(expression) else expression.text)
+        if heading in columns or heading == RUN:
+            raise UsageError(f"-c: two columns would be called {heading!r}")
+        columns[heading] = expression
+    return columns
+
+
+def _is_name(expression: Expression) -> bool:
+    return expression.tree in expression.names
+
+
+class Measured(NamedTuple):
+    """What a table needs of one run. Each of `remarks` is a column, whether it has a value, and a sentence on it."""
+
+    name: str
+    cells: dict[str, HParam]
+    hparams: dict[str, HParam]
+    remarks: list[tuple[str, bool, str]]
+    matches: Matches
+
+
+def measure(columns: Columns, run: Run, context: Context) -> Measured | None:
+    """None for a run that holds nothing, such as the folder above others."""
+    if not (run.points or run.hparams):
+        return None
+    if not columns:
+        lasts: dict[str, HParam] = {tag: as_logged(curve.values[-1]) for tag, curve in run.series.items() if len(curve)}
+        return Measured(run.name, lasts, run.hparams, [("", True, _GUESSED)] if run.doubts else [], Matches())
+    measured = Measured(run.name, {}, {}, [], Matches())
+    for heading, expression in columns.items():
+        outcome = evaluate(expression, replace(run, hparams=measured.cells | run.hparams), measured.matches)
+        if (value := number_of(expression, outcome)) is not None:
+            measured.cells[heading] = value
+        guesses = [] if run.doubts.keys().isdisjoint(outcome.tags) else [_GUESSED]
+        remarks = filter(None, [outcome.lack, *outcome.remarks, *guesses])
+        measured.remarks.extend((heading, value is not None, remark) for remark in remarks)
+    return measured
+
+
+class Grid:
+    """The rows so far. The same remark on many runs is said once."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._matches = Matches()
+        self._remarks: dict[tuple[str, bool, str], list[str]] = defaultdict(list)
+        self.rows: list[tuple[str, dict[str, HParam], dict[str, HParam]]] = []
+
+    def add(self, measured: Measured) -> None:
+        self.rows.append((measured.name, measured.cells, measured.hparams))
+        self._matches.update(measured.matches)
+        for remark in measured.remarks:
+            self._remarks[remark].append(measured.name)
+
+    def require_names(self) -> None:
+        for expression in self._columns.values():
+            expression.require_names(self._matches)
+
+    def report(self, reporter: Reporter) -> None:
+        for (column, has_value, remark), names in self._remarks.items():
+            runs = counted_names(names, "run")
+            if not has_value:
+                reporter.notify(NoticeKind.ADVICE, f"{column!r} is empty for {runs}: {remark}", names=names)
+            else:
+                place = f"{column!r} of {runs}" if column else runs
+                reporter.notify(NoticeKind.INFERRED, f"in {place}, {remark}", names=names)
+
+    def layout(self) -> Layout:
+        if not self._columns:
+            return self._default_layout()
+        settings = frozenset(heading for heading, expression in self._columns.items() if _is_name(expression))
+        return Layout([RUN, *self._columns], [{RUN: name, **cells} for name, cells, _ in self.rows], settings, True)
+
+    def _default_layout(self) -> Layout:
+        """The hparams that differ between runs, and then the last values, those of known metrics first."""
+        everything = [hparams for _, _, hparams in self.rows]
+        names = dict.fromkeys(name for hparams in everything for name in hparams)
+        differing = [name for name in names if differs([hparams.get(name) for hparams in everything])]
+        tags = sorted(
+            dict.fromkeys(tag for _, cells, _ in self.rows for tag in cells), key=lambda tag: not goal_of(tag)
+        )
+        of_tags = _headings(tags, {RUN}, "last/")
+        of_hparams = _headings(differing, {RUN, *of_tags.values()}, "hparams/")
+        rows: list[Row] = [
+            {
+                RUN: name,
+                **{of_hparams[key]: value for key, value in hparams.items() if key in of_hparams},
+                **{of_tags[tag]: value for tag, value in cells.items()},
+            }
+            for name, cells, hparams in self.rows
+        ]
+        return Layout([RUN, *of_hparams.values(), *of_tags.values()], rows, frozenset(of_hparams.values()), False)
+
+
+def collect(runs: Iterable[Measured | None], columns: Columns) -> Grid:
+    grid = Grid(columns)
+    for measured in filter(None, runs):
+        grid.add(measured)
+    return grid
+
+
+def differs(values: Sequence[object]) -> bool:
+    """NaN is the same as NaN."""
+    first = values[0]
+    return any(value != first and (value == value or first == first) for value in values)
+
+
+def _headings(names: list[str], taken: set[str], prefix: str) -> dict[str, str]:
+    """Each name as it is, or behind `prefix` if it is `taken`."""
+    headings, used = {}, {*names, *taken}
+    for name in names:
+        heading = name
+        while heading in (taken if heading == name else used):
+            heading = prefix + heading
+        headings[name] = heading
+        used.add(heading)
+    return headings
