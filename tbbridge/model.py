@@ -195,6 +195,14 @@ class Tracking(NamedTuple):
         return self._replace(status=later.status, end_time=later.end_time, tags=self.tags | later.tags)
 
 
+class Support(NamedTuple):
+    """How many of a group's `runs` each point of a statistic rests on: `counts`, at `steps`."""
+
+    runs: int
+    steps: NDArray[np.int64]
+    counts: NDArray[np.int64]
+
+
 @dataclass
 class Run:
     """The curves and settings of one training. Indexing, `in` and iteration go by tag, and a run is always true.
@@ -218,6 +226,8 @@ class Run:
     step_column: str | None = field(default=None, kw_only=True, compare=False, repr=False)
     #: Set only on the way from a tracker's store to another of its kind.
     tracking: Tracking | None = field(default=None, kw_only=True, compare=False, repr=False)
+    #: For each curve of an aggregate that does not rest on all runs throughout, the runs behind its points.
+    support: dict[str, Support] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
 
     @property
     def points(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple, cast
 
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
@@ -107,18 +107,27 @@ class Pattern:
             raise UsageError(f"cannot use {new!r} as a replacement for {self.text!r}: {error}") from error
 
 
-def nothing_matches(pattern: str, known: Iterable[str], noun: str = "tag") -> NoMatchError:
+#: Says what to write in place of a pattern that means none of the names.
+Hint = Callable[[str, Collection[str]], str]
+
+
+def nothing_matches(pattern: str, known: Iterable[str], noun: str = "tag", hint: Hint = nearest_hint) -> NoMatchError:
     """The error for a pattern that matched nothing, offering the nearest of the `known` names."""
-    return NoMatchError(f"no {noun} matches {pattern!r}; {nearest_hint(pattern, known)}")
+    return NoMatchError(f"no {noun} matches {pattern!r}; {hint(pattern, list(known))}")
 
 
 def warn_of_idle_items(
-    pattern: Pattern, items: Iterable[str], known: Collection[str], reporter: Reporter, noun: str = "tag"
+    pattern: Pattern,
+    items: Iterable[str],
+    known: Collection[str],
+    reporter: Reporter,
+    noun: str = "tag",
+    hint: Hint = nearest_hint,
 ) -> None:
     """Warn of the `items` that matched nothing, in a pattern that is optional or whose other items did."""
     for item in items:
         within = "" if item == pattern.text else f" in {pattern.text!r}"
-        message = f"no {noun} matches {item!r}{within}; {nearest_hint(item, known)}"
+        message = f"no {noun} matches {item!r}{within}; {hint(item, known)}"
         reporter.notify(NoticeKind.CAUTION, message, path=pattern.optional_in)
 
 

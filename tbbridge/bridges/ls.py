@@ -13,10 +13,11 @@ from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, Request
+from tbbridge.bridges.transforms.aggregation import support_of
 from tbbridge.errors import UsageError
 from tbbridge.formats.conventions.words import Goal, goal_of
 from tbbridge.formats.inputs import Context
-from tbbridge.model import HParam, Run, Series
+from tbbridge.model import HParam, Run, Series, Support
 from tbbridge.notices import Relay, Reporter
 
 _OUTLINE_POINTS = 16
@@ -50,10 +51,26 @@ class _TagFigures(NamedTuple):
     outline: tuple[float, ...] = ()
 
 
+class FewerRuns(NamedTuple):
+    """For a curve that does not rest on all `of` a group's runs throughout, the runs behind each of its figures.
+
+    `all_until` is the last step that rests on all of them.
+    """
+
+    of: int
+    all_until: int | None
+    last: int
+    min: int | None
+    max: int | None
+    best: int | None
+    at: int | None
+
+
 class TagListing(_TagFigures):
-    """`doubt` says what was a guess in reading the curve. It is outside the tuple, which programs may unpack."""
+    """`doubt` says what was a guess in reading the curve. These are outside the tuple, which programs may unpack."""
 
     doubt: str | None = None
+    fewer_runs: FewerRuns | None = None
 
 
 class RunListing(NamedTuple):
@@ -85,8 +102,26 @@ def _list_run(run: Run, context: Context, *, at: int | None, best: Goal | None) 
     tags = [_list_curve(tag, series, sizes.get(tag), at, best) for tag, series in run.series.items()]
     for listing in tags:
         listing.doubt = run.doubts.get(listing.tag)
+        if support := support_of(run, listing.tag):
+            listing.fewer_runs = _fewer_runs(listing, run[listing.tag].values, support)
     tags += [TagListing(*content) for content in run.contents if content.kind != "scalar"]
     return RunListing(run.name, (), 0, 0, run.hparams, tags)
+
+
+def _fewer_runs(listing: TagListing, values: Any, support: Support) -> FewerRuns:
+    def most(is_meant: Any) -> int | None:
+        return int(support.counts[is_meant].max()) if is_meant.any() else None
+
+    complete = support.steps[support.counts == support.runs]
+    return FewerRuns(
+        of=support.runs,
+        all_until=int(complete[-1]) if len(complete) else None,
+        last=int(support.counts[-1]),
+        min=most(values == listing.min),
+        max=most(values == listing.max),
+        best=most(support.steps == listing.best.step) if listing.best else None,
+        at=most(support.steps == listing.at.step) if listing.at else None,
+    )
 
 
 def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best: Goal | None) -> TagListing:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import click
 
-from tbbridge.bridges.ls import Point, RunListing, TagListing, iter_listings
+from tbbridge.bridges.ls import FewerRuns, Point, RunListing, TagListing, iter_listings
 from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import styled, table
@@ -20,7 +21,7 @@ from tbbridge.wording import byte_size, clipped, counted, json_value, printable,
 _BARS = "▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.-~=+*#"
 _MOST_HPARAMS = 8
-_DOUBT_MARK = "?"
+_DOUBT_MARK, _FEWER_MARK = "?", "*"
 _NUMBERS = ("count", "bytes", "last", "min", "max")
 
 
@@ -50,14 +51,21 @@ def command(
     if as_json:
         _print_json(listings)
         return
-    has_marks = False
+    has_doubts = has_fewer_runs = False
     try:
         for number, listing in enumerate(listings):
             reporter.hide_bar()
             click.echo(("\n" if number else "") + "\n".join(_lines(listing, options["at"], all_hparams)))
-            has_marks |= any(tag.doubt for tag in listing.tags)
+            has_doubts |= any(tag.doubt for tag in listing.tags)
+            has_fewer_runs |= any(tag.fewer_runs for tag in listing.tags)
     finally:
-        if has_marks:
+        if has_fewer_runs:
+            group_by = ".*/|" if options.get("group_by") is None else printable(options["group_by"])
+            click.echo(
+                f"\n{_FEWER_MARK} marks a figure of only some of the runs. For the mean and deviation of each run's "
+                f"own last value:\n  tbbridge table SOURCE --group-by {shlex.quote(group_by)}"
+            )
+        if has_doubts:
             click.echo(
                 f"\n{_DOUBT_MARK} marks a curve read with a guess; `tbbridge explain LOG` says what was guessed."
             )
@@ -76,13 +84,15 @@ def _print_json(listings: Iterator[RunListing]) -> None:
 
 
 def _json_value(value: object) -> object:
+    if isinstance(value, FewerRuns):
+        return value._asdict()
     return {"step": value.step, "value": json_value(value.value)} if isinstance(value, Point) else json_value(value)
 
 
 def _run_as_json(run: RunListing) -> dict[str, object]:
     def tag_as_json(tag: TagListing) -> dict[str, object]:
         fields = {"tag": tag.tag, "kind": tag.kind, "count": tag.records, "bytes": tag.size, "doubt": tag.doubt}
-        names = ("first_step", "last_step", "last", "min", "max", "non_finite", "goal", "best", "at")
+        names = ("first_step", "last_step", "last", "min", "max", "non_finite", "goal", "best", "at", "fewer_runs")
         return fields | {name: _json_value(getattr(tag, name)) for name in names if tag.kind == "scalar"}
 
     return {
@@ -136,18 +146,30 @@ def _row(tag: TagListing, at: int | None) -> dict[str, str]:
             return ""
         return _number(found.value) + ("" if found.step == expected_step else f" @ {found.step}")
 
+    def marked(figure: str, text: str) -> str:
+        runs = tag.fewer_runs
+        return text + _FEWER_MARK if runs and getattr(runs, figure) not in (None, runs.of) else text
+
     return {
         "tag": f"{tag.tag} {_DOUBT_MARK}" if tag.doubt else tag.tag,
         "kind": tag.kind,
         "count": f"{tag.records:,}",
         "bytes": "" if tag.size is None else byte_size(tag.size),
         "steps": "" if tag.first_step is None else f"{tag.first_step}:{tag.last_step}",
-        **{name: _number(getattr(tag, name)) for name in ("last", "min", "max")},
-        "best @ step": point(tag.best),
-        f"at {at}": point(tag.at, at),
+        "last": marked("last", _number(tag.last)),
+        "runs": _runs_at_the_end(tag.fewer_runs) if tag.fewer_runs else "",
+        **{name: marked(name, _number(getattr(tag, name))) for name in ("min", "max")},
+        "best @ step": marked("best", point(tag.best)),
+        f"at {at}": marked("at", point(tag.at, at)),
         "trend": _sparkline(tag.outline),
         "": f"{tag.non_finite:,} not finite" if tag.non_finite else "",
     }
+
+
+def _runs_at_the_end(runs: FewerRuns) -> str:
+    if runs.last == runs.of:
+        return f"all {runs.of}, fewer earlier"
+    return f"{runs.last} of {runs.of}" + ("" if runs.all_until is None else f", all to step {runs.all_until}")
 
 
 def _sparkline(outline: Sequence[float]) -> str:

@@ -59,3 +59,15 @@ def test_media_and_empty_runs_are_listed():
 )
 def test_the_goal_follows_the_name(goal, tags):
     assert {tag: goal_of(tag) for tag in tags} == dict.fromkeys(tags, goal)
+
+
+def test_an_aggregate_says_which_figures_rest_on_fewer_runs():
+    values = ([0.5, 0.9], [0.3, 0.8, 0.7], [0.1, 0.7, 0.8, 0.95])
+    tbbridge.write([Run(f"seed{n}", {"acc": curve(each)}) for n, each in enumerate(values)], "seeds.parquet")
+    arguments = ("ls", "seeds.parquet", "--aggregate", "mean,std,count", "--at", 2)
+    mean, _, count = json.loads(cli(*arguments, "--json").stdout)["runs"][0]["tags"]
+    assert mean["fewer_runs"] == {"of": 3, "all_until": 1, "last": 1, "min": 3, "max": 1, "best": 1, "at": 2}
+    assert count["fewer_runs"] is None
+    shown = " ".join(cli(*arguments).stdout.split())
+    assert "0.95* 1 of 3, all to step 1 0.3 0.95*" in shown and "tbbridge table SOURCE --group-by" in shown
+    assert "*" not in cli(*arguments, "--steps", ":1").stdout

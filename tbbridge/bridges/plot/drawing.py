@@ -47,6 +47,7 @@ _STYLE = {
 # No dates, so that the same input gives the same bytes.
 _METADATA: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _BANDS = {"std": ("± std", 0.25), "range": ("min to max", 0.12)}
+_STRONG, _FAINT = 0.85, 0.55  # the opacity of a line, and of one that rests on fewer runs
 _TIME_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
@@ -76,6 +77,8 @@ def compose(runs: Sequence[RunTraces], panels: Sequence[str], picture: PictureOp
     every_trace = [trace for each in runs for traces in each.traces.values() for trace in traces]
     statistics = {trace.statistic for trace in every_trace}
     entries = [*_run_legend(runs, colours, grid), *_statistic_legend(statistics)]
+    if any(trace.has_fewer_runs for trace in every_trace):
+        entries.append(("fewer runs", Line2D([], [], color="0.3", linestyle=":", alpha=_FAINT)))
     layout = Layout(grid, [label for label, _ in entries], bool(picture.title))
     figure = Figure(figsize=(grid.width, layout.height), dpi=layout.dpi)
     unit_name, unit = _time_unit(every_trace) if picture.by_time else ("", 1)
@@ -116,17 +119,18 @@ def _draw_panel(
         axes.text(0.5, 0.5, "nothing to draw", ha="center", color="0.4", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
         return
-    lines = sum(trace.top is None for trace, _ in traces)
+    lines = sum(trace.top is None and not trace.has_fewer_runs for trace, _ in traces)
     for trace, colour in traces:
         if trace.top is not None:
             axes.fill_between(trace.x, trace.y, trace.top, color=colour, alpha=_BANDS[trace.statistic][1], linewidth=0)
             continue
         is_busy = lines > 10 or len(trace.x) > 1000
         dashes = "--" if dashed_median and trace.statistic == "median" else "-"
-        axes.plot(trace.x, trace.y, dashes, color=colour, linewidth=0.8 if is_busy else 1.4, alpha=0.85)
+        dashes, opacity, filling = (":", _FAINT, "white") if trace.has_fewer_runs else (dashes, _STRONG, colour)
+        axes.plot(trace.x, trace.y, dashes, color=colour, linewidth=0.8 if is_busy else 1.4, alpha=opacity)
         dots = _dots(trace)
         if dots.any():
-            axes.plot(trace.x[dots], trace.y[dots], "o", color=colour, markersize=3)
+            axes.plot(trace.x[dots], trace.y[dots], "o", color=colour, markersize=3, markerfacecolor=filling)
     _set_scales(axes, picture)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from tbbridge.arrays import Floats, Integers, earliest_time, stretches
 from tbbridge.bridges.plot.options import PictureOptions
+from tbbridge.bridges.transforms.aggregation import support_of
 from tbbridge.bridges.transforms.reduction import extremes, landmarks
 from tbbridge.formats.inputs import Context
-from tbbridge.model import Run, Series
+from tbbridge.model import Run, Series, Support
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import counted, listed
 
@@ -25,12 +26,16 @@ _NEEDED_BESIDE = {"min": "max", "max": "min", "std": "mean"}
 
 
 class Trace(NamedTuple):
-    """A line along `y`, or a band from `y` to `top`. NaN leaves a gap. `statistic` is empty for a plain curve."""
+    """A line along `y`, or a band from `y` to `top`. NaN leaves a gap. `statistic` is empty for a plain curve.
+
+    A line `has_fewer_runs` than its group, and then leaves the rest of the curve to another line.
+    """
 
     statistic: str
     x: Floats
     y: Floats
     top: Floats | None = None
+    has_fewer_runs: bool = False
 
 
 class RunTraces(NamedTuple):
@@ -50,12 +55,14 @@ def trace_run(picture: PictureOptions, run: Run, context: Context) -> RunTraces:
     hidden: dict[str, dict[str, int]] = {}
     has_untimed_curves, points = False, 0
     for title, members in _panels(curves):
-        centre = next(iter(members.values()))
+        statistic, centre = next(iter(members.items()))
         x = _x_of(centre, origin, picture)
         if np.isnan(x).all():
             has_untimed_curves = True
         else:
-            traces.setdefault(title, []).extend(_thinned(trace, picture) for trace in _traces(x, members))
+            support = support_of(run, f"{title}/{statistic}" if statistic else title)
+            parts = (part for trace in _traces(x, members) for part in _by_support(trace, support))
+            traces.setdefault(title, []).extend(_thinned(part, picture) for part in parts)
             points += sum(map(len, members.values()))
         for why, count in _undrawable(x, centre.values.astype(np.float64), picture):
             hidden.setdefault(why, {})[title] = count
@@ -110,6 +117,18 @@ def _traces(x: Floats, members: Mapping[str, Series]) -> Iterator[Trace]:
     yield from (Trace(name, x, values[name]) for name in ("", "mean", "median") if name in values)
 
 
+def _by_support(trace: Trace, support: Support | None) -> list[Trace]:
+    """A line as two: where it rests on fewer runs, reaching to the points on either side, and where on all."""
+    if support is None or trace.top is not None:
+        return [trace]
+    is_short = np.pad(support.counts < support.runs, 1)
+    is_near = is_short[:-2] | is_short[1:-1] | is_short[2:]
+    return [
+        trace._replace(y=np.where(is_near, trace.y, np.nan), has_fewer_runs=True),
+        trace._replace(y=np.where(is_short[1:-1], np.nan, trace.y)),
+    ]
+
+
 def _undrawable(x: Floats, y: Floats, picture: PictureOptions) -> Iterator[tuple[str, int]]:
     """Each reason why points cannot be drawn, with their number. Step 0 on a log axis is too usual to mention."""
     left = np.ones(len(x), bool)
@@ -131,7 +150,7 @@ def _thinned(trace: Trace, picture: PictureOptions) -> Trace:
     if trace.top is not None:
         edges.append(_drawable(trace.top[placed], picture.log_y))
     kept = np.unique(np.concatenate([_visible_points(np.log(x) if picture.log_x else x, edge) for edge in edges]))
-    return Trace(trace.statistic, x[kept], *(edge[kept] for edge in edges))
+    return trace._replace(x=x[kept], y=edges[0][kept], top=None if trace.top is None else edges[1][kept])
 
 
 def _drawable(values: Floats, positive: bool) -> Floats:

@@ -47,7 +47,7 @@ SOURCE_OPTIONS = (
     Option("jobs", "Work on this many runs at once. Default: all cores, where it pays.", int, "N"),
     Option("scheduler", "Send the runs to this Dask cluster.", metavar="ADDRESS"),
 )
-_FOR_PATHS = frozenset({"named", "flatten", "join"})
+_FOR_PATHS = frozenset({"named", "flatten"})
 # The command line's own spellings work as keywords too.
 SYNONYMS = {"tag": "tags", "run": "runs", "as_": "named", "from_": "from_format"}
 

@@ -11,12 +11,14 @@ import numpy as np
 from tbbridge.arrays import Floats, Integers
 from tbbridge.bridges.transforms.alignment import Alignment
 from tbbridge.bridges.transforms.groups import in_groups
+from tbbridge.bridges.transforms.mixing import warn_of_mixed_methods
 from tbbridge.bridges.transforms.options import STATISTICS, GivenOptions
-from tbbridge.model import Run, Series
+from tbbridge.model import Run, Series, Support
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import compile_regex
 from tbbridge.wording import counted, listed
 
+_MOST_NAMED = 10
 _REMARKS = {
     "missing": "some runs lack {tags}",
     "shorter": "some runs start later or end sooner in {tags}",
@@ -27,13 +29,20 @@ _REMARKS = {
 
 
 def aggregating(given: GivenOptions) -> Iterator[Callable[[Iterable[Run], Reporter], Iterator[Run]]]:
+    yield partial(aggregate, statistics_in(given), group_regex(given), "max_points" in given)
+
+
+def statistics_in(given: GivenOptions) -> tuple[str, ...]:
     asked = given["aggregate"]
     text = ",".join(map(str, asked)) if isinstance(asked, tuple | list) else str(asked)
     statistics = tuple(dict.fromkeys(name.strip() for name in text.split(",")))
     if not set(statistics) <= set(STATISTICS):
         raise given.refusal("aggregate", asked, f"some of {','.join(STATISTICS)}")
-    group_by = compile_regex(given["group_by"], option="--group-by") if "group_by" in given else None
-    yield partial(aggregate, statistics, group_by, "max_points" in given)
+    return statistics
+
+
+def group_regex(given: GivenOptions) -> re.Pattern[str] | None:
+    return compile_regex(given["group_by"], option="--group-by") if "group_by" in given else None
 
 
 def aggregate(
@@ -45,12 +54,17 @@ def aggregate(
 ) -> Iterator[Run]:
     """A run for each group, with the tags `<tag>/<statistic>`."""
     groups = in_groups(((run.name, run) for run in runs if run.points), group_by, reporter)
+    if group_by is None:
+        warn_of_mixed_methods({name: [run.name for run in members] for name, members in groups.items()}, reporter)
     if is_thinned:
         reporter.notify(
             NoticeKind.ADVICE,
             "--max-points thins each run before --aggregate; --bin N shortens an aggregate faithfully",
         )
     for name in list(groups):
+        names = [run.name for run in groups[name]]
+        message = f"aggregates {counted(len(names), 'run')}: {listed(names, _MOST_NAMED)}"
+        reporter.notify(NoticeKind.ADVICE, message, run=name, names=names)
         yield _summarise(name, groups.pop(name), statistics, reporter)
 
 
@@ -70,9 +84,14 @@ def _summarise(name: str, members: Sequence[Run], statistics: Sequence[str], rep
     affected: dict[str, list[str]] = {}
     for tag, curves in curves_by_tag.items():
         alignment = Alignment(curves)
-        slices = [[_statistic(which, table) for which in statistics] for table in alignment.tables(alignment.steps)]
-        for which, pieces in zip(statistics, zip(*slices, strict=True), strict=True):
-            summary.series[f"{tag}/{which}"] = Series(alignment.steps, None, np.concatenate(pieces))
+        tables = alignment.tables(alignment.steps)
+        slices = [[_statistic(which, table) for which in ("count", *statistics)] for table in tables]
+        counts, *columns = map(np.concatenate, zip(*slices, strict=True))
+        support = Support(len(members), alignment.steps, counts.astype(np.int64))
+        for which, values in zip(statistics, columns, strict=True):
+            summary.series[f"{tag}/{which}"] = Series(alignment.steps, None, values)
+            if which != "count" and counts.min() < len(members):
+                summary.support[f"{tag}/{which}"] = support
         for remark, holds in (
             ("missing", len(curves) < len(members)),
             ("shorter", alignment.covered_by_all != slice(0, len(alignment.steps))),
@@ -84,6 +103,12 @@ def _summarise(name: str, members: Sequence[Run], statistics: Sequence[str], rep
                 affected.setdefault(remark, []).append(tag)
     _report(affected, name, len(members), reporter)
     return summary
+
+
+def support_of(run: Run, tag: str) -> Support | None:
+    """The runs behind each point of a curve, if some have too few and no option has moved the points since."""
+    support = run.support.get(tag)
+    return support if support and np.array_equal(support.steps, run.series[tag].steps) else None
 
 
 def _report(affected: dict[str, list[str]], group: str, size: int, reporter: Reporter) -> None:

@@ -98,7 +98,13 @@ class Plan:
             check(matches)
         for option, pattern in self._patterns:
             if option in only or not only:
-                matches.require(option, pattern, _NOUNS.get(option, tag_noun), reporter)
+                noun = _NOUNS.get(option, tag_noun)
+                matches.require(option, pattern, noun, reporter, functools.partial(self._hint, option, noun))
+
+    def _hint(self, option: str, noun: str, text: str, known: Collection[str]) -> str:
+        from tbbridge.bridges.transforms.origins import hint_for
+
+        return hint_for(self.options, option, noun, text, known)
 
     def _through_stages(self, stored: StageContext) -> Iterator[Run]:
         for stage in self._on_hparams if self.may_want(stored.whole.name) else ():

@@ -12,7 +12,7 @@ from tbbridge.arrays import falls
 from tbbridge.errors import TbbridgeError
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.patterns import Pattern, nothing_matches, warn_of_idle_items
+from tbbridge.patterns import Hint, Pattern, nothing_matches, warn_of_idle_items
 from tbbridge.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -65,12 +65,12 @@ class Matches:
         for option, names in other._names.items():
             self._remember(option, names)
 
-    def require(self, option: str, pattern: Pattern, noun: str, reporter: Reporter) -> None:
+    def require(self, option: str, pattern: Pattern, noun: str, reporter: Reporter, hint: Hint) -> None:
         """Raise if `pattern` matched nothing and is not optional, and warn of each of its items that did not."""
         key, known = (option, pattern.text), self._names.get(option, ())
         if key not in self._matched and not pattern.optional_in:
-            raise nothing_matches(pattern.text, known, noun)
-        warn_of_idle_items(pattern, self._idle_items.get(key, [pattern.text]), known, reporter, noun)
+            raise nothing_matches(pattern.text, known, noun, hint)
+        warn_of_idle_items(pattern, self._idle_items.get(key, [pattern.text]), known, reporter, noun, hint)
 
     def _narrow(self, key: tuple[str, str], idle_here: list[str]) -> list[str]:
         """Keep and return the items that were idle before and are idle here too."""

@@ -206,3 +206,10 @@ def test_a_notebook_shows_a_plot_that_has_no_output():
     assert png._repr_png_().startswith(b"\x89PNG") and png._repr_svg_() is None and len(repr(png)) < 200
     assert ElementTree.fromstring(svg._repr_svg_()).tag.endswith("svg") and svg._repr_png_() is None
     assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize("statistics", ["mean", "mean,std"])
+def test_a_mean_of_fewer_runs_is_dotted(drawn, statistics):
+    figure, _ = drawn([run_of("g/0", x=[1, 2]), run_of("g/1", x=[3, 4, 5, 6])], aggregate=statistics)
+    shown = {line.get_linestyle(): np.nan_to_num(line.get_ydata()).tolist() for line in lines(figure.axes[0])}
+    assert shown == {"-": [2, 3, 0, 0], ":": [0, 3, 5, 6]} and legend(figure)[-1] == "fewer runs"

@@ -56,21 +56,21 @@ def test_steps_beyond_the_precision_of_floats():
 
 
 def test_short_runs_and_missing_tags_show_in_the_count_and_one_notice():
-    runs, (notice,) = transform(run_of("a", x=[1, 2, 3], y=[1]), run_of("b", x=[3]), aggregate="count")
+    runs, (_, notice) = transform(run_of("a", x=[1, 2, 3], y=[1]), run_of("b", x=[3]), aggregate="count")
     assert runs["."].series["x/count"].values.tolist() == [2, 1, 1]
     assert runs["."].series["y/count"].values.tolist() == [1]
     assert notice.is_warning and "lack 'y'" in notice.message and "end sooner in 'x'" in notice.message
 
 
 def test_the_last_of_a_repeated_step_counts():
-    runs, (notice,) = transform(*seeds(curve([9, 1], [0, 0]), curve([3])), aggregate="mean")
+    runs, (_, notice) = transform(*seeds(curve([9, 1], [0, 0]), curve([3])), aggregate="mean")
     assert points(runs["exp"].series["x/mean"]) == [(0, 2)] and "--reduce" in notice.message
 
 
 def test_a_group_keeps_the_settings_that_its_runs_share():
     runs = [run_of(f"s{seed}", {"lr": 0.1, "seed": seed}, x=[1]) for seed in range(2)]
-    summaries, notices = transform(*runs, Run("empty"), aggregate="mean")
-    assert summaries["."].hparams == {"lr": 0.1} and notices == []
+    summaries, (members,) = transform(*runs, Run("empty"), aggregate="mean")
+    assert summaries["."].hparams == {"lr": 0.1} and str(members) == "run '.': aggregates 2 runs: 's0', 's1'"
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_groups_by_regular_expression(group_by, expected):
 
 def test_runs_outside_every_group_and_alone_in_one_are_reported():
     runs = [run_of("lr1", x=[1]), run_of("baseline", x=[1])]
-    _, (stray, lonely) = transform(*runs, aggregate="mean", group_by="lr")
+    _, (stray, lonely, _) = transform(*runs, aggregate="mean", group_by="lr")
     assert stray.kind is NoticeKind.LEFT_OUT and "'baseline'" in stray.message and "'lr1'" in lonely.message
     with pytest.raises(NoMatchError, match="no run matches 'seed'"):
         transform(*runs, aggregate="mean", group_by="seed")
