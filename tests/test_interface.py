@@ -10,6 +10,7 @@ import dataclasses
 import enum
 import inspect
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -152,7 +153,9 @@ def facts(folder):
 
 def broken_promises(folder):
     promised = {line for path in RELEASES.glob("*/facts.txt") for line in path.read_text().splitlines()}
-    return sorted(promised - facts(folder))
+    kept = facts(folder)
+    # A last required parameter that has gained a default breaks no call.
+    return sorted(line for line in promised - kept if re.sub(r"( requires \(.*), \w+\)$", r"\1)", line) not in kept)
 
 
 def test_nothing_that_was_released_is_gone(tmp_path):

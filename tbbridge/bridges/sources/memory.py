@@ -13,7 +13,7 @@ from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, Series, plain_hparam
 
 
-class Frame(Protocol):
+class HasColumns(Protocol):
     """A pandas or Arrow table."""
 
     @property
@@ -21,7 +21,7 @@ class Frame(Protocol):
 
 
 #: A run or a table, several, or a mapping whose keys become the names of the runs.
-InMemory = Run | Frame | Iterable[Run | Frame] | Mapping[str, Run | Frame]
+InMemory = Run | HasColumns | Iterable[Run | HasColumns] | Mapping[str, Run | HasColumns]
 
 
 @dataclass(frozen=True)

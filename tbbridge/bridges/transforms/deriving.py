@@ -10,6 +10,7 @@ from tbbridge.bridges.transforms.expressions.evaluation import Outcome, evaluate
 from tbbridge.bridges.transforms.expressions.parsing import Expression, split_definition
 from tbbridge.bridges.transforms.expressions.values import Curve
 from tbbridge.bridges.transforms.options import GivenOptions
+from tbbridge.bridges.transforms.origins import hint_for
 from tbbridge.bridges.transforms.stage import Stage, StageContext
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
@@ -32,7 +33,8 @@ def filtering(given: GivenOptions) -> Iterator[Callable[[Run, StageContext], boo
 
 def _expression(text: object, option: str, given: GivenOptions) -> Expression:
     expression = Expression(text, option)
-    given.checks.append(expression.require_names)
+    hint = partial(hint_for, dict(given), option.removeprefix("--"), "tag")
+    given.checks.append(partial(expression.require_names, hint_for=hint))
     return expression
 
 

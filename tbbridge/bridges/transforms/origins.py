@@ -44,6 +44,8 @@ def hint_for(options: Mapping[str, Any], option: str, noun: str, text: str, know
     # Selecting the parts selects what is made of them; excluding or changing the parts does something else.
     if option not in ("tags", "runs") and not set(makers) <= {"rename", "rename_run"}:
         return f"{cause}; use {flag} in a second command, on the output of this one"
+    if option in ("derive", "where"):
+        return f"{cause}, so write {{{';'.join(sources)}}}"
     if len(sources) > _MOST_OFFERED:
         return f"{cause}, so give it the names from before, such as {sources[0]!r}"
     return f"{cause}, so write {flag} {shlex.quote(_pattern_of(sources, regex='regex' in given))}"

@@ -2,6 +2,7 @@ import shlex
 
 import pytest
 
+from tbbridge.errors import UsageError
 from tbbridge.patterns import NoMatchError
 from tests.bridges.transforms.helpers import transform
 from tests.support import run_of
@@ -49,3 +50,9 @@ def test_one_item_of_a_list_is_explained_and_a_typo_is_not():
 
 def test_a_derived_curve_can_be_selected():
     assert list(transform(RUNS[0], tags="twice", derive="twice=2*{val/x}")[0]["adam/0"]) == ["twice"]
+
+
+@pytest.mark.parametrize("options", [{"derive": "twice=2*loss"}, {"where": "last(loss) > 0"}])
+def test_an_expression_is_offered_the_name_from_before(options):
+    with pytest.raises(UsageError, match=r"applies first, so write \{lm loss\}"):
+        transform(*RUNS, rename=("lm loss", "loss"), **options)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from tbbridge.bridges.transforms.expressions.functions import FUNCTIONS
 from tbbridge.bridges.transforms.stage import Matches
 from tbbridge.errors import UsageError
-from tbbridge.patterns import Pattern
+from tbbridge.patterns import Hint, Pattern
 from tbbridge.wording import clipped, nearest_hint, text_width
 
 MOST_CHARACTERS, MOST_LEVELS = 4000, 100
@@ -121,11 +121,11 @@ class Expression:
             return False
         return node in self.names or any(map(self._may_be_curve, ast.iter_child_nodes(node)))
 
-    def require_names(self, matches: Matches) -> None:
+    def require_names(self, matches: Matches, hint_for: Hint = nearest_hint) -> None:
         """After the last run, raise for the first name that no run has."""
         for node, pattern in self.names.items():
             if (known := matches.names_if_unmatched(self.option, pattern.text)) is not None:
-                hint = nearest_hint(pattern.text, known)
+                hint = hint_for(pattern.text, known)
                 advice = (
                     f"; {_BRACES}" if self.text_of(node)[0] != "{" and re.match(r"nearest: '[^']*[/@ -]", hint) else ""
                 )
