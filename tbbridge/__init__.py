@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tbbridge.bridges.edit import (
         EditReport as EditReport,
         drop as drop,
+        edit as edit,
         rename as rename,
         repair as repair,
         rescale as rescale,
@@ -54,7 +55,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "bridges.diff": "Comparison diff",
     "bridges.convert.commands": "convert write",
-    "bridges.edit": "EditReport drop rename repair rescale undo",
+    "bridges.edit": "EditReport drop edit rename repair rescale undo",
     "bridges.events": "events",
     "bridges.explain": "explain",
     "bridges.extract": "extract",

@@ -18,7 +18,7 @@ from tbbridge.errors import UsageError
 
 # A command loads only when it is run or listed. Each has a module of its name, except the edits, which share one.
 _COMMANDS = ("convert", "ls", "table", "explain", "diff", "plot", "extract", "formats")
-_EDITS = ("rename", "rescale", "drop", "repair", "undo")
+_EDITS = ("edit", "rename", "rescale", "drop", "repair", "undo")
 _INTERRUPTED = 130
 
 

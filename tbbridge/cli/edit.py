@@ -1,24 +1,31 @@
-"""`tbbridge rename`, `rescale`, `drop`, `repair` and `undo`."""
+"""`tbbridge edit`, `rename`, `rescale`, `drop`, `repair` and `undo`."""
 
 from __future__ import annotations
 
 import itertools
 import re
 import shlex
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
 
-from tbbridge.bridges import edit
+from tbbridge.bridges import transforms
+from tbbridge.bridges.edit import commands
 from tbbridge.bridges.edit.report import EditReport, TagChange
-from tbbridge.cli.options import with_reporter
+from tbbridge.bridges.edit.shared_options import IN_PLACE
+from tbbridge.bridges.options_file import OPTIONS_FILE
+from tbbridge.bridges.sources.request import SOURCE_OPTIONS, is_given
+from tbbridge.cli.options import click_option, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.terminal import print_lines
-from tbbridge.wording import byte_size, counted
+from tbbridge.cli.terminal import print_lines, table
+from tbbridge.wording import byte_size, clipped, counted
 
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
 _MOST_LINES = 10
+_LONGEST_COMMAND = 100
+_JOBS_HELP = next(option.help for option in SOURCE_OPTIONS if option.name == "jobs")
 _RESTART = "Restart a running TensorBoard or VisualDL to see the change."
 
 
@@ -60,7 +67,38 @@ def _edit_options(force_help: str = "") -> Callable[[Callable[..., None]], Calla
         "Go on past unreadable folders, owners that cannot be kept, and a running job that has closed its log."
     )
     force = click.option("--force", is_flag=True, help=force_help)
-    return lambda function: _dry_run(_no_backup(force(with_reporter(function))))
+    jobs = click.option("--jobs", type=int, metavar="N", help=_JOBS_HELP)
+    return lambda function: _dry_run(_no_backup(force(jobs(with_reporter(function)))))
+
+
+def _shared_options() -> Iterator[click.Parameter]:
+    """Those that cannot be applied in place are hidden, so that the error can say what does apply them."""
+    for option in (*transforms.OPTIONS, OPTIONS_FILE):
+        parameter = click_option(option)
+        parameter.hidden = option.name not in (*IN_PLACE, OPTIONS_FILE.name)
+        if option.name == "runs":
+            parameter.help = "Change only these runs: a name, a glob, or 'a;b'."
+        yield parameter
+
+
+@click.command("edit", params=[*_shared_options()])
+@_paths
+@_edit_options("Repeat the last edit, and merge even different kinds of value. ")
+def edit(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -> None:
+    """Apply several changes in place, as one edit with one undo.
+
+    The options mean what they mean in `convert`, and apply in the order below. Images and other media follow renames
+    and steps, and are not thinned.
+
+    \b
+    Examples:
+      tbbridge edit runs/ --rename 'lm loss' train/loss --rescale 'top*' 0.01
+      tbbridge edit runs/ --run resumed --step-shift 5000
+      tbbridge edit runs/ --run 'adam/*' --set-hparam optimizer=adam
+      tbbridge edit runs/ --options names.toml --dry-run
+    """
+    given = {name: value for name, value in options.items() if is_given(value)}
+    _run(commands.edit, paths, reporter=reporter, **given)
 
 
 @click.command("rename", cls=_EditCommand)
@@ -81,7 +119,7 @@ def rename(paths: tuple[str, ...], old: str, new: str, reporter: TerminalReporte
       tbbridge rename runs/ 'acc;accuracy' val/acc
       tbbridge rename runs/ --regex 'val_(.*)' 'val/\\1'
     """
-    _show(edit.rename(paths, old, new, reporter=reporter, **options), "rename", "Renamed", paths, reporter)
+    _run(commands.rename, paths, old, new, reporter=reporter, **options)
 
 
 @click.command("rescale", cls=_EditCommand)
@@ -101,7 +139,7 @@ def rescale(paths: tuple[str, ...], tags: str, factor: Any, reporter: TerminalRe
       tbbridge rescale runs/ reward -1
       tbbridge rescale runs/ 'iteration-time/* per second*' 1000
     """
-    _show(edit.rescale(paths, tags, factor, reporter=reporter, **options), "rescale", "Rescaled", paths, reporter)
+    _run(commands.rescale, paths, tags, factor, reporter=reporter, **options)
 
 
 @click.command("drop", cls=_EditCommand)
@@ -123,7 +161,7 @@ def drop(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -> 
       tbbridge drop runs/ --tag 'samples/*' --keep-last 5
       tbbridge drop runs/ --steps 12000:
     """
-    _show(edit.drop(paths, reporter=reporter, **options), "drop", "Dropped", paths, reporter)
+    _run(commands.drop, paths, reporter=reporter, **options)
 
 
 @click.command("repair", cls=_EditCommand)
@@ -143,11 +181,12 @@ def repair(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -
       tbbridge repair runs/
       tbbridge repair runs/resumed --restarts stitch
     """
-    _show(edit.repair(paths, reporter=reporter, **options), "drop", "Dropped", paths, reporter)
+    _run(commands.repair, paths, reporter=reporter, **options)
 
 
 @click.command("undo", cls=_EditCommand)
 @_paths
+@click.option("--list", is_flag=True, help="Show what can be undone, and what its backups hold; -v adds the files.")
 @click.option("--forget", is_flag=True, help="Delete the backups instead, and keep the files as they are.")
 @click.option("--force", is_flag=True, help="With --forget: even backups that hold what the files do not.")
 @_dry_run
@@ -160,13 +199,44 @@ def undo(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -> 
     \b
     Examples:
       tbbridge undo runs/
+      tbbridge undo runs/ --list
       tbbridge undo runs/ --forget
     """
-    report = edit.undo(paths, reporter=reporter, **options)
+    report = commands.undo(paths, reporter=reporter, **options)
     reporter.finish()
+    if options["list"]:
+        _print_history(report, verbose=reporter.verbose)
+        reporter.summarise(_history_summary(report, paths))
+        return
     if report.dry_run:
         print_lines(_file_lines(report))
     reporter.summarise(_undo_summary(report, paths, forget=options["forget"]))
+
+
+def _print_history(report: EditReport, *, verbose: bool) -> None:
+    rows = [("when", "files", "backups", "edit")]
+    for past in report.history:
+        command = past.command or "(unknown)"
+        command = (command if verbose else clipped(command, _LONGEST_COMMAND)) + " (interrupted)" * past.is_interrupted
+        rows.append((_local_time(past.time), f"{len(past.files):,}", byte_size(past.held_bytes), command))
+        rows += [("", "", "", f"  {path}") for path in past.files if verbose]
+    if report.history:
+        click.echo(table(rows, right=("files", "backups")))
+
+
+def _local_time(seconds: float) -> str:
+    try:
+        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+    except (OverflowError, OSError, ValueError):
+        return "?"
+
+
+def _history_summary(report: EditReport, paths: Sequence[str]) -> Iterator[str]:
+    if not report.history:
+        yield "Nothing to undo; no backup of an edit is kept there."
+        return
+    command = _undo_command(paths)
+    yield f"To take back the top one: {command}. To free {byte_size(report.held_bytes)} of backups: {command} --forget"
 
 
 def _undo_summary(report: EditReport, paths: Sequence[str], *, forget: bool) -> Iterator[str]:
@@ -183,16 +253,24 @@ def _undo_summary(report: EditReport, paths: Sequence[str], *, forget: bool) -> 
         yield _RESTART
 
 
-def _show(report: EditReport, verb: str, done: str, paths: Sequence[str], reporter: TerminalReporter) -> None:
-    """Print what an edit did, or would do. `verb` and `done` open the line of each tag: `rename` and `Renamed`."""
+def _run(
+    command: Callable[..., EditReport],
+    paths: Sequence[str],
+    *arguments: Any,
+    reporter: TerminalReporter,
+    **options: Any,
+) -> None:
+    """Make an edit, and print what it did or would do."""
+    # The command owns its process, so it may fork; a library call must not.
+    report = command(paths, *arguments, reporter=reporter, executor="processes", **options)
     reporter.finish()
     if report.dry_run:
-        print_lines(f"{verb} {_tag_line(change)}" for change in report.tags)
+        print_lines(f"{verb} {line}" for (verb, _), lines in _changes(report).items() for line in lines)
         print_lines(_file_lines(report))
-    reporter.summarise(_edit_summary(report, done, paths, verbose=reporter.verbose))
+    reporter.summarise(_edit_summary(report, paths, verbose=reporter.verbose))
 
 
-def _edit_summary(report: EditReport, done: str, paths: Sequence[str], *, verbose: bool) -> Iterator[str]:
+def _edit_summary(report: EditReport, paths: Sequence[str], *, verbose: bool) -> Iterator[str]:
     if not report.files:
         yield "Nothing to change; no file was touched."
         return
@@ -204,24 +282,41 @@ def _edit_summary(report: EditReport, done: str, paths: Sequence[str], *, verbos
     if report.dry_run:
         yield f"Would change {files}. This was a dry run; nothing was changed."
         return
-    shown = report.tags if verbose else report.tags[:_MOST_LINES]
-    for change in shown:
-        yield f"{done} {_tag_line(change)}."
-    if len(shown) < len(report.tags):
-        yield f"{done} {counted(len(report.tags) - len(shown), 'more tag')}; --verbose lists all."
+    for (_, done), lines in _changes(report).items():
+        shown = lines if verbose else lines[:_MOST_LINES]
+        yield from (f"{done} {line}." for line in shown)
+        if len(shown) < len(lines):
+            yield f"{done} {counted(len(lines) - len(shown), 'more tag')}; --verbose lists all."
     yield f"Changed {files}."
     if report.held_bytes:
         command = _undo_command(paths)
-        undoing = "" if click.get_current_context().params["no_backup"] else f" To go back: {command}."
+        undoing = f" To go back: {command}." if report.has_backup else ""
         yield f"Backups hold {byte_size(report.held_bytes)}.{undoing} To free the space: {command} --forget"
     yield _RESTART
 
 
-def _tag_line(change: TagChange) -> str:
-    values = counted(change.changed or change.dropped, "point" if change.kind == "scalar" else f"{change.kind} record")
-    if change.new_tag is not None:
-        return f"{change.tag!r} to {change.new_tag!r} ({values})"
-    return f"{values} of {change.tag!r}" if change.tag else values
+def _changes(report: EditReport) -> dict[tuple[str, str], list[str]]:
+    """A line for each change, under the verbs that open it in a dry run and afterwards."""
+    renamed = [each for each in report.tags if each.new_tag is not None and each.changed]
+    rescaled = [each for each in report.tags if each.tag in report.factors and each.kind == "scalar" and each.changed]
+    return {
+        ("move", "Moved"): [f"{counted(report.moved, 'value')} to other steps"] if report.moved else [],
+        ("rename", "Renamed"): [
+            f"{each.tag!r} to {each.new_tag!r} ({_values(each, each.changed)})" for each in renamed
+        ],
+        ("rescale", "Rescaled"): [_values_of(each, each.changed) for each in rescaled],
+        ("drop", "Dropped"): [_values_of(each, each.dropped) for each in report.tags if each.dropped],
+        ("set", "Set"): [f"the hparam {name!r} to {value!r}" for name, value in report.hparams.items()],
+    }
+
+
+def _values(change: TagChange, count: int) -> str:
+    return counted(count, "point" if change.kind == "scalar" else f"{change.kind} record")
+
+
+def _values_of(change: TagChange, count: int) -> str:
+    tag = change.new_tag or change.tag
+    return f"{_values(change, count)} of {tag!r}" if tag else _values(change, count)
 
 
 def _file_lines(report: EditReport) -> Iterator[str]:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from tbbridge.arrays import HIGHEST_STEP, Integers, Mask
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.inputs import Input
-from tbbridge.model import SCALAR, Run, RunFiles
+from tbbridge.model import SCALAR, HParam, Run, RunFiles
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import StepRange
 from tbbridge.storage import File
@@ -70,6 +70,11 @@ class StepCut:
     def __call__(self, places: Integers, steps: Integers) -> Mask:
         chosen: Mask = ((steps >= self.steps.first) & (steps <= self.steps.last)) != self.outside
         return chosen & (places < self.spared)
+
+
+def drop_all_but(kept: Integers, places: Integers, steps: Integers) -> Mask:
+    """With `kept` bound, the `Cut` of the values at all other places."""
+    return ~np.isin(places, kept)
 
 
 def _either(first: Cut, second: Cut, places: Integers, steps: Integers) -> Mask:
@@ -125,6 +130,7 @@ class Edit:
     `steps` moves the values of every kind but the `TIMELESS` ones.
 
     `names` maps every tag of the whole command to its name afterwards, for records that refer to tags of any run.
+    Likewise, `declared` has the hparams that any run gets, for records that list the hparams of all runs.
     `repair` leaves damage out, and `join` asks for a run that the format's viewer shows whole.
     """
 
@@ -135,6 +141,8 @@ class Edit:
     repair: bool = False
     join: bool = False
     steps: StepChange | None = None
+    hparams: Mapping[str, HParam] = field(default_factory=dict)
+    declared: Mapping[str, HParam] = field(default_factory=dict)
 
     def then(self, later: Edit) -> Edit:
         """This edit and then `later` as one. `later` sees the tags and steps that this edit leaves."""
@@ -160,6 +168,7 @@ class Edit:
             factors={**self.factors, **factors},
             cuts={**self.cuts, **cuts, **both},
             steps=steps,
+            hparams={**self.hparams, **later.hparams},
         )
 
     def scales(self, key: Key) -> bool:
@@ -169,17 +178,27 @@ class Edit:
         return self.steps is not None and key.kind not in TIMELESS
 
     def changes(self, key: Key) -> bool:
-        """Whether the values of this series that stay are renamed, rescaled or moved to other steps."""
-        return key.tag in self.renames or self.scales(key) or self.moves(key)
+        """Whether the values of this series that stay are renamed or rescaled."""
+        return key.tag in self.renames or self.scales(key)
 
 
 @dataclass
 class Tally:
-    """How many values of each series were changed and dropped, and which were rounded to zero."""
+    """How many values of each series were renamed or rescaled and how many dropped, and which were rounded to zero.
+
+    `moved` counts the values that got another step.
+    """
 
     changed: collections.Counter[Key] = field(default_factory=collections.Counter)
     dropped: collections.Counter[Key] = field(default_factory=collections.Counter)
     vanished: set[str] = field(default_factory=set)
+    moved: int = 0
+
+    def update(self, other: Tally) -> None:
+        self.changed.update(other.changed)
+        self.dropped.update(other.dropped)
+        self.vanished |= other.vanished
+        self.moved += other.moved
 
     def add(self, key: Key, *, changed: int = 0, dropped: int = 0) -> None:
         if changed:
@@ -220,7 +239,10 @@ Step = Keep | Replace | Create | Remove
 
 
 class Log:
-    """The files of one input. `files` lists every file that a rewrite may change or that a copy needs."""
+    """The files of one input. `files` lists every file that a rewrite may change or that a copy needs.
+
+    A log can be pickled, also once it is surveyed.
+    """
 
     files: Sequence[File]
     #: Tags that the viewer looks up by name.

@@ -50,15 +50,16 @@ class LogStaging(Staging):
         # A foreign file must still be as it was found, so that a job which writes to it is noticed.
         present = {file.location: file for file in (*map(file_at, (*moves, *removals)), *self._foreign) if file}
         with Transaction(list(present.values()), _COMMAND, self._reporter) as edit:
+            draft = edit.draft(present.values())
             for target, staged in moves.items():
                 if target in present:
-                    edit.replace(present[target], _chunks(staged))
+                    draft.replace(present[target], _chunks(staged))
                 else:
-                    edit.create(base_name(target), _chunks(staged), like=models[parent(target)])
+                    draft.create(base_name(target), _chunks(staged), like=models[parent(target)])
                 os.remove(staged)
             for location in filter(present.__contains__, removals):
-                edit.remove(present[location])
-            edit.commit()
+                draft.remove(present[location])
+            edit.commit([draft])
         files = f"{counted(len(self._foreign), 'file')} ({listed(file.label for file in self._foreign)})"
         message = f"replaced {files} that another program wrote; `tbbridge undo` on this folder takes that back"
         self._reporter.notify(NoticeKind.CAUTION, message, path=self.root)

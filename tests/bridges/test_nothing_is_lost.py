@@ -217,20 +217,24 @@ class Machine:
     def edit(self):
         tag, before = self.random.choice(TAGS), points_in(self.output)
         new_tag = f"{tag}{next(self.numbers)}"
+        several = {"rename": (tag, new_tag), "rescale": (new_tag, 2), "step_shift": self.random.choice([0, 1000])}
         command, arguments, options, changed = self.random.choice(
             [
                 (tbbridge.rename, (tag, new_tag), {}, lambda run, step, value: {(run, new_tag, step, value)}),
                 (tbbridge.rescale, (tag, 2), {}, lambda run, step, value: {(run, tag, step, 2 * value)}),
                 (tbbridge.drop, (), {"tags": tag}, lambda *_: set()),
+                (tbbridge.edit, (), several, lambda run, step, value: {(run, new_tag, step, 2 * value)}),
             ]
         )
+        shift = options.get("step_shift", 0)
         was_settled = self.is_settled()
-        self.give_up(lambda _, name, *__: name == tag)
+        self.give_up(lambda _, name, *__: name == tag or shift)
         self.attempt(command, self.output, *arguments, **options)
         if was_settled:
             if not self.is_settled():
                 tbbridge.undo(self.output, reporter=Reporter())
-            after = [changed(run, *rest) if name == tag else {(run, name, *rest)} for run, name, *rest in before]
+            moved = [(run, name, step + shift, value) for run, name, step, value in before]
+            after = [changed(run, *rest) if name == tag else {(run, name, *rest)} for run, name, *rest in moved]
             assert points_in(self.output) in (before, set().union(*after)), self.history
 
     def undo(self):

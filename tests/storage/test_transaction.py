@@ -18,9 +18,10 @@ COMMAND = "convert --force"
 def overwrite():
     (theirs,) = next(files.walk("run", Reporter())).files
     with Transaction([theirs], COMMAND, Reporter()) as transaction:
-        transaction.create("ours", [b"new"], like=theirs)
-        transaction.remove(theirs)
-        transaction.commit()
+        draft = transaction.draft([theirs])
+        draft.create("ours", [b"new"], like=theirs)
+        draft.remove(theirs)
+        transaction.commit([draft])
 
 
 def killed_between_the_swaps():

@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
-import os
+import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from tbbridge.bridges.edit.finding import find_logs
+from tbbridge.bridges.edit.finding import FoundLog, find_logs
 from tbbridge.bridges.edit.plans import SurveyedRun
 from tbbridge.bridges.edit.report import EditReport, FileChange, TagChange
-from tbbridge.errors import OutputError
-from tbbridge.formats.base import Format
-from tbbridge.formats.rewriting import (
-    Condition,
-    Create,
-    Edit,
-    Keep,
-    Log,
-    Remove,
-    Replace,
-    Step,
-    Tally,
-    UnfitError,
-    Watcher,
-    plain_bytes,
-)
+from tbbridge.bridges.edit.staging import Planned, Rules, Staged, StagingJob
+from tbbridge.bridges.sources.request import Request
+from tbbridge.bridges.sources.workers import Workers, each_result, workers_for
+from tbbridge.errors import UsageError
+from tbbridge.formats.rewriting import Condition, Edit, Log, Survey, Tally
 from tbbridge.notices import NoticeKind, Relay, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.transaction import Transaction
@@ -41,28 +30,47 @@ _LIVE_JOB = (
 _LIVE_JOB_WITHOUT_BACKUP = f"{_UNEDITED} is lost if the job holds the file open"
 
 
+#: Surveys a log. With each run comes the part of its edit that this one reading decides.
+Surveyor = Callable[[Log, Reporter], list[tuple[Survey, Edit]]]
+
+
+def _plain_survey(log: Log, reporter: Reporter) -> list[tuple[Survey, Edit]]:
+    return [(survey, Edit()) for survey in log.survey(reporter)]
+
+
 class Command(NamedTuple):
-    """One kind of edit. `text` is its name in the journal; `compounds` says that doing it twice does harm."""
+    """One edit, as its stages in order: `select` logs, `survey` each, `plan` for all runs, and `complete` each plan.
+
+    `survey` and `complete` run in workers, so they must pickle. `text` is the edit's name in the journal, and
+    `compounds` says that doing it twice does harm.
+    """
 
     text: str
     plan: Callable[[Sequence[SurveyedRun], Reporter], list[Edit]]
-    watcher: Watcher | None = None
+    select: Callable[[list[FoundLog], Sequence[str]], list[FoundLog]] | None = None
+    survey: Surveyor = _plain_survey
+    complete: Callable[[FoundLog, Planned, Reporter], list[Edit]] | None = None
     compounds: bool = False
     repairs: bool = False
 
 
 class EditOptions(NamedTuple):
-    dry_run: bool
-    no_backup: bool
-    force: bool
+    dry_run: bool = False
+    no_backup: bool = False
+    force: bool = False
+    jobs: int | None = None
+    executor: str = "threads"
 
 
 def apply(command: Command, locations: Sequence[str], options: EditOptions, reporter: Reporter | None) -> EditReport:
     relay = Relay(reporter)
+    if options.executor not in ("threads", "processes"):
+        raise UsageError(f"an edit's executor is 'threads' or 'processes', not {options.executor!r}")
+    request = Request.build(locations, {"jobs": options.jobs, "executor": options.executor}, relay)
     logs = find_logs(locations, relay, force=options.force)
-    files = [file for _, log in logs for file in log.files]
+    logs = command.select(logs, locations) if command.select else logs
     transaction = Transaction(
-        files,
+        [file for found in logs for file in found.log.files],
         command.text,
         relay,
         backup=not options.no_backup,
@@ -71,106 +79,95 @@ def apply(command: Command, locations: Sequence[str], options: EditOptions, repo
         dry_run=options.dry_run,
     )
     with transaction:
-        work = _EditInProgress(command, options, transaction, relay)
-        try:
-            work.stage(logs, sum(file.size for file in files))
-        finally:
-            relay.end()
+        # The workers end before the transaction does, which clears away what they have staged.
+        with workers_for(request, logs, relay, remote=False) as workers, contextlib.ExitStack() as progress:
+            progress.callback(relay.end)
+            planned = _planned(command, logs, workers, relay)
+            rules = Rules(command.text, command.repairs, command.compounds and not options.force, command.complete)
+            jobs = list(_jobs(planned, transaction, rules))
+            relay.begin("editing", sum(job.size for job in jobs))
+            staged = list(each_result(StagingJob.run, jobs, workers, relay))
+        changes = {label: change for each in staged for label, change in each.changes.items()}
+        conditions = {file: condition for each in staged for file, condition in each.conditions.items()}
+        tally = Tally()
+        for each in staged:
+            tally.update(each.tally)
         # Said before the swap, so that a caller who makes warnings into errors is left with the files as they were.
-        work.warn()
-        transaction.commit()
-        held = transaction.held_bytes()
-    return EditReport(command.text, options.dry_run, list(work.changes.values()), work.tags(), held, 0, relay.notices)
+        _warn(conditions, changes, tally, command, options, relay)
+        transaction.commit([each.draft for each in staged])
+        report = EditReport(command.text, options.dry_run, list(changes.values()), held_bytes=transaction.held_bytes())
+    report.notices, report.has_backup = relay.notices, bool(changes) and not (options.no_backup or options.dry_run)
+    if changes:
+        _add_outcome(report, [edit for _, runs in planned for _, edit in runs], tally)
+    return report
 
 
-class _EditInProgress:
-    def __init__(self, command: Command, options: EditOptions, transaction: Transaction, reporter: Reporter) -> None:
-        self.changes: dict[str, FileChange] = {}
-        self._command, self._options = command, options
-        self._transaction = transaction
-        self._reporter = reporter
-        self._tally = Tally()
-        self._new_tags: dict[str, str] = {}
-        self._conditions: dict[File, Condition] = {}
-
-    def stage(self, logs: Sequence[tuple[Format, Log]], total_bytes: int) -> None:
-        reporter = self._reporter
-        reporter.begin("checking", total_bytes)
-        runs = [
-            [SurveyedRun(format, log.reserved_tags, survey) for survey in log.survey(reporter, self._command.watcher)]
-            for format, log in logs
-        ]
-        edits = iter(self._command.plan([run for each in runs for run in each], reporter))
-        reporter.begin("editing", total_bytes)
-        for (_, log), each in zip(logs, runs, strict=True):
-            own = list(itertools.islice(edits, len(each)))
-            for edit in own:
-                self._new_tags.update(edit.renames)
-            for step in log.rewrite(own, self._tally, reporter):
-                try:
-                    self._take(step, log.conditions)
-                except UnfitError as error:
-                    raise OutputError(f"{step.file.label}: {error}; nothing was changed") from error
-            self._conditions.update(log.conditions)
-
-    def _take(self, step: Step, conditions: Mapping[File, Condition]) -> None:
-        file = step.file
-        if isinstance(step, Keep):
-            self._reporter.advance(file.size)
-        elif isinstance(step, Remove):
-            self._transaction.remove(file)
-            self.changes[file.label] = FileChange(file.label, file.size, None)
-        elif isinstance(step, Create):
-            self._check(file, conditions)
-            path = os.path.join(os.path.dirname(file.label), step.name)
-            size = self._transaction.create(step.name, (piece.data for piece in step.pieces), like=file)
-            self.changes[path] = FileChange(path, None, size)
-        elif (chunks := _if_changed(step)) is not None:
-            self._check(file, conditions)
-            self.changes[file.label] = FileChange(file.label, file.size, self._transaction.replace(file, chunks))
-
-    def _check(self, file: File, conditions: Mapping[File, Condition]) -> None:
-        if file in conditions and conditions[file].is_badly_packed and not self._command.repairs:
-            raise UnfitError("its compressed data is cut or corrupt; `tbbridge repair` keeps what can be unpacked")
-        if self._command.compounds and not self._options.force and self._transaction.repeats_last_edit(file):
-            raise OutputError(
-                f"{file.label}: its last edit was this very one ({self._command.text}), so nothing was changed; "
-                "`tbbridge undo` takes that one back, and --force applies it again"
-            )
-
-    def warn(self) -> None:
-        now, recent = time.time(), []
-        for file, condition in self._conditions.items():
-            is_changed = file.label in self.changes
-            if not condition.is_sound and (is_changed or not condition.is_cut):
-                report_damage(file, condition, self._reporter, repaired=self._command.repairs and is_changed)
-            if is_changed and condition.last_time is not None and abs(now - condition.last_time) < _RECENT_SECONDS:
-                recent.append((max(now - condition.last_time, 0), file.label))
-        if recent:
-            age, label = min(recent)
-            ago = counted(int(age // 60), "minute") if age >= 60 else "less than a minute"
-            others = f" (and {counted(len(recent) - 1, 'other file')} within minutes)" if recent[1:] else ""
-            outcome = _LIVE_JOB_WITHOUT_BACKUP if self._options.no_backup else _LIVE_JOB
-            self._reporter.notify(NoticeKind.CAUTION, f"its last record is {ago} old{others}; {outcome}", path=label)
-        if self._tally.vanished:
-            message = f"rescaling rounds small numbers to zero in {listed(sorted(self._tally.vanished))}"
-            self._reporter.notify(NoticeKind.PRECISION, message)
-
-    def tags(self) -> list[TagChange]:
-        tally = self._tally
-        keys = sorted({*tally.changed, *tally.dropped}) if self.changes else []
-        return [TagChange(*key, tally.changed[key], tally.dropped[key], self._new_tags.get(key.tag)) for key in keys]
+def _surveyed(surveyor: Surveyor, found: FoundLog, reporter: Reporter) -> tuple[FoundLog, list[SurveyedRun]]:
+    """The log comes back too, since a worker's copy of it has learnt what a rewrite needs."""
+    runs = []
+    for survey, edit in surveyor(found.log, reporter):
+        names = tuple(part.run_name(survey.name) for part in found.parts)
+        runs.append(SurveyedRun(found.format, found.log.reserved_tags, survey, names, edit))
+    return found, runs
 
 
-def _if_changed(step: Replace) -> Iterator[bytes | memoryview] | None:
-    """The new content, or None if it is the old. Nothing is staged until there is a difference."""
-    same = 0
-    for piece in step.pieces:
-        if piece.changed:
-            rest = (later.data for later in step.pieces)
-            return itertools.chain(plain_bytes(step.file, Reporter(), same) if same else (), [piece.data], rest)
-        same += len(piece.data)
-    return None
+def _planned(
+    command: Command, logs: Sequence[FoundLog], workers: Workers | None, reporter: Reporter
+) -> list[tuple[FoundLog, Planned]]:
+    reporter.begin("checking", sum(found.size for found in logs))
+    surveyed = list(each_result(partial(_surveyed, command.survey), logs, workers, reporter))
+    edits = iter(command.plan([run for _, runs in surveyed for run in runs], reporter))
+    return [(found, list(zip(runs, edits, strict=False))) for found, runs in surveyed]
+
+
+def _jobs(planned: Sequence[tuple[FoundLog, Planned]], transaction: Transaction, rules: Rules) -> Iterator[StagingJob]:
+    """A job for each log, but one for all that share a folder, as two formats or links can."""
+    by_folder: dict[str, list[int]] = {}
+    folders = [transaction.folders_of(found.log.files) for found, _ in planned]
+    for number, own in enumerate(folders):
+        group = sorted({number, *(other for folder in own for other in by_folder.get(folder, ()))})
+        by_folder.update((folder, group) for member in group for folder in folders[member])
+    for members in sorted(set(map(tuple, by_folder.values()))):
+        logs = [planned[number] for number in members]
+        draft = transaction.draft(file for found, _ in logs for file in found.log.files)
+        yield StagingJob(Staged(draft, rules), logs)
+
+
+def _add_outcome(report: EditReport, edits: Sequence[Edit], tally: Tally) -> None:
+    new_tags: dict[str, str] = {}
+    for edit in edits:
+        new_tags.update(edit.renames)
+        report.factors.update(edit.factors)
+        report.hparams.update(edit.hparams)
+    keys = sorted({*tally.changed, *tally.dropped})
+    report.tags = [TagChange(*key, tally.changed[key], tally.dropped[key], new_tags.get(key.tag)) for key in keys]
+    report.moved = tally.moved
+
+
+def _warn(
+    conditions: Mapping[File, Condition],
+    changes: Mapping[str, FileChange],
+    tally: Tally,
+    command: Command,
+    options: EditOptions,
+    reporter: Reporter,
+) -> None:
+    now, recent = time.time(), []
+    for file, condition in conditions.items():
+        is_changed = file.label in changes
+        if not condition.is_sound and (is_changed or not condition.is_cut):
+            report_damage(file, condition, reporter, repaired=command.repairs and is_changed)
+        if is_changed and condition.last_time is not None and abs(now - condition.last_time) < _RECENT_SECONDS:
+            recent.append((max(now - condition.last_time, 0), file.label))
+    if recent:
+        age, label = min(recent)
+        ago = counted(int(age // 60), "minute") if age >= 60 else "less than a minute"
+        others = f" (and {counted(len(recent) - 1, 'other file')} within minutes)" if recent[1:] else ""
+        outcome = _LIVE_JOB_WITHOUT_BACKUP if options.no_backup else _LIVE_JOB
+        reporter.notify(NoticeKind.CAUTION, f"its last record is {ago} old{others}; {outcome}", path=label)
+    if tally.vanished:
+        message = f"rescaling rounds small numbers to zero in {listed(sorted(tally.vanished))}"
+        reporter.notify(NoticeKind.PRECISION, message)
 
 
 def report_damage(file: File, condition: Condition, reporter: Reporter, *, repaired: bool) -> None:

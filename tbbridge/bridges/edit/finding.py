@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from tbbridge import formats, storage
+from tbbridge.bridges.sources.jobs import Part, plan_jobs
 from tbbridge.bridges.sources.opening import is_pipe
 from tbbridge.bridges.sources.recognise import Found
-from tbbridge.bridges.sources.request import PathLike, paths_in
+from tbbridge.bridges.sources.request import PathLike, Request, paths_in
 from tbbridge.bridges.sources.search import discover
 from tbbridge.errors import SourceError, TbbridgeError, UsageError
 from tbbridge.formats.base import Format
@@ -21,6 +23,19 @@ from tbbridge.storage.locations import identity
 from tbbridge.wording import listed
 
 _USE_CONVERT = "`tbbridge convert` with --rename or --rescale writes an edited copy"
+
+
+class FoundLog(NamedTuple):
+    """`parts` give its runs the names that they have in any other command, once `with_names` has looked them up."""
+
+    format: Format
+    input: Input
+    log: Log
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.log.files)
 
 
 def local_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
@@ -48,7 +63,7 @@ class _StrictSearch(Relay):
             super().add(notice)
 
 
-def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> list[tuple[Format, Log]]:
+def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> list[FoundLog]:
     """Each file once, however many paths and links lead to it."""
     inputs: dict[tuple[str, str], Input] = {}
     for name, source, *_ in _editable_in(locations, _StrictSearch(reporter, force)):
@@ -65,8 +80,20 @@ def find_logs(locations: Sequence[str], reporter: Reporter, *, force: bool) -> l
     logs = []
     for (name, _), source in inputs.items():
         if files := tuple(file for file in dict.fromkeys(source.files) if file in wanted):
-            logs.append((formats.get(name), formats.get(name).rewriter()(source._replace(files=files))))
+            own = source._replace(files=files)
+            logs.append(FoundLog(formats.get(name), own, formats.get(name).rewriter()(own)))
     return logs
+
+
+def with_names(logs: Sequence[FoundLog], locations: Sequence[str]) -> list[FoundLog]:
+    """The logs with their `parts`. A log to which links lead has several."""
+    parts: dict[str, list[Part]] = {}
+    with contextlib.ExitStack() as cleanup:
+        for job in plan_jobs(Request.build(locations, {}, Reporter()), Reporter(), cleanup, for_media=True):
+            for part in job.parts:
+                for file in part.input.files:
+                    parts.setdefault(identity(file.location), []).append(part)
+    return [found._replace(parts=tuple(parts.get(identity(found.input.files[0].location), ()))) for found in logs]
 
 
 def _editable_in(locations: Sequence[str], reporter: Reporter) -> list[Found]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tbbridge.model import HParam
 from tbbridge.notices import Notice
+from tbbridge.storage.transaction import PastEdit
 
 
 class FileChange(NamedTuple):
@@ -31,6 +33,8 @@ class EditReport:
     """What an edit or an undo did or, in a dry run, would do. After an undo, `command` is the edit taken back.
 
     `held_bytes` is what the backups in the edited folders take afterwards, and `freed_bytes` what `forget` gave back.
+    `factors` has the rescaled tags by their old names, and `moved` counts the values that got another step. `history`
+    is what `undo(list=True)` found, latest first.
     """
 
     command: str
@@ -40,6 +44,11 @@ class EditReport:
     held_bytes: int = 0
     freed_bytes: int = 0
     notices: list[Notice] = field(default_factory=list)
+    factors: dict[str, float] = field(default_factory=dict)
+    moved: int = 0
+    hparams: dict[str, HParam] = field(default_factory=dict)
+    has_backup: bool = False
+    history: list[PastEdit] = field(default_factory=list)
 
     @property
     def bytes_before(self) -> int:

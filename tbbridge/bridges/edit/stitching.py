@@ -7,15 +7,14 @@ those, and its answer is widened to the points between them.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.arrays import Integers
-from tbbridge.bridges.edit.plans import SurveyedRun
 from tbbridge.bridges.transforms.restarts import Superseded, resumptions
-from tbbridge.formats.rewriting import TIMELESS, Cut, Edit, Key, Survey
+from tbbridge.formats.rewriting import TIMELESS, Cut, Edit, Key, Log, Survey
 from tbbridge.model import SCALAR, Series
 from tbbridge.notices import Reporter
 
@@ -52,25 +51,24 @@ class _Outline:
         return Series.concatenate(self._parts if has_last else [*self._parts, self._last])
 
 
-class Stitching:
-    def __init__(self) -> None:
-        self._outlines: dict[Survey, dict[Key, _Outline]] = defaultdict(lambda: defaultdict(_Outline))
+def survey_for_stitching(log: Log, reporter: Reporter) -> list[tuple[Survey, Edit]]:
+    outlines: dict[Survey, dict[Key, _Outline]] = defaultdict(lambda: defaultdict(_Outline))
 
-    def watch(self, survey: Survey, key: Key, steps: Integers, times: NDArray[np.float64]) -> None:
+    def watch(survey: Survey, key: Key, steps: Integers, times: NDArray[np.float64]) -> None:
         if key.kind not in TIMELESS and key.has_tag:
-            self._outlines[survey][key].add(steps, times)
+            outlines[survey][key].add(steps, times)
 
-    def __call__(self, runs: Sequence[SurveyedRun], reporter: Reporter) -> list[Edit]:
-        return [Edit(cuts=self._cuts(run.survey), repair=True, join=True) for run in runs]
+    return [(survey, Edit(cuts=_cuts(outlines[survey]), join=True)) for survey in log.survey(reporter, watch)]
 
-    def _cuts(self, survey: Survey) -> dict[Key, Cut]:
-        """Scalars are judged among themselves, as `convert` judges them. Media follow if the scalars show a restart."""
-        everything = {key: outline.finish() for key, outline in self._outlines.pop(survey, {}).items()}
-        scalars = {key: outline for key, outline in everything.items() if key.kind == SCALAR}
-        cuts = _stitched(scalars)
-        if len(everything) > len(scalars) and (cuts or not scalars):
-            cuts |= {key: cut for key, cut in _stitched(everything).items() if key not in scalars}
-        return cuts
+
+def _cuts(outlines: Mapping[Key, _Outline]) -> dict[Key, Cut]:
+    """Scalars are judged among themselves, as `convert` judges them. Media follow if the scalars show a restart."""
+    everything = {key: outline.finish() for key, outline in outlines.items()}
+    scalars = {key: outline for key, outline in everything.items() if key.kind == SCALAR}
+    cuts = _stitched(scalars)
+    if len(everything) > len(scalars) and (cuts or not scalars):
+        cuts |= {key: cut for key, cut in _stitched(everything).items() if key not in scalars}
+    return cuts
 
 
 def _stitched(outlines: Mapping[Key, Series]) -> dict[Key, Cut]:

@@ -228,7 +228,8 @@ class Pipeline(contextlib.ExitStack):
 
     def _on(self, workers: Workers, runner: _JobRunner) -> Iterator[tuple[Job, _Yield]]:
         jobs = iter(self.jobs)
-        with contextlib.closing(workers.map_batches(runner.run_batch, self.jobs)) as batches:
+        sent = [job.with_absolute_paths() for job in self.jobs] if workers.is_foreign else self.jobs
+        with contextlib.closing(workers.map_batches(runner.run_batch, sent)) as batches:
             for outcomes, matches in batches:
                 self.matches.update(matches)
                 for (yields, notices), job in zip(outcomes, jobs, strict=False):

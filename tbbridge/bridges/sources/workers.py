@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from tbbridge import storage
-from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
 from tbbridge.errors import TbbridgeError, import_extra, reason
-from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.parallel import in_order
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+
+class Work(Protocol):
+    @property
+    def size(self) -> int:
+        """The bytes to be read."""
+
+
+Job = TypeVar("Job", bound=Work)
 R = TypeVar("R")
 
 # Below both of these, starting workers takes longer than they save.
@@ -37,9 +46,8 @@ class Workers(NamedTuple):
 
     def map_batches(self, function: Callable[[list[Job]], R], jobs: Sequence[Job]) -> Generator[R, None, None]:
         """`function` of each batch of jobs, in order."""
-        sent = [job.with_absolute_paths() for job in jobs] if self.is_foreign else jobs
         try:
-            yield from in_order(self.executor, function, _batches(sent, self.width), 2 * self.width - 1)
+            yield from in_order(self.executor, function, _batches(jobs, self.width), 2 * self.width - 1)
         except (TbbridgeError, BrokenPipeError):
             raise
         except Exception as error:
@@ -48,12 +56,34 @@ class Workers(NamedTuple):
             ) from error
 
 
+def each_result(
+    task: Callable[[Job, Reporter], R], jobs: Sequence[Job], workers: Workers | None, reporter: Reporter
+) -> Iterator[R]:
+    """`task` of each job, in order. What a worker has to say reaches `reporter` with its result."""
+    if workers is None:
+        yield from (task(job, reporter) for job in jobs)
+        return
+    with contextlib.closing(workers.map_batches(partial(_with_notices, task), jobs)) as batches:
+        for (result, notices), job in zip(itertools.chain.from_iterable(batches), jobs, strict=True):
+            for notice in notices:
+                reporter.add(notice)
+            reporter.advance(job.size)
+            yield result
+
+
+def _with_notices(task: Callable[[Job, Reporter], R], jobs: list[Job]) -> list[tuple[R, list[Notice]]]:
+    reporters = [Reporter() for _ in jobs]
+    return [(task(job, reporter), reporter.notices) for job, reporter in zip(jobs, reporters, strict=True)]
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @contextlib.contextmanager
-def workers_for(request: Request, jobs: Sequence[Job], reporter: Reporter, *, remote: bool) -> Iterator[Workers | None]:
+def workers_for(
+    request: Request, jobs: Sequence[Work], reporter: Reporter, *, remote: bool
+) -> Iterator[Workers | None]:
     """The workers for these jobs, or None where doing them in turn is quickest."""
     if request.scheduler:
         with _cluster(request.scheduler, reporter) as workers:

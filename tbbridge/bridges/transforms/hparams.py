@@ -9,6 +9,7 @@ from functools import partial
 
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Matches, Stage, StageContext
+from tbbridge.formats.rewriting import Edit
 from tbbridge.model import HParam, Run, plain_hparam
 from tbbridge.notices import NoticeKind
 from tbbridge.patterns import NoMatchError, Pattern, compile_regex
@@ -44,7 +45,7 @@ def _take_from_name(regex: re.Pattern[str], run: Run, context: StageContext) -> 
     found = regex.search(run.name)
     context.matches.note("hparams_from", regex.pattern, run.name, is_found=found is not None)
     if found:
-        return _with(run, {name: typed(text) for name, text in found.groupdict().items() if text})
+        return _set({name: typed(text) for name, text in found.groupdict().items() if text}, run, context)
     context.notify(NoticeKind.CAUTION, f"--hparams-from does not find {regex.pattern} in this name")
     return run
 
@@ -67,10 +68,7 @@ def setting(given: GivenOptions) -> Iterator[Stage]:
 
 
 def _set(hparams: Mapping[str, HParam], run: Run, context: StageContext) -> Run:
-    return _with(run, hparams)
-
-
-def _with(run: Run, hparams: Mapping[str, HParam]) -> Run:
+    context.edits.append(Edit(hparams=hparams))
     return replace(run, hparams={**run.hparams, **hparams}, from_settings_files=run.from_settings_files - set(hparams))
 
 

@@ -97,8 +97,9 @@ SPANNING_STAGES = {"aggregation:aggregating": ("aggregate",)}
 LOSSLESS = frozenset({"rename", "rename_run", "regex"})
 #: These come down to an `Edit`, so they also apply to stored records, media included.
 BY_RECORD = LOSSLESS | {"runs", "tags", "exclude", "steps", "merge", "rescale", "step_scale", "step_shift"}
+BY_RECORD |= {"set_hparam", "hparams_from"}
 #: Later points do not change the result for earlier ones, so these go with --follow.
-INCREMENTAL = BY_RECORD | {"step_from", "finite", "combine", "smooth", "hparams_from", "set_hparam", "keep_hparams"}
+INCREMENTAL = BY_RECORD | {"step_from", "finite", "combine", "smooth", "keep_hparams"}
 
 _PREREQUISITES = {"window": "smooth", "group_by": "aggregate", "merge": "rename"}
 _BY_NAME = {option.name: option for option in OPTIONS}

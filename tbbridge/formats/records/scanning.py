@@ -85,6 +85,13 @@ class Scanner:
         self._label_of_key = array("i")
         self._has_decoded_keys = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_table", "decoder")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The compiled table does not pickle. A new one numbers its keys anew, while the labels keep their numbers."""
+        vars(self).update(state, _table=loops.key_table(), _label_of_key=array("i"), _has_decoded_keys=True)
+
     @cached_property
     def decoder(self) -> PayloadDecoder:
         """Imported on first use, so that a run of plain scalars needs no protobuf."""

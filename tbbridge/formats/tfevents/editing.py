@@ -14,6 +14,7 @@ from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.scanning import HPARAMS, Label
 from tbbridge.formats.rewriting import UnfitError
 from tbbridge.formats.tfevents.references import rename_in_experiment, rename_in_layout
+from tbbridge.formats.tfevents.sessions import declare_in_experiment, regrouped
 from tbbridge.formats.tfevents.tensors import BFLOAT16, DOUBLE_VAL, FLOAT16, FLOAT32, FLOAT64, FLOAT_VAL, NUMBER_TYPES
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind
@@ -24,6 +25,7 @@ _WALL_TIME, _STEP, _SUMMARY, _VALUE = 1, 2, 5, 1
 _TAG, _SIMPLE_VALUE, _NODE_NAME, _TENSOR, _METADATA = 1, 2, 7, 8, 9
 _PLUGIN_CONTENT, _DISPLAY_NAME, _MESH_NAME = (1, 2), 2, 2
 _DTYPE, _TENSOR_CONTENT, _STRING_VAL = 1, 4, 8
+_EXPERIMENT, _SESSION_START = 2, 3  # of the hparams plug-in's content
 _USUAL_NUMBERS = ((_SIMPLE_VALUE,), (_TENSOR, _TENSOR_CONTENT), (_TENSOR, FLOAT_VAL), (_TENSOR, DOUBLE_VAL))
 _FLOAT_TYPES = {FLOAT32: "<f4", FLOAT64: "<f8"}
 _FLOAT_WIRE_TYPES = {FLOAT_VAL: wire.FIXED32, DOUBLE_VAL: wire.FIXED64}
@@ -39,6 +41,7 @@ class EventEditor(ValueEditor):
     varying_paths = frozenset({(_WALL_TIME,), step_path, *((_SUMMARY, _VALUE, *path) for path in _USUAL_NUMBERS)})
     tag_field = _TAG
     metadata_field = _METADATA
+    hparam_path, hparam_name_field = (_METADATA, *_PLUGIN_CONTENT, _SESSION_START, 1), 1
 
     def renamed(self, value: bytes, label: Label, new: str) -> bytes:
         filled = {field.number for _, field in splicing.fields(value) if field.end > field.start}
@@ -77,6 +80,13 @@ class EventEditor(ValueEditor):
             message = f"a custom layout selects tags by {listed(passed_over)}; check that it still finds them"
             self.reporter.notify(NoticeKind.CAUTION, message, path=self.path)
         return value
+
+    def with_hparams(self, value: bytes) -> bytes:
+        content = (_METADATA, *_PLUGIN_CONTENT)
+        if (edited := super().with_hparams(value)) != value:
+            return splicing.changed(edited, (*content, _SESSION_START), partial(regrouped, self.edit.hparams))
+        declared = {**self.edit.declared, **self.edit.hparams}
+        return splicing.changed(value, (*content, _EXPERIMENT), partial(declare_in_experiment, declared))
 
 
 def _display_name(old: str, new: str, stored: bytes) -> bytes:

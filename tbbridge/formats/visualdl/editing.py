@@ -30,6 +30,7 @@ class _VisualDLEditor(ValueEditor):
     step_path = (_VALUE, _STEP)
     varying_paths = frozenset((_VALUE, *path) for path in ((_STEP,), (_TIMESTAMP,), *_NUMBERS))
     tag_field = _TAG
+    hparam_path, hparam_name_field = (_HPARAMS, 1), 4
 
     def renamed(self, value: bytes, label: Label, new: str) -> bytes:
         if label.kind == SCALAR and splicing.contents(value, _TAG_VALUE):

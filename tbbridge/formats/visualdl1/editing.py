@@ -100,7 +100,7 @@ class StorageLog(Log):
                     yield Create(first.file, name, pieces)
                 elif first.name != name or len(parts) > 1:
                     yield Replace(present[name], itertools.chain([Piece(b"")], pieces))
-                elif parts[0].records != first.records or edit.changes(first.key) or edit.repair:
+                elif parts[0].records != first.records or edit.scales(first.key) or edit.steps or edit.repair:
                     is_unsound = edit.repair and not first.condition.is_sound
                     yield Replace(first.file, itertools.chain([Piece(b"", is_unsound)], pieces))
                 else:

@@ -138,6 +138,7 @@ class TabletFile:
             steps = rows["step"].copy()
             if edit.steps and edit.moves(self.key):
                 steps[~dropped] = edit.steps(steps[~dropped])
+            tally.moved += int(np.count_nonzero((steps != rows["step"]) & is_value))
             fates = zip(dropped.tolist(), steps.tolist(), strict=True)
             for item in items:
                 if item.record is None:

@@ -30,6 +30,16 @@ class UndoResult(NamedTuple):
     freed_bytes: int = 0
 
 
+class PastEdit(NamedTuple):
+    """What one undo takes back. `command` is None where no journal tells it, and `time` is in seconds since 1970."""
+
+    command: str | None
+    time: float
+    files: list[str]
+    held_bytes: int
+    is_interrupted: bool = False
+
+
 class UndoHistory:
     """The edits that `paths` remember. Use it in a `with` block, which locks the folders.
 
@@ -61,11 +71,20 @@ class UndoHistory:
         swapping = (entry for entry in self._entries if entry.state is State.SWAPPING)
         return {entry.edit for entry in swapping if entry.read().command == command}
 
+    def past_edits(self) -> list[PastEdit]:
+        """What one undo after another would take back."""
+        stopped = {entry.edit for entry in self._entries if entry.is_interrupted}
+        unfinished = self._in_effect(stopped) or [entry for entry in self._entries if entry.is_interrupted]
+        finished = ([entry for entry in series if entry.edit not in stopped] for series in self._series())
+        with self._working():
+            first = [self._described(unfinished, is_interrupted=True)] if unfinished else []
+            return first + [self._described(series) for series in finished if series]
+
     def undo(self, edits: set[str] | None = None) -> UndoResult:
         """Take back `edits`, or else the interrupted edits, or else the latest edit or series of edits."""
         edits = edits or {entry.edit for entry in self._entries if entry.is_interrupted}
         with self._working():
-            edits = edits or self._latest_series()
+            edits = edits or {entry.edit for entry in next(self._series(), ())}
             parts = [(entry, entry.read()) for entry in self._in_effect(edits)]
             chosen = [(entry, self._chosen(entry, past.changes)) for entry, past in parts]
             steps = [step for entry, changes in chosen for step in restoring.plan(entry, changes)]
@@ -143,26 +162,46 @@ class UndoHistory:
                 edits.setdefault(entry.edit, []).append(entry)
         return edits
 
-    def _latest_series(self) -> set[str]:
-        """The latest edit, and those just before it that gave other files the same command, as `find -exec` does."""
-        series: set[str] = set()
+    def _series(self) -> Iterator[list[JournalEntry]]:
+        """The entries that each undo in turn takes back, latest first.
+
+        Those are of one edit, and of the edits just before it that gave other files the same command, as `find -exec`
+        does.
+        """
+        series: list[JournalEntry] = []
         edited: set[str] = set()  # files, and the folders that were given new files
         later: tuple[str, float] | None = None
-        for edit, entries in self._finished_edits().items():
+        for entries in self._finished_edits().values():
             try:
                 journals = [(entry, entry.read()) for entry in entries]
             except TbbridgeError:
-                return series or {edit}  # the undo that needs this journal reports the fault
+                yield from filter(None, [series, entries])  # the undo that needs this journal reports the fault
+                series, edited, later = [], set(), None
+                continue
             command, began = journals[0][1].command, entries[0].began
             targets = {entry.target(change) for entry, past in journals for change in past.changes}
             overlaps = not edited.isdisjoint([*targets, *(entry.folder for entry in entries)])
             if later and (command != later[0] or later[1] - began > _LONGEST_PAUSE_SECONDS or overlaps):
-                break
-            series.add(edit)
+                yield series
+                series, edited = [], set()
+            series += entries
             edited |= targets
             edited |= {entry.folder for entry, past in journals if not all(change.before for change in past.changes)}
             later = command, began
-        return series
+        if series:
+            yield series
+
+    def _described(self, entries: list[JournalEntry], *, is_interrupted: bool = False) -> PastEdit:
+        began = max(entry.began for entry in entries)
+        try:
+            parts = [(entry, entry.read()) for entry in entries if entry.state is not State.STAGING]
+        except TbbridgeError as error:
+            self._reporter.notify(NoticeKind.CAUTION, str(error))
+            return PastEdit(None, began, [], journal.held_by(entries), is_interrupted)
+        changes = [(entry, change) for entry, past in parts for change in self._chosen(entry, past.changes)]
+        held = sum(_size(entry.backup(change.slot)) or 0 for entry, change in changes)
+        paths = sorted(shown(entry.target(change)) for entry, change in changes)
+        return PastEdit(parts[0][1].command if parts else None, began, paths, held, is_interrupted)
 
     def _check(self, step: restoring.Restoration) -> tuple[str, int | None, int | None]:
         restoring.check_backup(step)
@@ -226,7 +265,8 @@ class UndoHistory:
             message = f"that edit also changed {others} elsewhere, still edited unless an earlier undo saw to that"
             self._reporter.notify(NoticeKind.ADVICE, message)
         if earlier := set(self._finished_edits()) - undone:
-            self._reporter.notify(NoticeKind.ADVICE, f"{counted(len(earlier), 'earlier edit')} can be undone too")
+            message = f"{counted(len(earlier), 'earlier edit')} can be undone too; --list shows more"
+            self._reporter.notify(NoticeKind.ADVICE, message)
 
 
 def take_back_interrupted(folder: str, command: str) -> bool:

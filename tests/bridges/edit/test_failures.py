@@ -28,8 +28,16 @@ def two_tablets():
     tbbridge.write([Run(mode, {"loss": curve([1, 2])}) for mode in ("a", "b")], "runs", to_format="visualdl1")
 
 
+EVERY_CHANGE = {
+    "rename": ("acc", "top"),
+    "rescale": ("loss", 2),
+    "step_shift": 5,
+    "set_hparam": "lr=0.1",
+    "max_points": 4,
+}
 SCENARIOS = {
     "replace": (two_runs, lambda: tbbridge.rescale("runs", "loss", 2)),
+    "edit": (two_runs, lambda: tbbridge.edit("runs", **EVERY_CHANGE)),
     "no backup": (two_runs, lambda: tbbridge.rescale("runs", "loss", 2, no_backup=True)),
     "create and remove": (two_tablets, lambda: tbbridge.rename("runs", "loss", "cost")),
     "join": (lambda: sample("vdl2_resumed_two_files", "runs"), lambda: tbbridge.repair("runs", restarts="stitch")),
@@ -101,7 +109,7 @@ def test_one_fault_at_any_operation_gives_all_or_nothing(scenario, fault):
     assert failures > len(scenario.operations) / 2
 
 
-@pytest.mark.parametrize("name", ["create and remove", "join"])
+@pytest.mark.parametrize("name", ["edit", "create and remove", "join"])
 def test_a_disk_that_fails_for_good_leaves_what_undo_needs(name):
     scenario = Scenario(name)
     for number in range(len(scenario.operations)):
@@ -201,15 +209,18 @@ def test_without_hard_links_the_backup_is_a_copy(monkeypatch):
     assert files_in("runs") == before
 
 
-def test_the_real_command_killed_in_mid_edit():
+@pytest.mark.parametrize(
+    "arguments", [["rescale", "runs", "loss", "2"], ["edit", "runs", "--step-shift", "5", "--jobs", "2"]]
+)
+def test_the_real_command_killed_in_mid_edit(arguments):
     content = simple_run("one").read_bytes()
     logs.write_files("runs", {f"{number:03}/{EVENTS}": content for number in range(60)})
     before = files_in("runs")
-    process = subprocess.Popen([*COMMAND, "rescale", "runs", "loss", "2"], stderr=subprocess.DEVNULL)
+    process = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE)
     deadline = time.monotonic() + 120
     while not os.path.exists("runs/010/.tbbridge-undo") and process.poll() is None and time.monotonic() < deadline:
         time.sleep(0.001)
     process.kill()
-    process.wait()
+    process.communicate()  # the workers hold the pipe until they have followed
     assert "Undid" in cli("undo", "runs").stderr
     assert files_in("runs") == before

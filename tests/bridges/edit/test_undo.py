@@ -7,9 +7,10 @@ import pytest
 
 import tbbridge
 from tbbridge import TbbridgeError
+from tbbridge.wording import byte_size
 from tests.bridges.edit import logs
 from tests.bridges.edit.logs import EVENTS, numbers, sample, simple_run, visible_files
-from tests.support import FIXTURES, SAMPLES, files_in
+from tests.support import FIXTURES, SAMPLES, cli, files_in
 
 
 @pytest.fixture
@@ -239,3 +240,41 @@ def test_a_journal_of_the_first_release_is_undone():
         original = files_in(SAMPLES / name)
         del original["expected.csv"]
         assert files_in(Path("runs", name)) == original
+
+
+def test_the_list_shows_what_each_undo_in_turn_takes_back():
+    paths = [simple_run(f"runs/{name}") for name in "ab"]
+    assert "Nothing to undo" in cli("undo", "runs", "--list").stderr
+    size = paths[0].stat().st_size
+    for path in paths:
+        tbbridge.rescale(path, "loss", 2)
+    tbbridge.edit("runs", run="b", rename=("acc", "top 1"), step_shift=3)
+    before = files_in("runs")
+    history = tbbridge.undo("runs", list=True).history
+    assert [(past.command, past.files, past.held_bytes) for past in history] == [
+        ("edit --step-shift 3 --rename acc 'top 1'", [str(paths[1])], size),
+        ("rescale loss 2", list(map(str, paths)), 2 * size),
+    ]
+    header, *rows = cli("undo", "runs", "--list", "-v").stdout.splitlines()
+    assert header.split() == ["when", "files", "backups", "edit"]
+    assert rows[2].split()[2:] == ["2", *byte_size(2 * size).split(), "rescale", "loss", "2"]
+    assert [row.strip() for row in rows[3:]] == history[1].files
+    assert [past.files for past in tbbridge.undo(paths[0], list=True).history] == [[str(paths[0])]]
+    assert files_in("runs") == before
+    assert [tbbridge.undo("runs").command for _ in history] == [past.command for past in history]
+
+
+def test_the_list_marks_an_interrupted_edit_and_goes_past_a_damaged_journal():
+    simple_run()
+    for factor in (2, 3, 4):
+        tbbridge.rescale("run", "loss", factor)
+    _, middle, last = sorted(Path("run/.tbbridge-undo").iterdir())
+    (middle / "journal.json").write_text("{")
+    last.rename(last.with_suffix(".swapping"))
+    report = tbbridge.undo("run", list=True)
+    assert [(past.command, past.is_interrupted) for past in report.history] == [
+        ("rescale loss 4", True),
+        (None, False),
+        ("rescale loss 2", False),
+    ]
+    assert "cannot use this journal" in logs.messages(report)

@@ -64,6 +64,7 @@ class BlockValues:
     def move(self, marked: Mask, change: StepChange) -> None:
         self._steps[marked] = change(self._steps[marked])
         self._step_sizes = np.where(self._steps != self._rows["step"], varint_sizes(self._steps), -1)
+        self._editor.tally.moved += int(np.count_nonzero(self._step_sizes >= 0))
 
     def scale_in_place(self, factors: NDArray[np.float64], tags: NDArray[np.object_]) -> bool:
         """Rescale, in the block's data, the float32 values whose offset the scan found. Returns whether there were any.
@@ -84,7 +85,7 @@ class BlockValues:
         return True
 
     def edited(self, stored: bytes, renamed: NDArray[np.bool_], new_tags: NewTags) -> bytes:
-        """The bytes of the block after the edit. `renamed` marks the rows that hold, or refer to, a renamed tag."""
+        """The bytes of the block after the edit. `renamed` marks the rows whose tag, references or hparams change."""
         wanted = renamed | self.dropped | self.to_scale | (self._step_sizes >= 0)
         wanted[list(self.inherit)] = True
         records = _distinct(self._rows["record"][wanted])

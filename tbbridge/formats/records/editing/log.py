@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from tbbridge.formats.records.editing.runs import RunEditor, numbered_series
 from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.records.framing import Block, Gap
-from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, KindFilter, in_reading_order
+from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, INVALID, KindFilter, in_reading_order
 from tbbridge.formats.records.writing import start_time
 from tbbridge.formats.rewriting import (
     Condition,
@@ -33,7 +34,7 @@ from tbbridge.formats.rewriting import (
     Watcher,
     open_log,
 )
-from tbbridge.model import Run, RunFiles
+from tbbridge.model import SCALAR, HParam, Run, RunFiles, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
@@ -53,6 +54,7 @@ class RecordLog(Log):
         self._scanner = format.scanner()
         self._value_editor = value_editor
         self._labels_in: dict[File, Integers] = {}
+        self._hparams_in: dict[File, dict[str, HParam]] = {}
 
     def shown_file(self) -> File | None:
         """The one file that the viewer reads, if it does not read them all."""
@@ -62,6 +64,7 @@ class RecordLog(Log):
         survey = Survey(self._label)
         labels = self._scanner.labels
         invalid = KindFilter(labels, lambda kind: kind == INVALID)
+        hparams = KindFilter(labels, lambda kind: kind == HPARAMS)
         unwatched: list[NDArray[np.void]] = []
         for file in self.files:
             condition = self.conditions[file] = Condition()
@@ -74,6 +77,9 @@ class RecordLog(Log):
                 bad_rows = invalid.positions(rows)
                 for record in dict.fromkeys(rows["record"][bad_rows].tolist()):
                     condition.add_damage(*piece.span(record))
+                for record in dict.fromkeys(rows["record"][hparams.positions(rows)].tolist()):
+                    if found_hparams := self._scanner.decoder.hparams(piece.payload(record)):
+                        self._hparams_in.setdefault(file, {}).update(found_hparams)
                 condition.has_records |= len(bad_rows) < len(rows)
                 found = np.bincount(rows["label"], minlength=len(labels))
                 found[: len(counts)] += counts
@@ -94,7 +100,7 @@ class RecordLog(Log):
     def rewrite(self, edits: Sequence[Edit], tally: Tally, reporter: Reporter) -> Iterator[Step]:
         (edit,) = edits
         editor = RunEditor(edit, self._scanner.labels, tally)
-        files = self._readable_files
+        files, host = self._readable_files, self._host_of_hparams(edit)
         shown = self.shown_file() if edit.join else None
         if shown and shown in files and len(files) > 1:
             yield Replace(shown, itertools.chain([Piece(b"")], self._rewritten(files, editor, reporter)))
@@ -102,7 +108,8 @@ class RecordLog(Log):
         else:
             for file in self.files:
                 needs_repair = edit.repair and not self.conditions[file].is_sound
-                if not self.conditions[file].is_unreadable and (needs_repair or editor.touches(self._labels_in[file])):
+                is_touched = needs_repair or file == host or editor.touches(self._labels_in[file])
+                if is_touched and not self.conditions[file].is_unreadable:
                     yield Replace(file, self._rewritten([file], editor, reporter))
                 else:
                     yield Keep(file)
@@ -124,6 +131,22 @@ class RecordLog(Log):
         """A file without one intact record may be no log at all, so even a repair leaves it alone."""
         return [file for file in self.files if not self.conditions[file].is_unreadable]
 
+    def _host_of_hparams(self, edit: Edit) -> File | None:
+        """The file that needs a record for the edit's hparams, because the viewer loads none that could take them."""
+        with_records = [file for file in self.files if self.conditions[file].has_records] if edit.hparams else []
+        loaded = [file for file in with_records if file == self.shown_file()] or with_records
+        return loaded[-1] if loaded and self._hparams_in.keys().isdisjoint(loaded) else None
+
+    def _hparams_record(self, file: File, edit: Edit) -> bytes:
+        """A record of all the run's hparams after the edit, with the curves of `file` as their metrics."""
+        hparams = {name: value for each in (*self._hparams_in.values(), edit.hparams) for name, value in each.items()}
+        labels = (self._scanner.labels[number] for number in self._labels_in[file].tolist())
+        tags = (edit.renames.get(label.tag, label.tag) for label in labels if label.kind == SCALAR)
+        point = Series([0], [self.conditions[file].last_time or 0.0], [0.0])
+        run = Run(self._label, dict.fromkeys(tags, point))
+        payload = self._format.hparams_payload(run, self._format.stored_hparams(hparams), start_time(run))
+        return self._scanner.framing.frame(payload)
+
     def _pieces(self, file: File, reporter: Reporter, condition: Condition | None = None) -> Iterator[Block | Gap]:
         with open_log(file, reporter, condition) as stream:
             yield from self._scanner.framing.split(stream)
@@ -138,14 +161,21 @@ class RecordLog(Log):
 
     def _rewritten(self, files: Sequence[File], editor: RunEditor, reporter: Reporter) -> Iterator[Piece]:
         """The edited records of `files`, one file after another."""
-        edit = editor.edit
+        edit, stored = editor.edit, self._format.stored_hparams
+        host = self._host_of_hparams(edit)
+        new_hparams = self._format.hparams_payload(Run(""), stored(edit.hparams), 0) if edit.hparams else b""
+        as_stored = replace(edit, hparams=stored(edit.hparams), declared=stored(edit.declared))
         for file in files:
-            value_editor = self._value_editor(edit, editor.tally, reporter, file.label)
+            value_editor = self._value_editor(as_stored, editor.tally, reporter, file.label, new_hparams)
             editor.begin_file()
             if edit.repair and not self.conditions[file].is_sound:
                 yield Piece(b"")
             for piece in self._pieces(file, reporter):
                 if isinstance(piece, Block):
                     yield editor.edited(piece, self._scanner.scan(piece), value_editor)
+                    # Not at the end, since viewers stop at an unfinished record.
+                    if file == host:
+                        host = None
+                        yield Piece(self._hparams_record(file, edit))
                 elif not edit.repair:
                     yield Piece(piece.data, False)

@@ -42,15 +42,15 @@ class RunEditor:
         self._cut = np.array([cut_numbers[edit.cuts[key]] if key in edit.cuts else -1 for key in self._keys], np.int64)
         self._is_removed = np.array([edit.repair and key.kind == INVALID for key in self._keys], np.bool_)
         self._is_scaled = np.array([edit.scales(key) for key in self._keys], np.bool_)
-        self._is_renamed = np.array([self._holds_renamed_tag(key) for key in self._keys], np.bool_)
+        self._is_renamed = np.array([self._has_names_to_change(key) for key in self._keys], np.bool_)
         self._is_moved = np.array([edit.moves(key) and _has_step(key) for key in self._keys], np.bool_)
         self._is_touched = self._is_scaled | self._is_moved | self._is_renamed | self._is_removed | (self._cut >= 0)
         self._seen, self._dropped = np.zeros((2, len(self._keys)), np.int64)
         self._seen_in_file = np.zeros(len(self._keys), np.bool_)
         self._dropped_metadata: dict[int, bytes] = {}
 
-    def _holds_renamed_tag(self, key: Key) -> bool:
-        has_references = key.kind in SETTINGS and bool(self.edit.names)
+    def _has_names_to_change(self, key: Key) -> bool:
+        has_references = key.kind in SETTINGS and bool(self.edit.names or self.edit.declared or self.edit.hparams)
         return key.kind not in (BOOKKEEPING, INVALID) and (has_references or key.tag in self.edit.renames)
 
     def touches(self, labels: Integers) -> bool:

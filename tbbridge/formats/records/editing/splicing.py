@@ -32,6 +32,14 @@ def contents(message: bytes, number: int, wire_type: int = wire.SIZED) -> list[b
     return [message[field.start : field.end] for _, field in fields(message) if field[:2] == (number, wire_type)]
 
 
+def nested(message: bytes, path: Sequence[int]) -> list[bytes]:
+    """The content of each field that `path` leads to through nested messages."""
+    found = [message]
+    for number in path:
+        found = [inner for outer in found for inner in contents(outer, number)]
+    return found
+
+
 def content(message: bytes, number: int) -> bytes:
     """The content of the last occurrence of a field, which is the one that protobuf keeps; empty if there is none."""
     return b"".join(contents(message, number)[-1:])

@@ -7,8 +7,9 @@ from typing import ClassVar, NamedTuple
 
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.scaling import Scaler
-from tbbridge.formats.records.scanning import Label
+from tbbridge.formats.records.scanning import HPARAMS, Label
 from tbbridge.formats.rewriting import SETTINGS, Edit, Tally, UnfitError
+from tbbridge.native import wire
 from tbbridge.notices import Reporter
 
 #: Field numbers, from the outermost message inward.
@@ -29,7 +30,10 @@ class ValueEdit(NamedTuple):
 
 
 class ValueEditor:
-    """Applies one edit to the values of one file. Values and payloads are serialised messages."""
+    """Applies one edit to the values of one file. Values and payloads are serialised messages.
+
+    `new_hparams` is the payload of a record that holds the edit's hparams.
+    """
 
     #: From a record to its values.
     value_path: ClassVar[FieldPath]
@@ -41,12 +45,19 @@ class ValueEditor:
     tag_field: ClassVar[int]
     #: The field of a value that may be written only with the first value of its tag; 0 if there is none.
     metadata_field: ClassVar[int] = 0
+    #: From a value to each of its hparams, and the field of one that holds its name.
+    hparam_path: ClassVar[FieldPath]
+    hparam_name_field: ClassVar[int]
 
-    def __init__(self, edit: Edit, tally: Tally, reporter: Reporter, path: str) -> None:
+    def __init__(self, edit: Edit, tally: Tally, reporter: Reporter, path: str, new_hparams: bytes) -> None:
         self.edit = edit
         self.reporter = reporter
         self.path = path
         self.tally = tally
+        self._new_hparams = {
+            splicing.content(each, self.hparam_name_field): each
+            for each in splicing.nested(new_hparams, (*self.value_path, *self.hparam_path))
+        }
 
     def renamed(self, value: bytes, label: Label, new: str) -> bytes:
         """`value` under the tag `new`."""
@@ -68,14 +79,25 @@ class ValueEditor:
         """An hparams or layout value, with the tags that it refers to renamed according to `names`."""
         raise NotImplementedError
 
+    def with_hparams(self, value: bytes) -> bytes:
+        """An hparams value, with the edit's hparams in place of those of the same names, or after them."""
+        *outer, number = self.hparam_path
+
+        def replaced(stored: bytes) -> bytes:
+            return self._new_hparams.get(splicing.content(stored, self.hparam_name_field), stored)
+
+        def change(holder: bytes) -> bytes:
+            present = {splicing.content(each, self.hparam_name_field) for each in splicing.contents(holder, number)}
+            added = (wire.sized(number, each) for name, each in self._new_hparams.items() if name not in present)
+            return splicing.changed(holder, [number], replaced) + b"".join(added)
+
+        return splicing.changed(value, outer, change)
+
     def scaler(self, tag: str) -> Scaler:
         return Scaler(tag, self.edit.factors[tag], self.tally)
 
     def values_of(self, payload: bytes) -> list[bytes]:
-        found = [payload]
-        for number in self.value_path:
-            found = [inner for outer in found for inner in splicing.contents(outer, number)]
-        return found
+        return splicing.nested(payload, self.value_path)
 
     def metadata_of(self, payload: bytes, place: int) -> bytes:
         """The metadata of the value with index `place` in a record; empty if it has none."""
@@ -105,6 +127,8 @@ class ValueEditor:
                 value = self.renamed(value, label, self.edit.renames[label.tag])
             if label.kind in SETTINGS and self.edit.names:
                 value = self.with_references_renamed(value, label, self.edit.names)
+            if label.kind == HPARAMS and (self.edit.hparams or self.edit.declared):
+                value = self.with_hparams(value)
             return value
 
         return splicing.changed(payload, self.value_path, change)
