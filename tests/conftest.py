@@ -4,6 +4,7 @@ import os
 import pkgutil
 import signal
 import sys
+import types
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -55,3 +56,31 @@ def forgetful_visualdl():
     """All of VisualDL's readers fill one global store, which would carry runs from test to test."""
     if module := sys.modules.get("visualdl.server.data_manager"):
         module.default_data_manager.__init__()
+
+
+@pytest.fixture(scope="session")
+def _started_wandb_client():
+    from tbbridge.formats.wandb.client import OfflineClient
+    from tests.support import require_module, run_of
+
+    require_module("wandb")
+    with contextlib.closing(OfflineClient()) as client:
+        list(client.record(run_of(loss=[1])))  # now, and not in a child that a test forks and kills
+        yield client
+
+
+@pytest.fixture
+def one_wandb_client(_started_wandb_client, monkeypatch):
+    """W&B's client takes a second to start, so the conversions of all tests share one."""
+    lent = types.SimpleNamespace(record=_started_wandb_client.record, close=lambda: None)
+    monkeypatch.setattr("tbbridge.formats.wandb.sink.OfflineClient", lambda: lent)
+
+
+@pytest.fixture(autouse=True)
+def _wandb_among_the_formats(request):
+    """Tests that take each writable format as a parameter share the client too."""
+    parameters = request.node.callspec.params if hasattr(request.node, "callspec") else {}
+    if parameters.get("to_format") == "wandb" or "wandb" in (
+        getattr(each, "name", None) for each in parameters.values()
+    ):
+        request.getfixturevalue("one_wandb_client")

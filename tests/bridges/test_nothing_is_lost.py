@@ -259,4 +259,4 @@ def test_no_stored_point_goes_unasked(to_format, seed, request, quick):
     machine = Machine(to_format, seed)
     if to_format == "mlflow":
         shutil.copy(request.getfixturevalue("empty_database"), machine.output)
-    machine.run(STEPS // 2 if to_format == "mlflow" else STEPS)
+    machine.run(STEPS // 2 if to_format in ("mlflow", "wandb") else STEPS)

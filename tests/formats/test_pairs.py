@@ -1,5 +1,6 @@
 """Generated runs go through every pair of writable file formats, and are judged by what those formats declare."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from tests.support import files_in
 
 # A format that `serves` addresses is a service or a database, and has tests of its own against the real one.
 FORMATS = [each for each in formats.each(Reporter()) if each.can_write and type(each).serves is Format.serves]
+# W&B's client takes long over each run, so it has tests of its own with fewer examples.
+QUICK_FORMATS = [each for each in FORMATS if each.name != "wandb"]
 
 HOSTILE_NAMES = [
     *("loss", "Loss", "train/loss", "train%loss", "train%2Floss", "train~loss", "loss/value", "Acc@1"),
@@ -162,8 +165,8 @@ def write_and_check(runs, location, target):
 
 
 def check_refusal(error, runs, location):
-    """The one thing that a format may refuse is a step beyond 32 bits."""
-    assert "32 bits" in str(error) and fingerprint(with_small_steps(runs)) != fingerprint(runs)
+    """The one thing that a format may refuse is a step beyond 32 bits, or beyond the 53 of a float."""
+    assert re.search("(32|53) bits", str(error)) and fingerprint(with_small_steps(runs)) != fingerprint(runs)
     assert not location.exists()
 
 
@@ -177,7 +180,7 @@ def test_every_hostile_name(target):
     write_and_check(HOSTILE_RUNS, place(".", "out", target), target)
 
 
-@pytest.mark.parametrize("first", FORMATS, ids=lambda each: each.name)
+@pytest.mark.parametrize("first", QUICK_FORMATS, ids=lambda each: each.name)
 @settings(max_examples=6, phases=[Phase.explicit, Phase.generate])
 @given(runs=run_lists)
 @example(runs=FEW_RUNS)
@@ -187,7 +190,7 @@ def test_every_pair(first, runs):
         source = place(folder, "first/source", first)
         stored = write_and_check(runs, source, first)
         before = files_in(source.parent)
-        for second in FORMATS:
+        for second in QUICK_FORMATS:
             copy_location, reporter = place(folder, f"{second.name}/copy", second), Reporter()
             try:
                 tbbridge.convert(source, copy_location, to_format=second.name, reporter=reporter)
@@ -196,3 +199,20 @@ def test_every_pair(first, runs):
             else:
                 check(stored, copy_location, second, reporter)
         assert files_in(source.parent) == before
+
+
+@pytest.mark.parametrize("first", FORMATS, ids=lambda each: each.name)
+def test_every_format_into_wandb_and_back(first, one_wandb_client):
+    location = place(".", "source", first)
+    stored = write_and_check(with_small_steps(FEW_RUNS[:1]), location, first)
+    for stem, target in (("there", formats.get("wandb")), ("back", first)):
+        source, location, reporter = location, place(".", stem, target), Reporter()
+        tbbridge.convert(source, location, to_format=target.name, reporter=reporter)
+        stored = check(stored, location, target, reporter)
+
+
+@settings(max_examples=6, phases=[Phase.generate])
+@given(runs=run_lists)
+def test_generated_runs_in_wandb(runs, one_wandb_client):
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        write_and_check(runs, Path(folder, "out"), formats.get("wandb"))

@@ -41,6 +41,7 @@ EXACT = [
 EXPECTED = {
     "tfevents": [("seed0", "=损失 %", -1, 0.0, 0.10000000149011612), *EXACT[1:]],
     "visualdl": [("seed0", "=损失 pct", -1, 0.0, 0.10000000149011612), *EXACT[1:]],
+    "wandb": [("seed0", "=损失 %", -1, 0.0, 0.1), *EXACT[1:]],
     "visualdl1": [
         ("seed0", "=损失 pct", -1, 0.0, 0.10000000149011612),
         ("seed0", "train/loss", 0, 1700000000.0, 2.5),
@@ -49,7 +50,7 @@ EXPECTED = {
         ("sweep_a.", "acc", 2147483647, 1700000004.0, 0.75),
     ],
 }
-WITH_HPARAMS = {"tfevents", "visualdl", "parquet", "hdf5", "json"}
+WITH_HPARAMS = {"tfevents", "visualdl", "parquet", "hdf5", "json", "wandb"}
 
 
 def outputs():

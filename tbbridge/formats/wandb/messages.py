@@ -24,6 +24,7 @@ Record = build_messages(
             "12 metric Metric oneof kind",
             "13 raw_output bytes oneof kind",
             "17 run Run oneof kind",
+            "18 exit bytes oneof kind",
             "26 environment bytes oneof kind",
             "27 logger_output bytes oneof kind",
         ],

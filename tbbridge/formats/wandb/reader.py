@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
+from tbbridge import storage
+from tbbridge.errors import SourceError
 from tbbridge.formats.conventions.settings import KeyPath, as_hparam, leaves_of
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.records.leveldb import WANDB, intact_records
@@ -14,7 +17,7 @@ from tbbridge.formats.wandb.axes import Definitions, place_curves
 from tbbridge.formats.wandb.history import History
 from tbbridge.formats.wandb.messages import Record, path_of, value_of
 from tbbridge.formats.wandb.synced import join_event_files, tensorboard_steps
-from tbbridge.model import HParam, Run
+from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted, counted_names, listed
@@ -39,6 +42,27 @@ def read_run(file: File, event_files: Sequence[File], step: str | None, is_named
     if unread := records.describe_unread(run, event_files):
         context.reporter.notify(NoticeKind.PASSED_OVER, f"passed over {', '.join(unread)}", path=file.label)
     return run
+
+
+def read_own_run(file: File, reporter: Reporter) -> Run:
+    """A run that tbbridge wrote, under its display name. Its axis was no curve, and has the step of every row."""
+    records = _Records(file, reporter)
+    table, axis = records.history.table(), records.definitions.common_axis
+    steps = table.in_every_row(axis)
+    if np.isnan(steps).any():
+        raise SourceError(f"{file.label}: lacks the steps that tbbridge writes; if it is another's file, rename it")
+    curves = {
+        tag: Series(steps[rows], table.times[rows], values)
+        for tag, (rows, values) in table.columns.items()
+        if tag != axis
+    }
+    contents = [content for content in records.history.contents() if content.tag != axis]
+    return Run(
+        records.display_name or storage.base_name(storage.parent(file.location)),
+        curves,
+        records.hparams(),
+        contents=contents,
+    )
 
 
 class _Records:
