@@ -44,7 +44,7 @@ class SelectingOption(Option):
 
 
 class OptionalPattern(str):
-    """A pattern from a file of options, which need not match. `place` names the file and the key."""
+    """A pattern or expression from a file of options, which need not match. `place` names the file and the key."""
 
     place: str
 

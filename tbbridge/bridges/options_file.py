@@ -59,11 +59,13 @@ COMMAND_KEYWORDS = {
     ),
     "edit": _keywords("dry_run", "no_backup", "force", kind=bool),
 }
-_SYNONYMS = SYNONYMS | {"to": "to_format"}
+_SYNONYMS = SYNONYMS | {"to": "to_format", "column": "columns"}
 _WRITERS = ("convert", "write")
 _SOURCE_KEYS = frozenset({"source", "named"})
 # A file may serve logs that lack some curves or runs, so these need not match.
-_PATTERN_KEYS = frozenset({"runs", "tags", "exclude", "rename", "rename_run", "rescale", "combine", "join"})
+_OPTIONAL_KEYS = frozenset(
+    {"join", "keep_hparams", "derive", "runs", "tags", "exclude", "rename", "rename_run", "rescale", "combine"}
+)
 # The types that some keywords take besides that of their `Option`.
 _OTHER_TYPES: dict[str, tuple[type, ...]] = {
     "steps": (int, list),
@@ -116,7 +118,9 @@ def with_options_file(options: Mapping[str, Any], command: str) -> dict[str, Any
     if command in _WRITERS and "to_format" in chosen:
         suitable = {option.name for option in formats.get(given["to_format"]).write_options}
         left_out |= _format_options("write_options").keys() - suitable
-    if command != "table" and "aggregate" not in {*chosen, *stored}:
+    if command == "table":
+        left_out.add("aggregate")
+    elif "aggregate" not in {*chosen, *stored}:
         left_out.add("group_by")
     return given | {name: value for name, value in stored.items() if name not in left_out}
 
@@ -156,7 +160,7 @@ class _OptionsFile:
         """The keys at the top that suit `command`, and then those of its section. Every key of the file is checked."""
         top = {key: value for key, value in self._table.items() if key not in self._declared}
         keywords = self._section(top, "", command, list(self._declared))
-        if "to_format" not in keywords and top.keys() & {"to", "to_format"}:
+        if ({_SYNONYMS.get(key, key) for key in top} - keywords.keys()) & {"to_format", "output"}:
             # The output is another command's.
             keywords = {name: value for name, value in keywords.items() if name not in ("output", "force")}
         for name in (name for name in self._table if name in self._declared):
@@ -181,7 +185,8 @@ class _OptionsFile:
             if all(isinstance(each, _Misfit) for each in outcomes.values()):
                 raise UsageError(f"{place}: {outcome.reason}")
             if command in outcomes and not isinstance(outcome, _Misfit):
-                keywords[name] = _marked(outcome, place) if name in _PATTERN_KEYS else self._with_paths(name, outcome)
+                is_optional = name in _OPTIONAL_KEYS or (command, name) == ("table", "columns")
+                keywords[name] = _marked(outcome, place) if is_optional else self._with_paths(name, outcome)
         return keywords
 
     def _with_paths(self, name: str, value: Any) -> Any:
@@ -201,9 +206,11 @@ class _OptionsFile:
 
 
 def _marked(value: Any, place: str) -> Any:
-    """`value` with each pattern, which is the first word of an occurrence, marked as optional."""
+    """`value` with each expression, or the pattern that starts each occurrence, marked as optional."""
     if isinstance(value, str):
         return OptionalPattern(value, place)
+    if isinstance(value, dict):
+        return {name: OptionalPattern(str(expression), place) for name, expression in value.items()}
     return tuple(
         OptionalPattern(each, place) if isinstance(each, str) else (OptionalPattern(each[0], place), *each[1:])
         for each in value

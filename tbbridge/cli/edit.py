@@ -17,6 +17,7 @@ from tbbridge.bridges.edit.report import EditReport, TagChange
 from tbbridge.bridges.edit.shared_options import IN_PLACE
 from tbbridge.bridges.options_file import OPTIONS_FILE
 from tbbridge.bridges.sources.request import SOURCE_OPTIONS, is_given
+from tbbridge.cli.help import TwoHelpsCommand
 from tbbridge.cli.options import click_option, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import print_lines, table
@@ -81,7 +82,12 @@ def _shared_options() -> Iterator[click.Parameter]:
         yield parameter
 
 
-@click.command("edit", params=[*_shared_options()])
+@click.command(
+    "edit",
+    cls=TwoHelpsCommand,
+    params=[*_shared_options()],
+    short="rename rescale step_scale step_shift set_hparam max_points runs options dry_run no_backup",
+)
 @_paths
 @_edit_options("Repeat the last edit, and merge even different kinds of value. ")
 def edit(paths: tuple[str, ...], reporter: TerminalReporter, **options: Any) -> None:

@@ -44,7 +44,7 @@ class TwoHelpsCommand(click.Command):
         with formatter.indentation():
             formatter.write_text(text.partition("\n\n")[0])
         with formatter.section("Examples"):
-            for line in text.partition("Examples:\n")[2].splitlines()[:_MOST_EXAMPLES]:
+            for line in text.partition("Examples:\n")[2].partition("\n\n")[0].splitlines()[:_MOST_EXAMPLES]:
                 formatter.write(f"{line}\n")
         with formatter.section("Common options; --help lists all"):
             shown = [(flags, re.split(r"(?<=\.) ", about)[0]) for flags, about in (rows[name] for name in self.short)]

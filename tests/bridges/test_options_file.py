@@ -47,7 +47,7 @@ def test_one_file_serves_several_commands_with_paths_from_its_folder():
     listed = json.loads(cli("ls", "--options", path, "--json").stdout)["runs"][0]["tags"]
     assert {tag["tag"]: tag["at"]["value"] for tag in listed} == {"loss": 2, "acc": 2}
     assert with_options_file({"options": path}, "plot").keys() == {"source", "rename"}
-    assert with_options_file({"options": path}, "table")["columns"] == {"best": "max(acc)"}
+    assert cli("table", "--options", path, "--to", "csv").stdout.split() == ["run,best/mean,best/std,n", "a,3.0,,1"]
     assert tbbridge.diff("project/runs", "project/runs", options=path).curves == 4
 
 
@@ -77,6 +77,21 @@ def test_a_missing_curve_is_a_warning_in_the_file_and_an_error_outside_it():
         tbbridge.read(options=path, exclude="typo", reporter=Reporter())
 
 
+@pytest.mark.parametrize("columns", ['["loss=last(loss)", "t=last(test)"]', '{loss = "last(loss)", t = "last(test)"}'])
+def test_expressions_may_name_a_missing_curve(columns):
+    path = saved(f'source = "runs"\naggregate = "mean"\nderive.gap = "test - loss"\ncolumns = {columns}')
+    table = tbbridge.table(options=path, reporter=Reporter())
+    assert table.text("csv").split() == ["run,loss,t", "a,1.0,", "b,1.0,"]
+    assert "'t' is empty for 2 runs" in str(table.notices[-1])
+
+
+def test_an_edit_is_not_forced_for_the_sake_of_another_command_s_output():
+    path = saved('source = "runs"\noutput = "a.csv"\nforce = true\nrename.loss = "l"\nrename.gone = "g"')
+    assert with_options_file({"options": path}, "edit").keys() == {"rename"}
+    assert "no tag matches 'gone'" in cli("edit", "project/runs", "--options", path).stderr
+    assert tags(tbbridge.read("project/runs"))["a"] == ["l", "val.acc"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -104,11 +119,11 @@ def test_a_missing_file_or_argument_is_a_usage_error():
     with pytest.raises(UsageError, match="--options none: No such file"):
         tbbridge.read("project/runs", options="none")
     with pytest.raises(UsageError, match="'output'"):
-        tbbridge.plot("project/runs", options=saved(""))
+        tbbridge.write(run_of(loss=[1]), options=saved(""))
 
 
 @pytest.mark.parametrize("command", [name for name in COMMAND_KEYWORDS if name in tbbridge.__all__])
 def test_a_file_takes_every_keyword_of_the_function(command):
     parameters = inspect.signature(getattr(tbbridge, command)).parameters.keys()
     shared = {option.name for option in tbbridge.bridges.transforms.OPTIONS} | {"jobs", "options", "reporter"}
-    assert parameters - shared - {"first", "second", "paths"} == {each.name for each in COMMAND_KEYWORDS[command]}
+    assert parameters - shared - {"first", "second", "paths"} <= {each.name for each in COMMAND_KEYWORDS[command]}

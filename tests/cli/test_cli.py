@@ -195,7 +195,7 @@ def test_short_help_fits_a_screen_and_long_help_has_every_flag(name):
     flags, most = (("-h", "--help"), 24) if getattr(command, "short", None) else (("--help", "--help"), 30)
     short, full = (CliRunner().invoke(commands, [name, flag], terminal_width=80).output for flag in flags)
     assert f"tbbridge {name}" in short and len(short.splitlines()) <= most
-    options = [option for option in command.params if isinstance(option, click.Option)]
+    options = [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
     assert [flag for option in options for flag in option.opts if flag not in full] == []
 
 

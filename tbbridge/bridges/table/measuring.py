@@ -26,7 +26,7 @@ _GUESSED = "a curve was read with a guess; `tbbridge explain LOG` says what was 
 def parse_columns(given: Mapping[str, str] | str | Iterable[str] | None) -> Columns:
     """A column that is given no name is called as its expression is written."""
     definitions = [given] if isinstance(given, str) else given or ()
-    pairs = definitions.items() if isinstance(definitions, Mapping) else map(split_definition, map(str, definitions))
+    pairs = definitions.items() if isinstance(definitions, Mapping) else map(split_definition, definitions)
     columns = {}
     for name, text in pairs:
         expression = Expression(text, "-c")

@@ -18,7 +18,7 @@ from tbbridge.notices import NoticeKind
 
 def deriving(given: GivenOptions) -> Iterator[Stage]:
     for each in given["derive"]:
-        new, text = each if isinstance(each, tuple | list) and len(each) == 2 else split_definition(str(each))
+        new, text = each if isinstance(each, tuple | list) and len(each) == 2 else split_definition(each)
         if not (new and isinstance(new, str)):
             raise given.refusal("derive", each, "NEW=EXPR")
         expression = _expression(text, "--derive", given)

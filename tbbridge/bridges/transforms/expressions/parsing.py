@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from tbbridge.bridges.transforms.expressions.functions import FUNCTIONS
 from tbbridge.bridges.transforms.stage import Matches
 from tbbridge.errors import UsageError
+from tbbridge.options import OptionalPattern
 from tbbridge.patterns import Hint, Pattern
 from tbbridge.wording import clipped, nearest_hint, text_width
 
@@ -23,8 +24,13 @@ _BRACES = "a name with blanks or signs goes in braces, as {val/acc}"
 _SHOWN = 60
 
 
-def split_definition(text: str) -> tuple[str, str]:
+def split_definition(given: object) -> tuple[str, str]:
     """The two sides of `NAME=EXPR`. The name is empty for `mean(x, skip=2)` and `x >= 2`."""
+    name, text = _sides(str(given))
+    return name, OptionalPattern(text, given.place) if isinstance(given, OptionalPattern) else text
+
+
+def _sides(text: str) -> tuple[str, str]:
     depth = 0
     for place, character in enumerate(text):
         depth += (character in "({") - (character in ")}")
@@ -43,6 +49,7 @@ class Expression:
         if len(text) > MOST_CHARACTERS:
             raise UsageError(f"{option}: {clipped(text, _SHOWN)!r} is longer than {MOST_CHARACTERS:,} characters")
         self.text, self.option = re.sub(r"\s", " ", text).strip(), option
+        self._is_optional = isinstance(text, OptionalPattern)
         # Each name in braces becomes an identifier of the same length, so that places stay as they are.
         self._source = _QUOTED.sub(lambda found: found[1] or "_" * len(found[0]), self.text)
         self.names: dict[ast.expr, Pattern] = {}
@@ -122,8 +129,8 @@ class Expression:
         return node in self.names or any(map(self._may_be_curve, ast.iter_child_nodes(node)))
 
     def require_names(self, matches: Matches, hint_for: Hint = nearest_hint) -> None:
-        """After the last run, raise for the first name that no run has."""
-        for node, pattern in self.names.items():
+        """After the last run, raise for the first name that no run has. Those from a file of options may be missing."""
+        for node, pattern in () if self._is_optional else self.names.items():
             if (known := matches.names_if_unmatched(self.option, pattern.text)) is not None:
                 hint = hint_for(pattern.text, known)
                 advice = (
