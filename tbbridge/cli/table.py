@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import shutil
 import sys
@@ -12,7 +13,8 @@ import click
 
 from tbbridge.bridges.table import table
 from tbbridge.bridges.table.forms import FORMS, Shown, aligned, shown
-from tbbridge.bridges.table.layout import GROUP_SIZE, Layout
+from tbbridge.bridges.table.layout import GROUP_SIZE, ResultsLayout
+from tbbridge.bridges.table.measuring import is_result
 from tbbridge.bridges.table.results import ResultsTable
 from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
@@ -22,8 +24,7 @@ from tbbridge.wording import clipped, counted, counted_names, printable, text_wi
 
 _GAP = 2
 _WIDEST_SETTING = 24
-#: Where not all columns fit, so many of the last values get their places before the hparams.
-_FIRST_METRICS = 2
+_NOTHING = {"", "None", "null"}
 
 
 @click.command(
@@ -77,7 +78,7 @@ def command(sources: tuple[str, ...], output: str | None, reporter: TerminalRepo
     reporter.run_and_summarise(lambda: table(sources, file, reporter=reporter, **options), conclude)
 
 
-def _print_fitted(layout: Layout, digits: int) -> list[str]:
+def _print_fitted(layout: ResultsLayout, digits: int) -> list[str]:
     """Print the table, and return a line on the columns that had no room. Chosen ones go on in a further block."""
     has_edge = sys.stdout.isatty() or "COLUMNS" in os.environ
     columns = dict(zip(layout.columns, shown(layout, digits), strict=True))
@@ -88,13 +89,14 @@ def _print_fitted(layout: Layout, digits: int) -> list[str]:
     if layout.is_chosen:
         click.echo("\n\n".join(_as_text([names, *block]) for block in _blocks(others, room)))
         return []
-    fitting = set[str]()
+    fitting, hidden = set[str](), []
     for name in _by_importance(layout, columns):
         if _width(columns[name]) <= room or not fitting:
             fitting.add(name)
             room -= _width(columns[name])
+        else:
+            hidden.append(name)
     click.echo(_as_text([names, *(column for name, column in columns.items() if name in fitting)]))
-    hidden = [name for name in layout.columns[1:] if name not in fitting]
     return [f"No room for {counted_names(hidden, 'column')}; choose with -c, or see all with --to csv."] * bool(hidden)
 
 
@@ -102,14 +104,15 @@ def _width(column: Shown) -> int:
     return max(map(text_width, column.texts)) + _GAP
 
 
-def _by_importance(layout: Layout, columns: dict[str, Shown]) -> list[str]:
-    """The first metrics; the settings that most runs have, short ones first; the other metrics."""
+def _by_importance(layout: ResultsLayout, columns: dict[str, Shown]) -> list[str]:
+    """Results and settings in turn, those that most runs have first; then the other curves and the rest."""
+    ranked = sorted(layout.columns[1:], key=lambda name: (columns[name].texts.count(""), _width(columns[name])))
+    results = [name for name in ranked if name not in layout.settings and is_result(name)]
+    settings = [name for name in ranked if name in layout.settings and len({*columns[name].texts[1:]} - _NOTHING) > 1]
+    in_turn = itertools.chain(*itertools.zip_longest(results, settings))
+    curves = [name for name in layout.columns[1:] if name not in layout.settings]
     size = [GROUP_SIZE] if layout.spreads else []
-    metrics = [name for name in layout.columns[1:] if name not in layout.settings and name not in size]
-    settings = [name for name in layout.columns if name in layout.settings and name not in size]
-    metrics.sort(key=lambda name: columns[name].texts.count(""))
-    settings.sort(key=lambda name: (columns[name].texts.count(""), _width(columns[name])))
-    return [*metrics[:_FIRST_METRICS], *size, *settings, *metrics[_FIRST_METRICS:]]
+    return list(dict.fromkeys(name for name in [*results[:1], *size, *in_turn, *curves, *ranked] if name is not None))
 
 
 def _blocks(columns: Sequence[Shown], room: int) -> Iterator[list[Shown]]:

@@ -180,7 +180,7 @@ def test_the_terminal_table_fits_the_screen(monkeypatch):
     tbbridge.write(runs, "runs.parquet")
     monkeypatch.setenv("COLUMNS", "60")
     done = cli("table", "runs.parquet")
-    assert done.stdout.split()[:5] == ["run", "out", "lr", "loss", "layer0/norm"] and "\x1b" not in done.stdout
-    assert max(map(len, done.stdout.splitlines())) <= 60 and "No room for 19 columns" in done.stderr
+    assert done.stdout.split()[:5] == ["run", "lr", "loss", "layer0/norm", "layer1/norm"] and "\x1b" not in done.stdout
+    assert max(map(len, done.stdout.splitlines())) <= 60 and "No room for 18 columns" in done.stderr
     chosen = cli("table", "runs.parquet", "--jobs", "2", *(f"-clast({{{tag}}})" for tag in curves)).stdout
     assert max(map(len, chosen.splitlines())) <= 60 and all(tag in chosen for tag in curves)

@@ -22,6 +22,11 @@ from tests.support import files_in
 readme = Page("README.md")
 
 
+@readme.check("table runs/")
+def _(done):
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["run", "adam", "sgd"] and "±" in done.stdout
+
+
 @readme.check("convert train.log")
 def _(done):
     assert_shows_train_log("train-tfevents")

@@ -144,9 +144,9 @@ class Candidate:
         metrics = [tag for tag, size in sizes.items() if _is_metric(tag) and (size > 1 or _starts(run, tag))]
         if not (metrics or self.format.is_console) and _is_named_elsewhere(run, self.stem):
             metrics = [tag for tag, size in sizes.items() if size > 1]
-        # A job that crashed while it loaded its data leaves only guesses, such as `99/99 valid slices`.
-        sure = (size for tag, size in sizes.items() if tag not in run.doubts or not self.format.is_console)
-        if not (metrics or (is_log and max(sure, default=0) >= _FEWEST_NAMELESS)):
+        # A job that crashed while it loaded its data leaves mostly guesses, such as `99/99 valid slices`.
+        is_guessed = self.format.is_console and 2 * len(run.doubts) >= len(run.series)
+        if not (metrics or (is_log and not is_guessed and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
             return False
         has_loss, is_result = (
             any("loss" in tag.lower() for tag in metrics),

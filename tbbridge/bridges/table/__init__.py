@@ -13,7 +13,7 @@ from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, Names, PathLike, Request, each_name, location_of
 from tbbridge.bridges.table.arranging import in_order, summarised
 from tbbridge.bridges.table.forms import FORMS
-from tbbridge.bridges.table.measuring import collect, measure, parse_columns
+from tbbridge.bridges.table.measuring import MeasuredRuns, measure, parse_columns
 from tbbridge.bridges.table.results import ResultsTable
 from tbbridge.errors import UsageError
 from tbbridge.notices import Relay, Reporter
@@ -53,15 +53,15 @@ def table(
         raise UsageError(f"--digits takes a whole number from 1 to {_MOST_DIGITS}, not {digits!r}")
     with Pipeline(Request.build(source, options, relay), relay) as pipeline, contextlib.ExitStack() as outputs:
         staged = location and outputs.enter_context(StagedFile(Output(location, force, pipeline.source_identities)))
-        grid = collect((result.value for result in pipeline.finished(partial(measure, expressions))), expressions)
-        if grouping or not grid.rows:
+        measured = MeasuredRuns(expressions, (each.value for each in pipeline.finished(partial(measure, expressions))))
+        if grouping or not measured.rows:
             pipeline.raise_failures()  # a mean of fewer seeds would pass for the real one
-        if not grid.rows:
+        if not measured.rows:
             raise pipeline.no_curves()
         if not pipeline.failures:
-            grid.require_names()
-        grid.report(relay)
-        layout = summarised(grid.layout(), grouping, relay) if grouping else grid.layout()
+            measured.require_names()
+        measured.report(relay)
+        layout = summarised(measured.layout(), grouping, relay) if grouping else measured.layout()
         results = ResultsTable(in_order(layout, each_name(sort)), digits, relay.notices)
         if staged:
             with writing(str(location)):

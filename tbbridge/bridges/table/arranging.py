@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tbbridge.bridges.table.layout import GROUP_SIZE, RUN, Layout, Row, Spread, value_in
+from tbbridge.bridges.table.layout import GROUP_SIZE, RUN, ResultsLayout, Row, Spread, value_in
 from tbbridge.bridges.table.measuring import differs
 from tbbridge.bridges.transforms.groups import in_groups
 from tbbridge.errors import UsageError
@@ -16,7 +16,7 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted_names, listed, nearest_hint, reading_order
 
 
-def summarised(layout: Layout, group_by: re.Pattern[str], reporter: Reporter) -> Layout:
+def summarised(layout: ResultsLayout, group_by: re.Pattern[str], reporter: Reporter) -> ResultsLayout:
     """A row for each group. Unless the user chose it, a setting that varies within a group, as a seed does, goes."""
     groups = in_groups(((str(row[RUN]), row) for row in layout.rows), group_by, reporter)
     rows: list[Row] = [{RUN: name, GROUP_SIZE: len(members)} for name, members in groups.items()]
@@ -35,7 +35,7 @@ def summarised(layout: Layout, group_by: re.Pattern[str], reporter: Reporter) ->
         for row, values in zip(rows, by_group, strict=True):
             if present := [value for value in values if value is not None]:
                 row[heading] = _spread(present) if is_spread else _in_one(present)
-    grouped = Layout([RUN, *columns, GROUP_SIZE], rows, layout.settings, layout.is_chosen, frozenset(spreads))
+    grouped = ResultsLayout([RUN, *columns, GROUP_SIZE], rows, layout.settings, layout.is_chosen, frozenset(spreads))
     _warn_of_fewer_runs(grouped, reporter)
     return grouped
 
@@ -52,7 +52,7 @@ def _in_one(values: list[HParam]) -> HParam:
     return ", ".join(map(str, dict.fromkeys(values))) if differs(values) else values[0]
 
 
-def _warn_of_fewer_runs(layout: Layout, reporter: Reporter) -> None:
+def _warn_of_fewer_runs(layout: ResultsLayout, reporter: Reporter) -> None:
     short = [
         (str(row[RUN]), column)
         for row in layout.rows
@@ -65,7 +65,7 @@ def _warn_of_fewer_runs(layout: Layout, reporter: Reporter) -> None:
         reporter.notify(NoticeKind.CAUTION, message, names=groups)
 
 
-def in_order(layout: Layout, keys: Sequence[str]) -> Layout:
+def in_order(layout: ResultsLayout, keys: Sequence[str]) -> ResultsLayout:
     """The rows by rising values of each key, or falling for `-key`. Rows without a value come last."""
     sources = {f"{column}/{part}": (column, part) for column in layout.spreads for part in ("mean", "std")}
     sources |= {column: (column, "") for column in layout.columns}

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tbbridge.bridges.table.layout import GROUP_SIZE, Layout, Row, Spread
+from tbbridge.bridges.table.layout import GROUP_SIZE, ResultsLayout, Row, Spread
 from tbbridge.formats.tables.names import guarded
 from tbbridge.model import HParam
 from tbbridge.wording import json_value, printable, text_width, utf8_safe
@@ -31,15 +31,17 @@ class Shown(NamedTuple):
     is_numeric: bool
 
 
-def shown(layout: Layout, digits: int, escape: Callable[[str], str] = str) -> list[Shown]:
+def shown(layout: ResultsLayout, digits: int, escape: Callable[[str], str] = str) -> list[Shown]:
     """`escape` is applied to names and other text, and not to numbers."""
+    whole = {column for column in layout.columns if all(_is_whole(row.get(column, 0)) for row in layout.rows)}
 
     def text(row: Row, column: str) -> str:
         cell = row.get(column, "")
         if isinstance(cell, str):
             return escape(printable(cell))
         if not isinstance(cell, Spread):
-            return str(cell) if column in layout.settings or isinstance(cell, int) else _rounded(cell, digits)
+            is_exact = column in layout.settings or isinstance(cell, int)
+            return str(cell) if is_exact else f"{cell:.0f}" if column in whole else _rounded(cell, digits)
         fewer = "" if cell.runs == row[GROUP_SIZE] else f" (n={cell.runs})"
         if column in layout.settings and not cell.std:
             return str(cell.mean).removesuffix(".0") + fewer
@@ -53,6 +55,10 @@ def shown(layout: Layout, digits: int, escape: Callable[[str], str] = str) -> li
         )
         for column in layout.columns
     ]
+
+
+def _is_whole(cell: object) -> bool:
+    return isinstance(cell, int | float) and abs(cell) < _LARGEST_IN_FULL and cell == int(cell)
 
 
 def _rounded(number: float, digits: int, like: float = 0) -> str:
@@ -74,7 +80,7 @@ def aligned(columns: Sequence[Shown], least: int = 0) -> list[tuple[str, ...]]:
     return list(zip(*map(padded, columns), strict=True))
 
 
-def _markdown(layout: Layout, digits: int) -> str:
+def _markdown(layout: ResultsLayout, digits: int) -> str:
     columns = shown(layout, digits, partial(_MARKDOWN_SIGNS.sub, r"\\\g<0>"))
     header, *rows = aligned(columns, least=3)
     rules = [
@@ -91,7 +97,7 @@ def _tex_text(text: str) -> str:
     return _LIGATURE.sub(r"\1{}", "".join(escaped))
 
 
-def _latex(layout: Layout, digits: int) -> str:
+def _latex(layout: ResultsLayout, digits: int) -> str:
     columns = shown(layout, digits, _tex_text)
     for texts, is_numeric in columns:
         texts[1:] = [re.sub("^-", "$-$", text).replace("±", r"$\pm$") if is_numeric else text for text in texts[1:]]
@@ -100,7 +106,7 @@ def _latex(layout: Layout, digits: int) -> str:
     return "\n".join([start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _delimited(delimiter: str, layout: Layout, digits: int) -> str:
+def _delimited(delimiter: str, layout: ResultsLayout, digits: int) -> str:
     def line(cells: Iterable[HParam | None]) -> str:
         text = io.StringIO()
         csv.writer(text, delimiter=delimiter).writerow(guarded(x) if isinstance(x, str) else x for x in cells)
@@ -110,12 +116,12 @@ def _delimited(delimiter: str, layout: Layout, digits: int) -> str:
     return utf8_safe(line(columns) + "".join(line(row.values()) for row in rows))
 
 
-def _json(layout: Layout, digits: int) -> str:
+def _json(layout: ResultsLayout, digits: int) -> str:
     rows = [{name: json_value(value) for name, value in row.items()} for row in layout.as_data()[1]]
     return json.dumps(rows, indent=2, allow_nan=False) + "\n"
 
 
-FORMS: dict[str, Callable[[Layout, int], str]] = {
+FORMS: dict[str, Callable[[ResultsLayout, int], str]] = {
     "md": _markdown,
     "tex": _latex,
     "csv": partial(_delimited, ","),

@@ -21,7 +21,7 @@ class Spread(NamedTuple):
 Row = dict[str, HParam | Spread]
 
 
-class Layout(NamedTuple):
+class ResultsLayout(NamedTuple):
     """`settings` are the columns of hparams, which are shown in full, and `spreads` those of a `Spread` for each group.
 
     `is_chosen` says that the user named the columns.

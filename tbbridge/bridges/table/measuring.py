@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tbbridge.arrays import as_logged
-from tbbridge.bridges.table.layout import RUN, Layout, Row
+from tbbridge.bridges.table.layout import RUN, ResultsLayout, Row
 from tbbridge.bridges.transforms import Matches
 from tbbridge.bridges.transforms.expressions.evaluation import evaluate, number_of
 from tbbridge.bridges.transforms.expressions.parsing import Expression, split_definition
 from tbbridge.errors import UsageError
-from tbbridge.formats.conventions.words import goal_of
+from tbbridge.formats.conventions.words import goal_of, names_speed
 from tbbridge.formats.inputs import Context
 from tbbridge.model import HParam, Run
 from tbbridge.notices import NoticeKind, Reporter
@@ -41,75 +41,86 @@ def _is_name(expression: Expression) -> bool:
     return expression.tree in expression.names
 
 
-class Measured(NamedTuple):
-    """What a table needs of one run. Each of `remarks` is a column, whether it has a value, and a sentence on it."""
+class Remark(NamedTuple):
+    """A sentence on a cell of `column`, or on a whole row if that is empty. `ADVICE` says why a cell has no value."""
+
+    column: str
+    kind: NoticeKind
+    text: str
+
+
+class MeasuredRun(NamedTuple):
+    """What a table needs of one run."""
 
     name: str
     cells: dict[str, HParam]
     hparams: dict[str, HParam]
-    remarks: list[tuple[str, bool, str]]
+    remarks: list[Remark]
     matches: Matches
 
 
-def measure(columns: Columns, run: Run, context: Context) -> Measured | None:
+def measure(columns: Columns, run: Run, context: Context) -> MeasuredRun | None:
     """None for a run that holds nothing, such as the folder above others."""
     if not (run.points or run.hparams):
         return None
     if not columns:
         lasts: dict[str, HParam] = {tag: as_logged(curve.values[-1]) for tag, curve in run.series.items() if len(curve)}
-        return Measured(run.name, lasts, run.hparams, [("", True, _GUESSED)] if run.doubts else [], Matches())
-    measured = Measured(run.name, {}, {}, [], Matches())
+        remarks = [Remark("", NoticeKind.INFERRED, _GUESSED)] if run.doubts else []
+        return MeasuredRun(run.name, lasts, run.hparams, remarks, Matches())
+    measured = MeasuredRun(run.name, {}, {}, [], Matches())
     for heading, expression in columns.items():
         outcome = evaluate(expression, replace(run, hparams=measured.cells | run.hparams), measured.matches)
         if (value := number_of(expression, outcome)) is not None:
             measured.cells[heading] = value
-        guesses = [] if run.doubts.keys().isdisjoint(outcome.tags) else [_GUESSED]
-        remarks = filter(None, [outcome.lack, *outcome.remarks, *guesses])
-        measured.remarks.extend((heading, value is not None, remark) for remark in remarks)
+        else:
+            measured.remarks.append(Remark(heading, NoticeKind.ADVICE, outcome.lack))
+        if not run.doubts.keys().isdisjoint(outcome.tags):
+            measured.remarks.append(Remark(heading, NoticeKind.INFERRED, _GUESSED))
+        measured.remarks.extend(Remark(heading, kind, text) for text, kind in outcome.remarks.items())
     return measured
 
 
-class Grid:
-    """The rows so far. The same remark on many runs is said once."""
+class MeasuredRuns:
+    """The rows of all runs. The same remark on many runs is said once."""
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Columns, runs: Iterable[MeasuredRun | None]) -> None:
         self._columns = columns
         self._matches = Matches()
-        self._remarks: dict[tuple[str, bool, str], list[str]] = defaultdict(list)
+        self._remarks: dict[Remark, list[str]] = defaultdict(list)
         self.rows: list[tuple[str, dict[str, HParam], dict[str, HParam]]] = []
-
-    def add(self, measured: Measured) -> None:
-        self.rows.append((measured.name, measured.cells, measured.hparams))
-        self._matches.update(measured.matches)
-        for remark in measured.remarks:
-            self._remarks[remark].append(measured.name)
+        for measured in filter(None, runs):
+            self.rows.append((measured.name, measured.cells, measured.hparams))
+            self._matches.update(measured.matches)
+            for remark in measured.remarks:
+                self._remarks[remark].append(measured.name)
 
     def require_names(self) -> None:
         for expression in self._columns.values():
             expression.require_names(self._matches)
 
     def report(self, reporter: Reporter) -> None:
-        for (column, has_value, remark), names in self._remarks.items():
+        for (column, kind, text), names in self._remarks.items():
             runs = counted_names(names, "run")
-            if not has_value:
-                reporter.notify(NoticeKind.ADVICE, f"{column!r} is empty for {runs}: {remark}", names=names)
+            if kind is NoticeKind.ADVICE:
+                reporter.notify(kind, f"{column!r} is empty for {runs}: {text}", names=names)
             else:
-                place = f"{column!r} of {runs}" if column else runs
-                reporter.notify(NoticeKind.INFERRED, f"in {place}, {remark}", names=names)
+                reporter.notify(kind, f"in {column and f'{column!r} of '}{runs}, {text}", names=names)
 
-    def layout(self) -> Layout:
+    def layout(self) -> ResultsLayout:
         if not self._columns:
             return self._default_layout()
         settings = frozenset(heading for heading, expression in self._columns.items() if _is_name(expression))
-        return Layout([RUN, *self._columns], [{RUN: name, **cells} for name, cells, _ in self.rows], settings, True)
+        return ResultsLayout(
+            [RUN, *self._columns], [{RUN: name, **cells} for name, cells, _ in self.rows], settings, True
+        )
 
-    def _default_layout(self) -> Layout:
+    def _default_layout(self) -> ResultsLayout:
         """The hparams that differ between runs, and then the last values, those of known metrics first."""
         everything = [hparams for _, _, hparams in self.rows]
         names = dict.fromkeys(name for hparams in everything for name in hparams)
         differing = [name for name in names if differs([hparams.get(name) for hparams in everything])]
         tags = sorted(
-            dict.fromkeys(tag for _, cells, _ in self.rows for tag in cells), key=lambda tag: not goal_of(tag)
+            dict.fromkeys(tag for _, cells, _ in self.rows for tag in cells), key=lambda tag: not is_result(tag)
         )
         of_tags = _headings(tags, {RUN}, "last/")
         of_hparams = _headings(differing, {RUN, *of_tags.values()}, "hparams/")
@@ -121,14 +132,14 @@ class Grid:
             }
             for name, cells, hparams in self.rows
         ]
-        return Layout([RUN, *of_hparams.values(), *of_tags.values()], rows, frozenset(of_hparams.values()), False)
+        return ResultsLayout(
+            [RUN, *of_hparams.values(), *of_tags.values()], rows, frozenset(of_hparams.values()), False
+        )
 
 
-def collect(runs: Iterable[Measured | None], columns: Columns) -> Grid:
-    grid = Grid(columns)
-    for measured in filter(None, runs):
-        grid.add(measured)
-    return grid
+def is_result(tag: str) -> bool:
+    """Whether a tag is a loss, a score or a speed, unlike `epoch` or `lr`."""
+    return goal_of(tag) is not None or names_speed(tag)
 
 
 def differs(values: Sequence[object]) -> bool:

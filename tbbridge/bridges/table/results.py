@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from tbbridge.bridges.table.forms import FORMS, shown
-from tbbridge.bridges.table.layout import Layout
+from tbbridge.bridges.table.layout import ResultsLayout
 from tbbridge.errors import UsageError, import_extra
 from tbbridge.model import HParam
 from tbbridge.notices import Notice
@@ -16,7 +16,7 @@ from tbbridge.wording import html_table
 class ResultsTable:
     """`rows` has a dict for each row, with the keys `columns` and None for no value. It prints as Markdown."""
 
-    def __init__(self, layout: Layout, digits: int, notices: list[Notice]) -> None:
+    def __init__(self, layout: ResultsLayout, digits: int, notices: list[Notice]) -> None:
         self._layout, self._digits = layout, digits
         self.notices = notices
 

@@ -40,8 +40,8 @@ def _expression(text: object, option: str, given: GivenOptions) -> Expression:
 
 def _outcome(expression: Expression, subject: str, run: Run, context: StageContext) -> Outcome:
     outcome = evaluate(expression, run, context.matches)
-    for remark in outcome.remarks:
-        context.notify(NoticeKind.CAUTION, f"{subject}: {remark}")
+    for remark, kind in outcome.remarks.items():
+        context.notify(kind, f"{subject}: {remark}")
     return outcome
 
 

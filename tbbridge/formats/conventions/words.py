@@ -218,6 +218,10 @@ _SERIAL = re.compile(r"(?<![a-z])(?=[a-f]*\d)[0-9a-f]{8,}|\d\d+|(?<![A-Za-z])\d"
 # ---- Looking words up ----
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?![^\W\d_a-zA-Z])|[A-Za-zÀ-ɏ]+|[^\W\d_A-Za-z]+")
+_SPEEDS = Words(
+    "throughput ips fps qps wps sps tps speed speedup latency gflop* tflop* pflop* bandwidth ttft tpot itl mfu"
+)
+_RATE_UNIT = re.compile(r"(?i)(?:/ ?|[_ ]per[_ ]?)(?:s|secs?|seconds?)\b|\b(?:m?s|secs?) ?/ ?[a-z]")
 
 
 class CounterWord(NamedTuple):
@@ -288,6 +292,10 @@ def metrics_in(text: str) -> set[str]:
 @functools.lru_cache(maxsize=1 << 14)
 def mentions_metric(text: str) -> bool:
     return bool(metrics_in(text) or re.search(NUMBERED_METRIC, text))
+
+
+def names_speed(name: str, unit: str = "") -> bool:
+    return _SPEEDS.any_in(name) or _RATE_UNIT.search(f"{name} {unit}") is not None
 
 
 def goal_of(tag: str) -> Goal | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tbbridge.errors import NoCurvesError
-from tbbridge.formats.conventions.words import LEARNING_RATES, is_named_for_curves, mentions_metric
+from tbbridge.formats.conventions.words import LEARNING_RATES, is_named_for_curves, mentions_metric, names_speed
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.log.fields.phrases import mentions_time, names_speed
+from tbbridge.formats.log.fields.phrases import mentions_time
 from tbbridge.formats.log.reader import LogReader, read_file
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter

@@ -81,6 +81,12 @@ def test_values(text, expected):
     assert found == expected and type(found) is type(expected)
 
 
+def test_a_pattern_prefers_a_curve_to_its_closing_figure():
+    run = Run("r", {"final/ips": Series([2], None, [9]), "train.ips": Series([1, 2], None, [1, 3])})
+    found = tbbridge.table(run, columns="x=mean({*ips})")
+    assert found.rows[0]["x"] == 2 and "is taken for 'train.ips'" in found.notices[0].message
+
+
 def test_nan_shows_in_statistics_until_it_is_taken_out():
     assert math.isnan(value("mean(odd)"))
     assert tbbridge.table(RUN, columns="x=mean(odd)", finite=True).rows[0]["x"] == 1.5

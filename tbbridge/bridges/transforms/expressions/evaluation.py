@@ -18,6 +18,7 @@ from tbbridge.bridges.transforms.hparams import typed
 from tbbridge.bridges.transforms.pointwise import pointwise
 from tbbridge.bridges.transforms.stage import Matches
 from tbbridge.model import HParam, Run
+from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
 
 _ARITHMETIC: dict[type, np.ufunc] = {
@@ -47,7 +48,7 @@ class Outcome(NamedTuple):
 
     value: Value | None
     lack: str
-    remarks: list[str]
+    remarks: dict[str, NoticeKind]
     tags: list[str]
 
 
@@ -59,8 +60,8 @@ def evaluate(expression: Expression, run: Run, matches: Matches) -> Outcome:
         with np.errstate(all="ignore"):
             value = evaluation.value_of(expression.tree)
     except NoValueError as lack:
-        return Outcome(None, str(lack), [], [])
-    return Outcome(value, "", list(dict.fromkeys(evaluation.scope.remarks)), list(dict.fromkeys(evaluation.tags)))
+        return Outcome(None, str(lack), {}, [])
+    return Outcome(value, "", evaluation.scope.remarks, list(dict.fromkeys(evaluation.tags)))
 
 
 def number_of(expression: Expression, outcome: Outcome) -> HParam | None:
@@ -76,7 +77,7 @@ class _Evaluation:
         self._expression = expression
         self._curves = {tag: series for tag, series in run.series.items() if len(series)}
         self.names = {**self._curves, **run.hparams}.keys()
-        self.scope = Scope(run, [])
+        self.scope = Scope(run, {})
         self.tags: list[str] = []
 
     def value_of(self, node: ast.expr) -> Value:
@@ -107,7 +108,12 @@ class _Evaluation:
     def _named(self, node: ast.expr) -> Value:
         pattern = self._expression.names[node]
         for chosen in pattern.by_item(self.names):
-            name, *others = [name for name in chosen if name in self._curves] or chosen
+            curves = [name for name in chosen if name in self._curves]
+            # A log's closing line often repeats a name, as `final/ips` does.
+            name, *others = [name for name in curves if len(self._curves[name]) > 1] or curves or chosen
+            if curves[1:] and not others:
+                remark = f"{pattern.text!r} is taken for {name!r}; its other matches have one point"
+                self.scope.remarks[remark] = NoticeKind.INFERRED
             if others:
                 cause = f"in run {self.scope.run.name!r} this matches {listed([name, *others])}; name one of them"
                 raise self._expression.mistake(node, cause)
@@ -143,7 +149,7 @@ class _Evaluation:
         if series is None:
             raise NoValueError("the steps of its curves do not overlap")
         if remark:
-            self.scope.remarks.append(f"its curves {remark}")
+            self.scope.remarks[f"its curves {remark}"] = NoticeKind.CAUTION
         return Curve(series, is_condition=is_condition)
 
     def _arithmetic(self, operation: np.ufunc, *operands: Value) -> Value:

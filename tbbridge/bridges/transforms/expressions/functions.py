@@ -22,13 +22,14 @@ from tbbridge.bridges.transforms.expressions.values import (
 from tbbridge.bridges.transforms.lookup import Lookup
 from tbbridge.formats.conventions.words import goal_of
 from tbbridge.model import HParam, Run, Series
+from tbbridge.notices import NoticeKind
 
 
 class Scope(NamedTuple):
     """The run that an expression is worked out for, and the `remarks` on how its value came about."""
 
     run: Run
-    remarks: list[str]
+    remarks: dict[str, NoticeKind]
 
 
 class Function(NamedTuple):
@@ -109,7 +110,7 @@ def _at(scope: Scope, value: Value, step: Value) -> float:
     if place is None or wanted > series.steps.max():
         raise NoValueError(f"step {wanted} lies outside the curve")
     if series.steps[place] != wanted:
-        scope.remarks.append(f"there is no point at step {wanted}, so the one before counts")
+        scope.remarks[f"there is no point at step {wanted}, so the one before counts"] = NoticeKind.INFERRED
     return as_logged(series.values[place])
 
 
@@ -121,7 +122,7 @@ def _at_best(scope: Scope, value: Value, other: Value, goal: Value | None = None
     if not len(places) or guide.steps[places[0]] < series.steps.min():
         raise NoValueError("the curve has no point by the step where the other is best")
     if guide.steps[places[0]] not in series.steps:
-        scope.remarks.append("there is no point at the best step, so the one before counts")
+        scope.remarks["there is no point at the best step, so the one before counts"] = NoticeKind.INFERRED
     return as_logged(series.values.dtype.type(Lookup(series).values_for(guide)[places[0]]))
 
 

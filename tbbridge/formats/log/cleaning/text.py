@@ -30,6 +30,7 @@ _INDENTED_LINE = re.compile(rb"\n ")
 _LONGEST_WRAPPED = 7000
 _RETURNS_BEFORE_FEED = re.compile(rb"\r(?<!\r\r)\r*\n")
 _LOOK_ALIKES = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u3000": " ", "\ufeff": "", "\u200b": "", "\ufffd": " "}
+_LOOK_ALIKES |= dict.fromkeys("┆┊", "│")
 
 
 class Cleaner:

@@ -13,6 +13,7 @@ from tbbridge.formats.conventions.words import (
     COUNTERS,
     Role,
     mentions_metric,
+    names_speed,
     phase_named,
     phase_within,
     words_of,
@@ -95,7 +96,7 @@ class Number:
     @cached_property
     def is_speed(self) -> bool:
         """Whether it is what a benchmark measures: `ips`, `latency`, `812 img/s`."""
-        return phrases.names_speed(self.field.name, self.field.unit)
+        return names_speed(self.field.name, self.field.unit)
 
     @property
     def is_measure(self) -> bool:

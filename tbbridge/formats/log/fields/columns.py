@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named
+from tbbridge.formats.conventions.words import COUNTERS, Role, names_speed, phase_named
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.fields.field import Field
 from tbbridge.formats.log.fields.parsing import ParsedLine
@@ -123,7 +123,7 @@ def _is_likely(header: HeaderRow, cut: RowCut, titles: Sequence[Title]) -> bool:
     if cut.label and (phrases.role_of(cut.label.text) is Role.METRIC or phrases.role_of(first) in COUNTERS):
         return False  # `loss 0.3 0.1` names itself, and `total 31.5 2.5` under `step time speed` is no step
     return any(
-        cell.is_fraction or (cell.slot is not None and (phrases.mentions_time(name) or phrases.names_speed(name)))
+        cell.is_fraction or (cell.slot is not None and (phrases.mentions_time(name) or names_speed(name)))
         for name, cell in zip(names, cut.cells, strict=True)
     )
 

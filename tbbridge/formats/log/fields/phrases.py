@@ -76,10 +76,6 @@ _LOADING = re.compile(
     r"|(?:checkpoint|ckpt|model|weights|snapshot)\b.{0,40}\b(?:loaded|restored)\b"
 )
 _TIMINGS = Words("*time elapsed duration batchcost readercost datacost timecost")
-_SPEEDS = Words(
-    "throughput ips fps qps wps sps tps speed speedup latency gflop* tflop* pflop* bandwidth ttft tpot itl mfu"
-)
-_RATE_UNIT = re.compile(r"(?i)(?:/ ?|[_ ]per[_ ]?)(?:s|secs?|seconds?)\b|\b(?:m?s|secs?) ?/ ?[a-z]")
 _TIMES = Words("*time times elapsed duration took ms seconds secs sec")
 #: A name with one of these may hold a Unix time, even a whole one: `train_finish_time`, `created_at`.
 _MOMENTS = Words("*time *stamp date ts clock now at start* begin end finish* created")
@@ -170,10 +166,6 @@ def is_timing(name: str) -> bool:
 
 def mentions_time(name: str) -> bool:
     return _TIMES.any_in(name)
-
-
-def names_speed(name: str, unit: str = "") -> bool:
-    return _SPEEDS.any_in(name) or _RATE_UNIT.search(f"{name} {unit}") is not None
 
 
 def is_class_number(name: str) -> bool:
