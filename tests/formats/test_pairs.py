@@ -1,6 +1,5 @@
 """Generated runs go through every pair of writable file formats, and are judged by what those formats declare."""
 
-import re
 import tempfile
 from pathlib import Path
 
@@ -165,8 +164,8 @@ def write_and_check(runs, location, target):
 
 
 def check_refusal(error, runs, location):
-    """The one thing that a format may refuse is a step beyond 32 bits, or beyond the 53 of a float."""
-    assert re.search("(32|53) bits", str(error)) and fingerprint(with_small_steps(runs)) != fingerprint(runs)
+    """The one thing that a format may refuse is a step beyond 32 bits."""
+    assert "32 bits" in str(error) and fingerprint(with_small_steps(runs)) != fingerprint(runs)
     assert not location.exists()
 
 

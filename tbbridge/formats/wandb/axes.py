@@ -36,11 +36,6 @@ class Definitions:
         self._logged: set[str] = set()  # since the last definition
         self._ambiguous: set[str] = set()
 
-    @property
-    def common_axis(self) -> str:
-        """The axis that `*` was given; empty if none was."""
-        return self._globs.get("", "")
-
     def saw(self, tags: Iterable[str]) -> None:
         self._logged.update(tags)
 

@@ -32,7 +32,6 @@ class OfflineClient:
     def __init__(self) -> None:
         self._cleanup = contextlib.ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
-        self._is_busy = False
 
     def _start(self) -> subprocess.Popen[bytes]:
         folder = self._cleanup.enter_context(
@@ -44,7 +43,7 @@ class OfflineClient:
         environment |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         with self._messages.open("wb") as messages:
-            return subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-m", _PROGRAM],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -53,6 +52,8 @@ class OfflineClient:
                 env=environment,
                 start_new_session=True,  # Ctrl-C is for the caller to handle
             )
+        self._cleanup.callback(_end, process)
+        return process
 
     def record(self, run: Run) -> Iterator[bytes]:
         """The content of the .wandb file that the client makes of `run`."""
@@ -67,13 +68,11 @@ class OfflineClient:
         process = self._process = self._process or self._start()
         assert process.stdin and process.stdout
         opening = {"id": id_of(run), "name": run.name, "config": run.hparams, "axis": axis_of(run)}
-        self._is_busy = True
         with contextlib.suppress(BrokenPipeError):  # the answer says why
             process.stdin.writelines(map(_line, itertools.chain([opening], rows_of(run), [None])))
             process.stdin.flush()
         answer = json.loads(process.stdout.readline() or "{}")
         if "path" in answer:
-            self._is_busy = False
             return str(answer["path"])
         if "missing" in answer:
             raise MissingExtraError(answer["missing"])
@@ -86,16 +85,20 @@ class OfflineClient:
         return self._messages.read_text(errors="replace").strip().rpartition("\n")[2]
 
     def close(self) -> None:
-        process, self._process = self._process, None
-        with self._cleanup:
-            if process:
-                if self._is_busy:
-                    process.kill()
-                try:
-                    process.communicate(_line(None), _SECONDS_TO_END)
-                except subprocess.TimeoutExpired:
-                    process.kill()
-                    process.wait()
+        self._process = None
+        self._cleanup.close()
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """Ask the program to end, so that the client clears its own temporary files. Kill it only if it hangs."""
+    assert process.stdin and process.stdout
+    with contextlib.suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(b"\n")  # closing is not enough if a forked worker has the pipe too
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_SECONDS_TO_END)
+    process.kill()
+    process.wait()
+    process.stdout.close()
 
 
 def _line(value: object) -> bytes:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from tbbridge.arrays import canonical
+from tbbridge.arrays import canonical, rises
 from tbbridge.formats.conventions.steps import LARGEST_STEP
 from tbbridge.model import HParam, Run
 from tbbridge.wording import utf8_safe
@@ -69,8 +69,9 @@ def rows_of(run: Run) -> Iterator[dict[str, float]]:
         return
     axis, tags = axis_of(run), list(run.series)
     places = np.empty(run.points, _ROW)
+    # A step that repeats or goes back starts a new attempt, so sorting keeps the order within each curve.
     places["attempt"] = np.concatenate(
-        [np.cumsum(np.diff(series.steps, prepend=series.steps[0] - 1) <= 0) for series in run.series.values()]
+        [np.append(0, np.cumsum(~rises(series.steps))) for series in run.series.values()]
     )
     places["step"] = np.concatenate([series.steps for series in run.series.values()])
     places["time"] = np.concatenate([series.wall_times for series in run.series.values()])

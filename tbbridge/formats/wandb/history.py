@@ -45,6 +45,8 @@ class History:
     """Gathers rows: numbers as curves, and everything else as counts."""
 
     def __init__(self) -> None:
+        #: The key that gives each row's step, in place of W&B's count of rows.
+        self.step_key = ""
         self._steps = array("q")
         self._times = array("d")
         self._curves: dict[str, tuple[array[int], array[float]]] = {}  # by tag: row numbers and values
@@ -89,10 +91,11 @@ class History:
         return [tag for tag, _ in numbers]
 
     def _step(self, history: Any, row: Mapping[KeyPath, Any]) -> int:
-        if history.HasField("step"):
+        if history.HasField("step") and not self.step_key:
             return int(history.step.num)
+        path = (self.step_key or "_step",)
         for item in history.item:
-            if path_of(item) == ("_step",) and isinstance(row.get(("_step",)), (int, float)):
+            if path_of(item) == path and isinstance(row.get(path), (int, float)):
                 return int(value_of(item))  # not the float in `row`, which is inexact past 2**53
         return len(self._steps)
 

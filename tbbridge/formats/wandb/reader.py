@@ -46,13 +46,12 @@ def read_run(file: File, event_files: Sequence[File], step: str | None, is_named
 
 def read_own_run(file: File, reporter: Reporter) -> Run:
     """A run that tbbridge wrote, under its display name. Its axis was no curve, and has the step of every row."""
-    records = _Records(file, reporter)
-    table, axis = records.history.table(), records.definitions.common_axis
-    steps = table.in_every_row(axis)
-    if np.isnan(steps).any():
+    records = _Records(file, reporter, is_ours=True)
+    table, axis = records.history.table(), records.history.step_key
+    if np.isnan(table.in_every_row(axis)).any():
         raise SourceError(f"{file.label}: lacks the steps that tbbridge writes; if it is another's file, rename it")
     curves = {
-        tag: Series(steps[rows], table.times[rows], values)
+        tag: Series(table.steps[rows], table.times[rows], values)
         for tag, (rows, values) in table.columns.items()
         if tag != axis
     }
@@ -68,7 +67,8 @@ def read_own_run(file: File, reporter: Reporter) -> Run:
 class _Records:
     """What the records of one file say."""
 
-    def __init__(self, file: File, reporter: Reporter) -> None:
+    def __init__(self, file: File, reporter: Reporter, *, is_ours: bool = False) -> None:
+        self._is_ours = is_ours
         self.history = History()
         self.definitions = Definitions()
         self.display_name = ""
@@ -98,6 +98,8 @@ class _Records:
                         self._leave("summary value", name)
             case "metric":
                 self.definitions.add(record.metric)
+                if self._is_ours and record.metric.glob_name == "*":
+                    self.history.step_key = record.metric.step_metric
             case "config":
                 _apply(record.config, self._config)
             case "run":

@@ -1,7 +1,7 @@
 """The program that `OfflineClient` starts.
 
-It reads lines of JSON: for each run its opening, its rows and `null`, and after the last run another `null`. It answers
-each run with a line that names the run's file, or with an error, after which it ends.
+It reads lines of JSON: for each run its opening, its rows and `null`. It answers each run with a line that names the
+run's file, or with an error, after which it ends. So an empty line, or the end of the input, ends it at any point.
 """
 
 from __future__ import annotations
@@ -77,7 +77,7 @@ def _is_whole(path: str, rows: int) -> bool:
 
 def _until_null() -> Iterator[Any]:
     """The values on the next lines of the input."""
-    return iter(lambda: json.loads(sys.stdin.readline() or "null"), None)
+    return iter(lambda: json.loads(sys.stdin.readline()), None)
 
 
 def _answers() -> Iterator[dict[str, str]]:

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import shlex
-from collections.abc import Mapping
-
-import numpy as np
 
 from tbbridge import storage
-from tbbridge.errors import OutputError, SourceError
+from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.conventions.steps import LARGEST_STEP
 from tbbridge.formats.inputs import Context
@@ -18,7 +15,7 @@ from tbbridge.formats.wandb.client import OfflineClient
 from tbbridge.formats.wandb.content import as_config, config_keys, config_value, id_of
 from tbbridge.formats.wandb.layout import OWN_FILE, SYNCED_MARK, belongs_to_run, folder_name
 from tbbridge.formats.wandb.reader import read_own_run
-from tbbridge.model import HParam, Run, RunFiles
+from tbbridge.model import Run, RunFiles
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output
 from tbbridge.wording import listed
@@ -51,8 +48,7 @@ class WandbSink(Sink):
     def add(self, run: Run) -> None:
         curves = {tag: self._format.precision.apply(series) for tag, series in run.series.items() if len(series)}
         stored = Run(run.name, curves, as_config(run.hparams))
-        _check_steps(stored)
-        self._report_changes(run.hparams, run.name)
+        self._report_changes(run)
         if self._holds(stored):
             self._unchanged.add(run.name)
             return
@@ -73,15 +69,20 @@ class WandbSink(Sink):
                 return not faults.notices and id_of(present) == id_of(run)
         return False
 
-    def _report_changes(self, hparams: Mapping[str, HParam], run: str) -> None:
-        for name, key in config_keys(hparams).items():
+    def _report_changes(self, run: Run) -> None:
+        if tags := [
+            tag for tag, series in run.series.items() if (abs(series.steps.astype(float)) > LARGEST_STEP).any()
+        ]:
+            message = f"W&B may round the steps of {listed(tags)}, which pass 2^53; the file holds them exactly"
+            self._reporter.notify(NoticeKind.CAUTION, message, run=run.name)
+        for name, key in config_keys(run.hparams).items():
             message = f"wandb cannot hold the hparam {name!r}; written as {key!r}"
             if key != name and message not in self._reporter.said_once:
                 self._reporter.said_once.add(message)
                 self._reporter.notify(NoticeKind.RENAMED, message)
-        if names := [name for name, value in hparams.items() if config_value(value) != value]:
+        if names := [name for name, value in run.hparams.items() if config_value(value) != value]:
             message = f"hparams that W&B cannot hold as they are, such as NaN, are written as text: {listed(names)}"
-            self._reporter.notify(NoticeKind.PRECISION, message, run=run)
+            self._reporter.notify(NoticeKind.PRECISION, message, run=run.name)
 
     def held_already(self, run: str) -> bool:
         return run in self._unchanged
@@ -105,11 +106,3 @@ class WandbSink(Sink):
             self._client.close()
         finally:
             self._folders.abort()
-
-
-def _check_steps(run: Run) -> None:
-    if tags := [tag for tag, series in run.series.items() if np.abs(series.steps.astype(float)).max() >= LARGEST_STEP]:
-        raise OutputError(
-            f"run {run.name!r}: W&B holds steps of up to 53 bits, and those of {listed(tags)} are larger; "
-            "make them smaller with --step-scale or --step-shift"
-        )

@@ -74,6 +74,11 @@ def test_what_wandb_cannot_hold_is_changed_and_reported(one_wandb_client):
     assert [name for name in ("'--lr'", "'_wandb'", "'clip'", "'seed'", "'from'", "'_step'") if name not in said] == []
 
 
+def test_steps_that_a_float_would_round_are_exact_with_a_warning(one_wandb_client):
+    assert "may round" in messages(write(Run("a", {"loss": Series([2**60 + 1], None, [1])}), verify=True))
+    assert rows()[0]["global_step"] == 2**60 + 1
+
+
 def test_a_run_is_replaced_only_by_force_and_then_is_a_new_one_to_sync(one_wandb_client):
     write(made_run("a", 2))
     (file,), (first,) = Path("out").glob("*/*"), records("run")
@@ -161,5 +166,5 @@ def test_a_missing_or_dying_client_leaves_nothing(client, error, said, monkeypat
     Path("packages/wandb.py").write_text(client)
     monkeypatch.syspath_prepend("packages")
     with pytest.raises(error, match=said):
-        write(made_run("a"))
+        write(made_run("a", points=5000))  # more than a pipe holds
     assert not Path("out").exists()
