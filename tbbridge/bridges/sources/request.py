@@ -12,7 +12,7 @@ from tbbridge.bridges import transforms
 from tbbridge.bridges.sources.memory import Held, InMemory, paths_or_held
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
-from tbbridge.notices import Reporter
+from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.options import Option, take_options
 from tbbridge.storage.locations import normalise
 
@@ -105,7 +105,8 @@ class Request:
         paths, held = paths_or_held(sources)
         for option in SOURCE_OPTIONS if held else ():
             if option.name in own and option.name in _FOR_PATHS:
-                raise UsageError(f"{option.spelling} goes by paths, so it does not apply to runs in memory")
+                message = f"{option.spelling} goes by paths, so it has no effect on runs in memory"
+                reporter.notify(NoticeKind.CAUTION, message)
         return cls(
             (*_sources(paths), *(Source(location_of(path), name) for name, path in own.get("named", ()))),
             from_formats,

@@ -69,8 +69,6 @@ def test_paths_may_still_come_from_a_generator_or_a_pandas_series():
         (lambda run: tbbridge.read([run, run]), "two runs are called 'a'"),
         (lambda run: tbbridge.read([run, "b.csv"]), "expected a tbbridge.Run"),
         (lambda run: tbbridge.read(["b.csv", run]), "expected a path"),
-        (lambda run: tbbridge.read(run, named=("b", "b.csv")), "--as"),
-        (lambda run: tbbridge.read(run, flatten=True), "--flatten"),
         (lambda run: tbbridge.read(run, tags="los"), "nearest: 'loss'"),
         (lambda run: tbbridge.ls(run, steps="9:"), "no points in the runs left after the options"),
         (lambda run: tbbridge.convert(run, "out.csv"), "tbbridge.write takes runs"),
@@ -85,3 +83,9 @@ def test_mistakes_are_named(call, message):
 def test_runs_of_one_name_can_be_aggregated():
     runs = tbbridge.read([run_of(loss=[1]), run_of(loss=[3])], aggregate="mean")
     assert runs["."]["loss/mean"].values.tolist() == [2]
+
+
+@pytest.mark.parametrize("options", [{"named": ("b", "b.csv")}, {"flatten": True}])
+def test_an_option_on_paths_gets_a_warning(options):
+    with pytest.warns(tbbridge.TbbridgeWarning, match="no effect on runs in memory"):
+        assert [run.name for run in tbbridge.write(pair()["a"], "a.csv", **options).runs] == ["a"]
