@@ -72,9 +72,9 @@ class StepCut:
         return chosen & (places < self.spared)
 
 
-def drop_all_but(kept: Integers, places: Integers, steps: Integers) -> Mask:
-    """With `kept` bound, the `Cut` of the values at all other places."""
-    return ~np.isin(places, kept)
+def drop_marked(marks: Mask, places: Integers, steps: Integers) -> Mask:
+    """With `marks` bound, one for each value of a series, the `Cut` of those that are marked."""
+    return marks.take(places, mode="clip")
 
 
 def _either(first: Cut, second: Cut, places: Integers, steps: Integers) -> Mask:

@@ -25,7 +25,7 @@ from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.reduction import landmarks
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.rewriting import Cut, Edit, Key, UnfitError, drop_all_but
+from tbbridge.formats.rewriting import Cut, Edit, Key, UnfitError, drop_marked
 from tbbridge.model import SCALAR, Content, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import Pattern
@@ -257,7 +257,5 @@ def _thinning(stored: Run, edit: Edit, most: int) -> dict[Key, Cut]:
     for tag, curve in edit_curves(stored, edit).series.items():
         is_kept[origins[tag].values[landmarks(curve.values, most)].astype(np.int64)] = True
     return {
-        Key(tag, SCALAR): partial(drop_all_but, np.flatnonzero(is_kept[span]))
-        for tag, span in spans.items()
-        if not is_kept[span].all()
+        Key(tag, SCALAR): partial(drop_marked, ~is_kept[span]) for tag, span in spans.items() if not is_kept[span].all()
     }

@@ -185,6 +185,14 @@ def test_a_repeat_is_refused_in_any_spelling(first, again):
     assert tbbridge.edit("run", force=True, **again).files
 
 
+def test_a_force_that_a_file_means_for_its_output_allows_no_repeat():
+    simple_run()
+    Path("paper.toml").write_text('output = "paper.csv"\nforce = true\nstep_shift = 5\n')
+    tbbridge.edit("run", options="paper.toml")
+    with pytest.raises(TbbridgeError, match="last edit was this very one"):
+        tbbridge.edit("run", options="paper.toml")
+
+
 def test_what_is_done_already_touches_no_file():
     simple_run(steps=range(5, 20))
     options = {"step_shift": "start", "max_points": 4, "set_hparam": "lr=1"}
