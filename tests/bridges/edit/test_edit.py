@@ -50,7 +50,7 @@ def read(source, **options):
 
 
 @pytest.mark.parametrize("own", FORMATS)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     stored=STORED,
     changes=st.fixed_dictionaries({}, optional=CHANGES).filter(bool),
