@@ -127,6 +127,16 @@ def images(inputs: Inputs) -> Iterator[Row]:
     yield Row("its memory", _megabytes(ours), "", "", "under 200 MB", ours.peak_bytes < 200e6)
 
 
+def media(inputs: Inputs) -> Iterator[Row]:
+    folder = inputs.get("images", 10_000)
+    ours, theirs = fastest(
+        partial(program, "tbbridge_convert_images", folder), partial(program, "copy_file", folder / EVENT_FILE)
+    )
+    check_agreement(ours.answer, [inputs.count(10_000)])
+    yield _within("2 GB of images to VisualDL", "copying the file to disk", 3, ours, theirs)
+    yield Row("its memory", _megabytes(ours), "", "", "under 200 MB", ours.peak_bytes < 200e6)
+
+
 def start(inputs: Inputs) -> Iterator[Row]:
     folder = inputs.get("many_runs", 1)
     baseline = "import numpy, click"
@@ -174,5 +184,5 @@ def text_memory(inputs: Inputs) -> Iterator[Row]:
 
 CASES = {
     case.__name__: case
-    for case in (read, csv, rescale, write, visualdl, text, images, start, growth, ten_million, text_memory)
+    for case in (read, csv, rescale, write, visualdl, text, images, media, start, growth, ten_million, text_memory)
 }

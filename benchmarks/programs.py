@@ -59,6 +59,24 @@ def tbbridge_convert(source: str, to_format: str) -> tuple[float, Any]:
     return seconds, [report.points]
 
 
+def tbbridge_convert_images(source: str) -> tuple[float, Any]:
+    from tbbridge import convert
+
+    with tempfile.TemporaryDirectory(dir=Path(source).parent) as folder:
+        seconds, report = timed(lambda: convert(source, f"{folder}/out", to_format="visualdl"))
+    return seconds, [report.copied["image"]]
+
+
+def copy_file(path: str) -> tuple[float, Any]:
+    def copy() -> None:
+        shutil.copyfileobj(source, target, 1 << 20)
+        target.flush()
+        os.fsync(target.fileno())
+
+    with open(path, "rb") as source, tempfile.TemporaryFile(dir=Path(path).parent.parent) as target:
+        return timed(copy)
+
+
 def tbbridge_write(folder: str, count: str, to_format: str) -> tuple[float, Any]:
     from tbbridge import Run, Series, write
 

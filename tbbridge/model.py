@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -133,6 +133,37 @@ def _whole_numbers(given: NDArray[Any]) -> NDArray[np.int64]:
 
 
 SCALAR = "scalar"
+#: Kinds that configure a viewer's pages, and refer to other tags.
+SETTINGS = frozenset({"hparams", "layout"})
+#: Kinds that describe the run as a whole, so that their steps mean nothing.
+TIMELESS = SETTINGS | {"graph", "embedding"}
+#: The kinds of medium that can cross from one format to another.
+PORTABLE = ("image", "audio", "text", "histogram", "pr_curve")
+#: Every kind of value in an event log.
+KINDS = (
+    SCALAR,
+    *PORTABLE,
+    "roc_curve",
+    "graph",
+    "embedding",
+    "mesh",
+    "tensor",
+    "layout",
+    "run_metadata",
+    "log_message",
+)
+
+
+class Key(NamedTuple):
+    """One series of a run. Kinds are those of `Content`."""
+
+    tag: str
+    kind: str
+
+    @property
+    def has_tag(self) -> bool:
+        """A graph has no tag, while a scalar may have the empty one."""
+        return bool(self.tag) or self.kind == SCALAR
 
 
 class Content(NamedTuple):
@@ -147,23 +178,69 @@ class Content(NamedTuple):
     size: int
 
 
-class Attachment(NamedTuple):
-    """A medium, or a part of one, as the content of an ordinary file."""
+#: An image or a sound is the bytes of its file, and a text its UTF-8. A histogram has a row of left edge, right edge
+#: and count for each bucket, without gaps. A PR curve has the rows TP, FP, TN, FN, precision and recall. Any other
+#: kind is bytes that only its own format understands.
+Sample = bytes | np.ndarray[Any, np.dtype[np.float64]]
+PR_ROWS, PR_COUNT_ROWS = 6, 4
 
-    suffix: str
-    data: bytes
+
+class Samples(NamedTuple):
+    """What a medium holds, in no format's terms. `loss` says in words what the stored value has besides."""
+
+    items: list[Sample]
+    loss: str = ""
 
 
 class Medium(NamedTuple):
     """One stored image, sound, text or other value that is no scalar.
 
-    `attachments` decodes it, and must be called before the next medium is taken.
+    `samples` decodes it. `copy` gives it under another tag and step, as a record of the format that it came from.
+    Both give None if it is malformed, and must be called before the next medium is taken.
+    `run` is the name of its run as the input stores it, if it does.
     """
 
     tag: str
     kind: str
     step: int
-    attachments: Callable[[], list[Attachment]]
+    wall_time: float
+    samples: Callable[[], Samples | None]
+    copy: Callable[[str, int], bytes | None] | None = None
+    run: str = ""
+
+
+class MediaSource(NamedTuple):
+    """`read` yields `size` media that are stored in this `format`. It must pickle."""
+
+    format: str
+    size: int
+    read: Callable[[], Iterator[Medium]]
+
+
+class Media(NamedTuple):
+    """Where the media of a run are, so that options can treat them as curves without reading them.
+
+    The values of each series are places, from 0, among all that the `sources` yield one after another.
+    """
+
+    series: Mapping[Key, Series] = {}
+    sources: tuple[MediaSource, ...] = ()
+
+    def with_series(self, series: Mapping[Key, Series]) -> Media:
+        """The same sources with these series, less the empty ones."""
+        return Media({key: each for key, each in series.items() if len(each)}, self.sources)
+
+    @staticmethod
+    def concatenate(parts: Iterable[Media]) -> Media:
+        pieces: dict[Key, list[Series]] = {}
+        sources: list[MediaSource] = []
+        start = 0
+        for part in parts:
+            for key, each in part.series.items():
+                pieces.setdefault(key, []).append(Series(each.steps, each.wall_times, each.values + start))
+            sources += part.sources
+            start += sum(source.size for source in part.sources)
+        return Media({key: Series.concatenate(each) for key, each in pieces.items()}, tuple(sources))
 
 
 class Originals(NamedTuple):
@@ -218,6 +295,10 @@ class Run:
     host: str | None = field(default=None, kw_only=True, compare=False, repr=False)
     start_time: float | None = field(default=None, kw_only=True, compare=False, repr=False)
     originals: Originals | None = field(default=None, kw_only=True, compare=False, repr=False)
+    #: Empty unless the reader was asked for them, by `Context.with_media`.
+    media: Media = field(default=Media(), kw_only=True, compare=False, repr=False)
+    #: The media for a sink to write after the curves. They can be taken once.
+    media_stream: Iterable[Medium] = field(default=(), kw_only=True, compare=False, repr=False)
     #: For each tag whose reading was a guess, a sentence that says what the guess was.
     doubts: dict[str, str] = field(default_factory=dict, kw_only=True, compare=False, repr=False)
     #: The names of the hparams that come from files beside the log, such as `hparams.yaml`.
@@ -265,7 +346,9 @@ def join_runs(name: str, parts: Iterable[Run]) -> Run:
     """One run from several, each curve running on in the order given. Later settings win."""
     joined = Run(name)
     pieces: dict[str, list[Series]] = {}
+    media = []
     for part in parts:
+        media.append(part.media)
         for tag, series in part.series.items():
             pieces.setdefault(tag, []).append(series)
         joined.contents += part.contents
@@ -276,5 +359,5 @@ def join_runs(name: str, parts: Iterable[Run]) -> Run:
         if joined.host is None and joined.start_time is None:
             joined.host, joined.start_time = part.host, part.start_time
     joined.series = {tag: Series.concatenate(series) for tag, series in pieces.items()}
-    joined.contents = sum_contents(joined.contents)
+    joined.contents, joined.media = sum_contents(joined.contents), Media.concatenate(media)
     return joined

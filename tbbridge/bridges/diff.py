@@ -1,4 +1,4 @@
-"""`diff`: whether two sources hold the same curves, to the precision that their formats declare."""
+"""`diff`: whether two sources hold the same curves and media, to the precision that their formats declare."""
 
 from __future__ import annotations
 
@@ -12,8 +12,16 @@ import numpy as np
 from tbbridge import formats
 from tbbridge.arrays import unequal
 from tbbridge.bridges.options_file import takes_options_file
+from tbbridge.bridges.output.media import held_by, media_digests, with_legal_media
 from tbbridge.bridges.output.names import LegalNames, map_tags
-from tbbridge.bridges.output.omissions import HPARAM, count_besides_curves, of_runs, omissions, records_omitted
+from tbbridge.bridges.output.omissions import (
+    HPARAM,
+    count_besides_curves,
+    counted_records,
+    of_runs,
+    omissions,
+    records_omitted,
+)
 from tbbridge.bridges.output.verify import as_set, same_setting
 from tbbridge.bridges.sources.jobs import formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
@@ -21,8 +29,8 @@ from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.bridges.transforms.stage import with_curves
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
-from tbbridge.model import Run, Series
-from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
+from tbbridge.model import PORTABLE, SCALAR, Key, Run, Series
+from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.wording import counted
 
 # Well above float64's error at today's dates, and well below any format's tick.
@@ -51,6 +59,7 @@ class Comparison:
     at_float32: bool = False
     notices: list[Notice] = field(default_factory=list)
     not_compared: list[Notice] = field(default_factory=list)
+    media: int = 0
 
     @property
     def same(self) -> bool:
@@ -78,7 +87,7 @@ class _Gaps:
         self.details: dict[str, dict[str, None]] = {}  # for each detail of curves, the runs that differ in it
 
     def add_records(self, side: str, run: Run, *, hparams: bool) -> None:
-        self.records[side][run.name] = count_besides_curves(run, hparams=hparams)
+        self.records[side][run.name] = count_besides_curves(run, hparams=hparams, but_for=run.media)
 
     def add_detail(self, detail: str, run: str) -> None:
         self.details.setdefault(detail, {})[run] = None
@@ -107,9 +116,11 @@ def diff(
     requests = [replace(request, exhaustive=True, counterparts=both) for request in requests]
     comparison, gaps = Comparison(notices=relay.notices), _Gaps()
     with Pipeline(requests[0], relay, is_alone=False) as left, Pipeline(requests[1], relay, is_alone=False) as right:
-        for one, other in _pairs(_sides(left, "A", gaps), _sides(right, "B", gaps)):
+        for pair in _pairs(_sides(left, right, "A", gaps), _sides(right, left, "B", gaps)):
+            one, other = _narrowed(pair[0], pair[1], right, "A", gaps), _narrowed(pair[1], pair[0], left, "B", gaps)
             if one and other:
                 _compare_runs(one, other, ignore_times, comparison, gaps)
+                _compare_media(one, other, ignore_times, comparison, relay)
             elif lone := one or other:
                 comparison.differences.append(Difference(lone.run.name, None, f"only in {'A' if one else 'B'}"))
         left.raise_failures()
@@ -117,18 +128,36 @@ def diff(
         # A pattern that matches on one side is in use: the other side lacks those curves, or has their new names.
         left.matches.update(right.matches)
         left.request.plan.check(left.matches, relay)
-        if not comparison.points and comparison.same:
+        if not (comparison.points or comparison.media) and comparison.same:
             raise left.no_curves()
     comparison.not_compared = omissions(gaps.entries(), relay.notices, left.request)
     return comparison
 
 
-def _sides(pipeline: Pipeline, side: str, gaps: _Gaps) -> Iterator[_Side]:
+def _sides(pipeline: Pipeline, other: Pipeline, side: str, gaps: _Gaps) -> Iterator[_Side]:
+    if any(formats.get(name).has_media for name in formats_of(other.jobs)):
+        pipeline.request = pipeline.request.asking_for_media()
     for job, _, run in pipeline.finished():
         gaps.add_records(side, run, hparams=not run.points)
-        if run.points:
+        if run.points or run.media.series:
             names = formats_of([job] if job else pipeline.jobs)
             yield _Side(with_curves(run, run.series), list(map(formats.get, names)))
+
+
+def _narrowed(side: _Side | None, partner: _Side | None, other: Pipeline, letter: str, gaps: _Gaps) -> _Side | None:
+    """`side` with only the media that the `other` source could have too; None if nothing is left of it."""
+    if side is None or not side.run.media.series:
+        return side
+    theirs = partner.formats if partner else list(map(formats.get, formats_of(other.jobs)))
+    present = {key.kind for key in partner.run.media.series if key.kind in PORTABLE} if partner else set()
+
+    def can_have(kind: str, source: str) -> bool:
+        return kind in present or any(each.name == source or each.takes_media(kind, source) for each in theirs)
+
+    run = replace(side.run, media=held_by(side.run.media, can_have))
+    is_left = bool(run.points or run.media.series or partner)
+    gaps.add_records(letter, run, hparams=not is_left)
+    return side._replace(run=run) if is_left else None
 
 
 def _pairs(left: Iterator[_Side], right: Iterator[_Side]) -> Iterator[tuple[_Side | None, _Side | None]]:
@@ -199,6 +228,32 @@ def _compare_runs(left: _Side, right: _Side, ignore_times: bool, comparison: Com
         gaps.add_records("B", right.run, hparams=True)
 
 
+def _compare_media(left: _Side, right: _Side, ignore_times: bool, comparison: Comparison, reporter: Reporter) -> None:
+    both = [*left.formats, *right.formats]
+    ours, theirs = (_comparable_media(side.run, both, reporter) for side in (left, right))
+    for key in ours | theirs:
+        if key in ours and key in theirs:
+            comparison.media += min(len(ours[key]), len(theirs[key]))
+            message = _first_difference(ours[key], theirs[key], both, False, ignore_times, key.kind)
+        else:
+            side, series = ("A", ours[key]) if key in ours else ("B", theirs[key])
+            message = f"{counted_records(len(series), key.kind)} only in {side}"
+        if message:
+            comparison.differences.append(Difference(left.run.name, key.tag, message))
+
+
+def _comparable_media(run: Run, both: Sequence[Format], reporter: Reporter) -> dict[Key, Series]:
+    """The digests of a run's media, as a conversion to `both` formats would leave them."""
+    targets = [each for each in both if each.takes_media(PORTABLE[0], each.name)]
+    for target in targets:
+        run = with_legal_media(run, target, Reporter())
+    remarks = Reporter()
+    digests = media_digests(run, targets, remarks)
+    for loss in losses_in(remarks.notices):
+        reporter.add(loss)
+    return digests
+
+
 def _comparable(side: _Side, other: _Side, letter: str, gaps: _Gaps) -> _Side:
     """`side` without the hparams from its files of settings, if `other` has none of them, as a bare copy of a log."""
     added = side.run.from_settings_files
@@ -221,8 +276,10 @@ def _settings(left: _Side, right: _Side) -> Iterator[str]:
 
 
 def _first_difference(
-    left: Series, right: Series, both: Sequence[Format], at_float32: bool, ignore_times: bool
+    left: Series, right: Series, both: Sequence[Format], at_float32: bool, ignore_times: bool, kind: str = SCALAR
 ) -> str | None:
+    """For any `kind` but scalars, the values are digests."""
+    unit = "point" if kind == SCALAR else "record"
     for unordered in (each for each in both if not each.keeps_order):
         left, right = (as_set(unordered.precision.apply(series)) for series in (left, right))
     shared = min(len(left), len(right))
@@ -236,14 +293,16 @@ def _first_difference(
         if not ignore_times:
             columns.append(("time", one.wall_times, other.wall_times, _times_differ(one, other, both)))
     differs = np.logical_or.reduce([column[3] for column in columns])
-    lengths = f"{counted(len(left), 'point')} in A, {len(right):,} in B"
+    lengths = f"{counted(len(left), unit)} in A, {len(right):,} in B"
     if not differs.any():
         lacking = max(left, right, key=len).steps[shared:]
         return f"{lengths}; step {lacking[0]} is the first that one lacks" if len(lacking) else None
     first = int(differs.argmax())
     noun, ours, theirs, _ = next(column for column in columns if column[3][first])
-    where = f"point {first + 1:,}" if noun == "step" else f"step {one.steps[first]}"
-    extent = lengths if len(left) != len(right) else f"{int(differs.sum()):,} of {counted(shared, 'point')} differ"
+    where = f"{unit} {first + 1:,}" if noun == "step" else f"step {one.steps[first]}"
+    extent = lengths if len(left) != len(right) else f"{int(differs.sum()):,} of {counted(shared, unit)} differ"
+    if noun == "value" and kind != SCALAR:
+        return f"at {where} the {kind} is another ({extent})"
     return f"at {where} the {noun} is {ours[first]!s} in A, {theirs[first]!s} in B ({extent})"
 
 

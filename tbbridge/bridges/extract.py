@@ -11,15 +11,17 @@ import numpy as np
 
 from tbbridge import formats, storage
 from tbbridge.bridges.output.destination import is_unused
+from tbbridge.bridges.output.media import report_undecodable
 from tbbridge.bridges.sources.jobs import Part, plan_jobs
 from tbbridge.bridges.sources.request import Names, PathLike, Request, Sources, each_name, location_of
 from tbbridge.bridges.sources.walking import OUTPUT_MARKER, OUTPUT_MARKER_TEXT
 from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.rewriting import Cut, Key
+from tbbridge.formats.rewriting import Cut
+from tbbridge.formats.samples import Attachment, attachment
 from tbbridge.formats.sinks import FolderTree
-from tbbridge.model import Attachment, Content, Medium, Run
+from tbbridge.model import Content, Key, Medium, Run
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.storage import Output, Staging, filenames
 from tbbridge.storage.locations import identity
@@ -94,15 +96,19 @@ def _with_media(parts: Sequence[Part], where: str) -> list[Part]:
 def _save(
     part: Part, selection: _MediaSelection, folder: _MediaFolder, context: Context, report: ExtractReport
 ) -> None:
+    undecodable = Counter[Key]()
     for medium in formats.get(part.format).media(part.input, context):
-        if not selection.wants(part.name, medium):
+        run = part.run_name(medium.run)
+        if not selection.wants(run, medium):
             continue
         if medium.kind not in KINDS:
             report.left_behind[medium.kind] = report.left_behind.get(medium.kind, 0) + 1
-            continue
-        for attachment in medium.attachments():
-            report.files.append(folder.add(part.name, medium, attachment))
-            report.written[medium.kind] = report.written.get(medium.kind, 0) + 1
+        elif samples := medium.samples():
+            report.files += [folder.add(run, medium, attachment(each, medium.kind)) for each in samples.items]
+            report.written[medium.kind] = report.written.get(medium.kind, 0) + len(samples.items)
+        else:
+            undecodable[Key(medium.tag, medium.kind)] += 1
+    report_undecodable(undecodable, part.name, context.reporter)
 
 
 class _MediaSelection:
@@ -116,11 +122,16 @@ class _MediaSelection:
         self._cuts: dict[Key, Cut | None] = {}
 
     def choose_runs(self, parts: list[Part]) -> list[Part]:
-        chosen = [part for part in parts if self._plan.wants_run(part.name, self._matches)]
-        self._plan.check(self._matches, self._reporter, only=("runs",))
+        """The parts that may hold a wanted run. Where one holds several, only its media tell their names."""
+        several = [part for part in parts if not formats.get(part.format).reads_folders]
+        chosen = [part for part in parts if part in several or self._plan.wants_run(part.name, self._matches)]
+        if not several:
+            self._plan.check(self._matches, self._reporter, only=("runs",))
         return chosen
 
     def wants(self, run: str, medium: Medium) -> bool:
+        if not self._plan.wants_run(run, self._matches):
+            return False
         key = Key(medium.tag, medium.kind)
         if key not in self._cuts:
             unread = Run(run, contents=[Content(*key, 1, 0)])

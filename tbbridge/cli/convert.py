@@ -120,11 +120,10 @@ def _summary(report: Report) -> Iterator[str]:
 def _verdict(report: Report) -> str:
     """What "Verified" does and does not mean for this conversion."""
     start = "Verified only what was written" if report.not_carried else "Verified"
-    sentences = [f"{start}: the curves and hparams read back the same, to the precision of {report.to_format}."]
+    checked = "curves, hparams and media" if any(run.copied for run in report.runs) else "curves and hparams"
+    sentences = [f"{start}: the {checked} read back the same, to the precision of {report.to_format}."]
     if report.with_status("unchanged"):
         sentences.append("Runs that --update skipped were verified earlier.")
-    if any(run.copied for run in report.runs):
-        sentences.append("The other records were copied, but not compared.")
     if "log" in report.from_formats:
         sentences.append("The rest of a log's text is never carried.")
     if report.not_carried:

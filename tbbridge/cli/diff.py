@@ -28,10 +28,10 @@ _DIFFERENT, _TROUBLE = 1, 2
 @click.option("--ignore-times", is_flag=True, help="Compare steps and values only.")
 @with_reporter
 def command(a: str, b: str, reporter: TerminalReporter, **options: Any) -> int:
-    """Say whether two sources hold the same curves.
+    """Say whether two sources hold the same curves and media.
 
     They may be in any two formats, and are compared to the precision that both can store.
-    What was not compared, such as images and files that are no logs, is listed.
+    What was not compared, such as graphs and files that are no logs, is listed.
     The exit status is 0 if they are the same, 1 if they differ, and 2 on trouble.
 
     \b
@@ -57,6 +57,7 @@ def _show(result: Comparison, reporter: TerminalReporter) -> None:
     shown = result.differences if reporter.verbose else result.differences[:_MOST_SHOWN]
     print_lines(map(str, shown))
     compared = f"{counted(result.runs, 'run')}, {counted(result.curves, 'curve')}, {counted(result.points, 'point')}"
+    compared += f", {counted(result.media, 'media record')}" if result.media else ""
     if result.same:
         extent = " in what was compared" if result.not_compared else ""
         summary = f"The same{extent}{', to float32 precision' if result.at_float32 else ''}: {compared}."

@@ -11,7 +11,7 @@ import numpy as np
 from tbbridge import storage
 from tbbridge.errors import UsageError
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
-from tbbridge.model import HParam, Medium, Run, Series
+from tbbridge.model import HParam, Medium, Run, Sample, Series
 from tbbridge.notices import Reporter
 from tbbridge.options import Option
 from tbbridge.storage import File, Output
@@ -141,6 +141,14 @@ class Format:
     def stored_hparams(self, hparams: Mapping[str, HParam]) -> dict[str, HParam]:
         """The hparams as the format holds them."""
         return dict(hparams)
+
+    def takes_media(self, kind: str, source_format: str) -> bool:
+        """Whether the sink writes media of this kind and from this format, if `Run.media_stream` has them."""
+        return False
+
+    def stored_sample(self, sample: Sample, kind: str) -> tuple[Sample, str]:
+        """The sample as the format holds it, and in words what changed, if anything did."""
+        return sample, ""
 
     def read_back_options(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         """The read options that find again what was written with these write options; UsageError if none can."""

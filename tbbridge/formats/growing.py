@@ -5,18 +5,19 @@ from __future__ import annotations
 import contextlib
 import enum
 import itertools
+import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from tbbridge import storage
-from tbbridge.errors import OutputError
 from tbbridge.formats.abilities import Appendable
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.overlap import beyond, extended, starts_with
 from tbbridge.formats.sinks import Sink, StagedRun
-from tbbridge.model import SCALAR, Run, join_runs
+from tbbridge.model import Medium, Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output, filenames
 from tbbridge.storage.tailing import append
@@ -94,6 +95,10 @@ class GrowingSink(Sink):
             raise
 
 
+#: Tells a medium from the others of its run: its tag, kind, step, and time in milliseconds.
+_Stamp = tuple[str, str, int, int]
+
+
 @dataclass
 class _WrittenRun:
     earlier: Run  # what others had put there
@@ -101,6 +106,7 @@ class _WrittenRun:
     file: str | None  # None if it cannot be added to
     files: list[File]  # as they were left, to tell whether another command has changed them
     is_joined: bool = False
+    media: Counter[_Stamp] = field(default_factory=Counter)  # what is there now
 
 
 class _AppendingSink(GrowingSink):
@@ -122,12 +128,20 @@ class _AppendingSink(GrowingSink):
             stored = self._runs[run.name] = self._place_for(run)
             wanted = extended(stored.earlier, run)
             addition = _addition(stored.written, wanted, is_final)
+            # Media wait while the run may yet turn out to be another training than the stored one.
+            is_settled = is_final or stored.is_joined or not stored.earlier.points
+            seen = Counter[_Stamp]()
+            media = _beyond(given.media_stream, stored.media, seen) if is_settled and given.media_stream else ()
             if stored.file is None or addition is None:
-                stored.file = self._write_anew(wanted, stored, context)
+                media = itertools.chain(self._media_in(stored.files), media) if stored.media else media
+                stored.file = self._write_anew(replace(wanted, media_stream=media), stored, context)
                 stored.written = wanted
             else:
-                append(stored.file, self._appender.encode_addition(addition, context.reporter))
+                append(
+                    stored.file, self._appender.encode_addition(replace(addition, media_stream=media), context.reporter)
+                )
                 stored.written = Run(wanted.name, stored.written.series | wanted.series, stored.written.hparams)
+            stored.media |= seen
             stored.files = self._files_of(wanted.name)
 
     def _place_for(self, run: Run) -> _WrittenRun:
@@ -165,17 +179,16 @@ class _AppendingSink(GrowingSink):
         files = self._files_of(name)
         if afresh or not files:
             return _WrittenRun(Run(name), Run(name), None, files)
-        reporter, source = Reporter(), Input(storage.parent(files[0].location), tuple(files), is_folder=True)
-        earlier = join_runs(name, self._target.read(source, Context(reporter, {})))
+        reporter = Reporter()
+        earlier = join_runs(name, self._target.read(_input_of(files), Context(reporter, {})))
         is_whole = not any(notice.kind in (NoticeKind.CUT_TAIL, NoticeKind.DAMAGED) for notice in reporter.notices)
-        return _WrittenRun(earlier, earlier, files[-1].location if is_whole else None, files)
+        media = Counter(map(_stamp, self._media_in(files)))
+        return _WrittenRun(earlier, earlier, files[-1].location if is_whole else None, files, media=media)
+
+    def _media_in(self, files: Sequence[File]) -> Iterable[Medium]:
+        return self._target.media(_input_of(files), Context(Reporter(), {})) if self._target.has_media else ()
 
     def _write_anew(self, run: Run, stored: _WrittenRun, context: Context) -> str:
-        if any(content.kind != SCALAR for content in stored.earlier.contents):
-            raise OutputError(
-                f"{stored.files[0].label}: would lose its images and other media if it were written anew; "
-                "choose another -o, or pass --force to replace it"
-            )
         with self._plain_sink(self._output._replace(force=True), self._context) as sink:
             assert sink.stager
             ((_, location),) = sink.stager(run, context).files
@@ -192,6 +205,23 @@ class _AppendingSink(GrowingSink):
         now = int(time.time())
         names = map(self._appender.file_name, range(now, now + _MOST_SECONDS_AHEAD))
         return next((name for name in names if name > present), self._appender.file_name(now))
+
+
+def _input_of(files: Sequence[File]) -> Input:
+    return Input(storage.parent(files[0].location), tuple(files), is_folder=True)
+
+
+def _stamp(medium: Medium) -> _Stamp:
+    milliseconds = medium.wall_time * 1000
+    return medium.tag, medium.kind, medium.step, round(milliseconds) if math.isfinite(milliseconds) else 0
+
+
+def _beyond(media: Iterable[Medium], stored: Counter[_Stamp], seen: Counter[_Stamp]) -> Iterator[Medium]:
+    """The `media` that are not `stored` yet. `seen` counts them all."""
+    for medium in media:
+        seen[stamp := _stamp(medium)] += 1
+        if seen[stamp] > stored[stamp]:
+            yield medium
 
 
 def _comes_after(run: Run, earlier: Run) -> bool:

@@ -12,6 +12,8 @@ from tbbridge.notices import Reporter
 from tbbridge.storage import File
 from tbbridge.storage.compression import archive_kind
 
+#: The option behind `Context.with_media`. Bridges set it, and users cannot.
+WITH_MEDIA = "with_media"
 HEAD_SIZE = 1 << 16
 TAR_SUFFIXES = (".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst")
 
@@ -75,6 +77,11 @@ class Context(NamedTuple):
 
     reporter: Reporter
     options: Mapping[str, Any]
+
+    @property
+    def with_media(self) -> bool:
+        """Whether a reader is to fill in `Run.media`."""
+        return WITH_MEDIA in self.options
 
 
 def by_folder(files: Iterable[File]) -> dict[str, list[File]]:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from tbbridge.arrays import HIGHEST_STEP, Integers, Mask
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.inputs import Input
-from tbbridge.model import SCALAR, HParam, Run, RunFiles
+from tbbridge.model import SCALAR, TIMELESS, HParam, Key, Run, RunFiles
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import StepRange
 from tbbridge.storage import File
@@ -31,27 +31,11 @@ StepChange = Callable[[Integers], Integers]
 #: Sees the steps and wall times of a series, a stretch at a time, in stored order.
 Watcher = Callable[["Survey", "Key", Integers, NDArray[np.float64]], None]
 
-#: Kinds that configure a viewer's pages, and refer to other tags.
-SETTINGS = frozenset({"hparams", "layout"})
-#: Kinds that describe the run as a whole, so that their steps mean nothing.
-TIMELESS = SETTINGS | {"graph", "embedding"}
 _BLOCK_SIZE = 1 << 20
 
 
 class UnfitError(TbbridgeError):
     """A record cannot be edited as asked. The message lacks the file, which the caller knows."""
-
-
-class Key(NamedTuple):
-    """One series of a run. Kinds are those of `Content`."""
-
-    tag: str
-    kind: str
-
-    @property
-    def has_tag(self) -> bool:
-        """A graph has no tag, while a scalar may have the empty one."""
-        return bool(self.tag) or self.kind == SCALAR
 
 
 def drop_all(places: Integers, steps: Integers) -> Mask:

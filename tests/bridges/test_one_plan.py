@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import tbbridge
 from tbbridge import Reporter, Run, Series, TbbridgeError
-from tbbridge.formats.rewriting import Edit, Key, StepCut
+from tbbridge.formats.rewriting import Edit, StepCut
+from tbbridge.model import Key
 from tbbridge.patterns import StepRange
 from tests.bridges.edit import logs
 from tests.support import run_of

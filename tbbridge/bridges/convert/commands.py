@@ -62,6 +62,10 @@ def convert(
     if update and request.plan.spans_runs:
         raise UsageError("--aggregate needs every run each time, so use --force instead of --update")
 
+    # --follow writes to a URL by replacing all that is there, which is too much work for media.
+    if target.has_media and not (follow and storage.is_url(location)):
+        request = request.asking_for_media()
+
     done = Report(storage.redact(location), target.name, notices=relay.notices)
     may_be_searched = not given or destination.lies_in(location, request.sources)
     with destination.marked_if_new(location, target) if may_be_searched else contextlib.nullcontext():

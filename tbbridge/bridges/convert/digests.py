@@ -9,6 +9,7 @@ from tbbridge import __version__, storage
 from tbbridge.bridges.convert.ledger import EVERYTHING, JobRecord
 from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
+from tbbridge.formats.inputs import WITH_MEDIA
 from tbbridge.notices import Reporter
 from tbbridge.storage.locations import PRIVATE_PREFIX, identity, segments
 
@@ -18,7 +19,8 @@ class Digests:
 
     def __init__(self, request: Request, location: str, *, is_one_file: bool) -> None:
         self._location, self._is_one_file, self._strict = location, is_one_file, request.strict
-        self._options = sorted({**request.plan.options, **request.format_options}.items())
+        options = {**request.plan.options, **request.format_options}
+        self._options = sorted(item for item in options.items() if item[0] != WITH_MEDIA)
 
     def signature(self, job: Job) -> str:
         parts = [

@@ -6,6 +6,7 @@ import contextlib
 import shlex
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tbbridge import formats, storage
 from tbbridge.bridges import transforms
@@ -19,13 +20,14 @@ from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.recognise import recognise, without_suffix
 from tbbridge.bridges.sources.request import Request
 from tbbridge.bridges.transforms.options import INCREMENTAL
+from tbbridge.bridges.transforms.stage import with_media
 from tbbridge.errors import NoCurvesError, OutputError, TbbridgeError, UsageError, reason
 from tbbridge.formats.abilities import Followable
 from tbbridge.formats.base import Format
 from tbbridge.formats.growing import Joining, open_growing_sink
 from tbbridge.formats.inputs import Context, Probe
 from tbbridge.formats.overlap import extended
-from tbbridge.model import Run
+from tbbridge.model import Media, Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output
 from tbbridge.storage.compression import archive_kind
@@ -61,7 +63,7 @@ def follow_sources(request: Request, output: Output, target: Format, report: Rep
             _keep_up(feed, writer, reporter)
         with contextlib.suppress(KeyboardInterrupt):
             feed.wind_down()
-        _add_all(feed.runs(reporter, is_final=True), writer)
+        _add_all(feed.runs(reporter, is_final=True), writer, reporter)
         with destination.sole_writer(target, output.location, reporter):
             writer.commit()
         for run in report.runs:
@@ -84,7 +86,7 @@ def _keep_up(feed: _Feed, writer: Writer, reporter: Reporter) -> None:
                 continue
             try:
                 with contextlib.suppress(NoCurvesError):
-                    _add_all(feed.runs(Reporter(), is_final=False), writer)
+                    _add_all(feed.runs(Reporter(), is_final=False), writer, Reporter())
                     with destination.sole_writer(writer.target, writer.output.location, reporter, wait=False):
                         writer.checkpoint()
                 is_behind = False
@@ -100,8 +102,8 @@ def _keep_up(feed: _Feed, writer: Writer, reporter: Reporter) -> None:
             due = _next_due(started)
 
 
-def _add_all(runs: Iterable[Run], writer: Writer) -> None:
-    prepared = [writer.prepare(run, writer.context) for run in runs]
+def _add_all(runs: Iterable[Run], writer: Writer, reporter: Reporter) -> None:
+    prepared = [writer.prepare(run, writer.context._replace(reporter=reporter)) for run in runs]
     writer.start_over()
     for each in prepared:
         writer.add(each)
@@ -251,12 +253,16 @@ class _RereadingFeed:
     def runs(self, reporter: Reporter, *, is_final: bool) -> list[Run]:
         with Pipeline(self._request, reporter) as pipeline:
             marks = {job.label: marks_of(job) for job in pipeline.jobs}
-            read = {run.name: (run, job) for job, _, run in pipeline.finished() if job and run.points}
+            read = {
+                run.name: (run, job) for job, _, run in pipeline.finished() if job and (run.points or run.media.series)
+            }
             if not (read or self._last):
                 raise pipeline.no_curves()
         for name, (run, earlier) in self._last.items():
             if name not in read or not has_only_grown(read[name][1], earlier):
-                self._kept[name] = run
+                # The output has its media already, and the source may have them no more.
+                self._kept[name] = replace(with_media(run, {}), media=Media())
+                self._last[name] = self._kept[name], earlier
         for name, (run, job) in read.items():
             self._last[name] = extended(self._kept[name], run) if name in self._kept else run, marks[job.label]
         return [run for run, _ in self._last.values()]

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from tbbridge import storage
+from tbbridge import formats, storage
 from tbbridge.bridges.convert.archived import Replacement, WaitingRuns, starts_with_file
 from tbbridge.bridges.convert.digests import Digests, digest
 from tbbridge.bridges.convert.growth import has_only_grown, marks_of
@@ -16,14 +16,14 @@ from tbbridge.bridges.convert.ledger import EVERYTHING, JobRecord, Ledger
 from tbbridge.bridges.output.destination import is_service
 from tbbridge.bridges.output.report import Report, RunReport
 from tbbridge.bridges.output.writer import PreparedRun, Writer
-from tbbridge.bridges.sources.jobs import Job
+from tbbridge.bridges.sources.jobs import Job, formats_of
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request
 from tbbridge.errors import OutputError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.sinks import StagedRun
-from tbbridge.model import Run
+from tbbridge.model import PORTABLE, Run
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage import File, Output
 from tbbridge.storage.backend import overlapped
@@ -125,7 +125,7 @@ class UpdatingWriter(Writer):
         # Pipes and services have no version, so nothing says that they are as they were.
         if record is None or not job.files or not all(file.version for file in (*job.files, *job.settings)):
             return False
-        if self.prepare.verify and not record.verified:
+        if (self.prepare.verify and not record.verified) or self._lacks_media(record, job):
             return False
         for run in record.runs:
             status = run.status if run.status == "empty" else "unchanged"
@@ -136,6 +136,13 @@ class UpdatingWriter(Writer):
                 self._losses_repeated.add(loss)
                 self._pipeline.reporter.add(loss)
         return True
+
+    def _lacks_media(self, record: JobRecord, job: Job) -> bool:
+        """Whether an earlier release left media behind that can cross now."""
+        kinds, names = {kind for run in record.runs for kind in run.left_behind} & set(PORTABLE), formats_of([job])
+        return any(
+            all(formats.get(name).has_media and self.target.takes_media(kind, name) for name in names) for kind in kinds
+        )
 
     def add(self, prepared: PreparedRun, job: Job | None = None) -> list[str]:
         assert job is not None

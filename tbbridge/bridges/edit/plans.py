@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tbbridge.formats.base import Format
-from tbbridge.formats.rewriting import TIMELESS, Cut, Edit, Key, StepCut, Survey, drop_all
-from tbbridge.model import SCALAR
+from tbbridge.formats.rewriting import Cut, Edit, StepCut, Survey, drop_all
+from tbbridge.model import SCALAR, TIMELESS, Key
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import NoMatchError, Pattern, StepRange, nothing_matches, warn_of_idle_items
 from tbbridge.wording import listed

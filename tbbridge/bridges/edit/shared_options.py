@@ -25,8 +25,8 @@ from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.reduction import landmarks
 from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.rewriting import Cut, Edit, Key, UnfitError, drop_marked
-from tbbridge.model import SCALAR, Content, Run, Series
+from tbbridge.formats.rewriting import Cut, Edit, UnfitError, drop_marked
+from tbbridge.model import SCALAR, Content, Key, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import Pattern
 from tbbridge.wording import listed

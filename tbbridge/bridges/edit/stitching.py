@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.arrays import Integers
-from tbbridge.bridges.transforms.restarts import Superseded, resumptions
-from tbbridge.formats.rewriting import TIMELESS, Cut, Edit, Key, Log, Survey
-from tbbridge.model import SCALAR, Series
+from tbbridge.bridges.transforms.restarts import Superseded, resumptions_of_run
+from tbbridge.formats.rewriting import Cut, Edit, Log, Survey
+from tbbridge.model import TIMELESS, Key, Series
 from tbbridge.notices import Reporter
 
 # The rule goes by the longest of the curves that go back most often, so an outline must be long if its curve is.
@@ -62,15 +62,6 @@ def survey_for_stitching(log: Log, reporter: Reporter) -> list[tuple[Survey, Edi
 
 
 def _cuts(outlines: Mapping[Key, _Outline]) -> dict[Key, Cut]:
-    """Scalars are judged among themselves, as `convert` judges them. Media follow if the scalars show a restart."""
     everything = {key: outline.finish() for key, outline in outlines.items()}
-    scalars = {key: outline for key, outline in everything.items() if key.kind == SCALAR}
-    cuts = _stitched(scalars)
-    if len(everything) > len(scalars) and (cuts or not scalars):
-        cuts |= {key: cut for key, cut in _stitched(everything).items() if key not in scalars}
-    return cuts
-
-
-def _stitched(outlines: Mapping[Key, Series]) -> dict[Key, Cut]:
-    points = {key: outlines[key].take(resumes) for key, resumes in resumptions(outlines)}
+    points = {key: everything[key].take(resumes) for key, resumes in resumptions_of_run(everything).items()}
     return {key: Superseded.of(first.values.astype(np.int64), first.steps) for key, first in points.items()}

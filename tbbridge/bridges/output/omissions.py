@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from tbbridge.bridges.sources.request import Request
 from tbbridge.bridges.transforms.options import LOSSLESS
-from tbbridge.model import SCALAR, Run
+from tbbridge.model import SCALAR, Media, Run
 from tbbridge.notices import Notice, NoticeKind, losses_in
 from tbbridge.options import SelectingOption
 from tbbridge.wording import counted, counted_names, listed
@@ -14,13 +15,14 @@ from tbbridge.wording import counted, counted_names, listed
 HPARAM = "hparam"
 
 
-def count_besides_curves(run: Run, *, hparams: bool) -> dict[str, int]:
-    """The run's records that are no scalars by kind, and its `hparams` if asked."""
-    counts: dict[str, int] = {}
+def count_besides_curves(run: Run, *, hparams: bool, but_for: Media | None = None) -> dict[str, int]:
+    """The run's records that are no scalars by kind, `but_for` some media, and its `hparams` if asked."""
+    counts = Counter[str]()
     for content in run.contents:
-        if content.kind != SCALAR:
-            counts[content.kind] = counts.get(content.kind, 0) + content.records
-    return counts | ({HPARAM: len(run.hparams)} if hparams and run.hparams else {})
+        counts[content.kind] += content.records if content.kind != SCALAR else 0
+    for key, series in but_for.series.items() if but_for else ():
+        counts[key.kind] -= len(series)
+    return dict(+counts) | ({HPARAM: len(run.hparams)} if hparams and run.hparams else {})
 
 
 def counted_records(count: int, kind: str) -> str:

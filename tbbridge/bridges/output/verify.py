@@ -12,15 +12,16 @@ import numpy as np
 from tbbridge import storage
 from tbbridge.arrays import canonical, unequal
 from tbbridge.bridges.output.destination import is_stream
+from tbbridge.bridges.output.media import media_digests
 from tbbridge.bridges.output.omissions import omissions, records_omitted
 from tbbridge.bridges.output.report import Report
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import Request, Source
 from tbbridge.bridges.transforms import Plan
 from tbbridge.errors import OutputError, SourceError, UsageError
-from tbbridge.formats.base import Format
+from tbbridge.formats.base import Format, Precision
 from tbbridge.formats.inputs import Context
-from tbbridge.model import HParam, Run, Series, Tracking
+from tbbridge.model import SCALAR, HParam, Key, Run, Series, Tracking
 from tbbridge.notices import LOSSES, Notice, NoticeKind, Relay, Reporter
 from tbbridge.wording import counted
 
@@ -33,7 +34,7 @@ class CurveFingerprint(NamedTuple):
 
 
 class RunFingerprint(NamedTuple):
-    curves: dict[str, CurveFingerprint]
+    series: dict[Key, CurveFingerprint]  # of curves and media
     hparams: dict[str, HParam]
     tracking: Tracking | None = None
 
@@ -54,9 +55,9 @@ def as_set(series: Series) -> Series:
     return ordered.take(is_new)
 
 
-def _curve_fingerprint(series: Series, target: Format) -> CurveFingerprint:
-    stored = target.precision.apply(series)
-    if not target.keeps_order:
+def _curve_fingerprint(series: Series, precision: Precision, *, keeps_order: bool = True) -> CurveFingerprint:
+    stored = precision.apply(series)
+    if not keeps_order:
         stored = as_set(stored)
     digests = {"steps": _digest(stored.steps), "times": _digest(stored.wall_times)}
     with np.errstate(over="ignore", invalid="ignore"):
@@ -68,8 +69,14 @@ def _curve_fingerprint(series: Series, target: Format) -> CurveFingerprint:
 
 def fingerprint(run: Run, target: Format) -> RunFingerprint:
     """`run` as it should come back from `target`."""
-    curves = {tag: _curve_fingerprint(series, target) for tag, series in run.series.items() if len(series)}
-    return RunFingerprint(curves, target.stored_hparams(run.hparams) if target.holds_hparams else {})
+    found = {
+        Key(tag, SCALAR): _curve_fingerprint(curve, target.precision, keeps_order=target.keeps_order)
+        for tag, curve in run.series.items()
+        if len(curve)
+    }
+    for key, series in media_digests(run, [target], Reporter()).items():
+        found[key] = _curve_fingerprint(series, target.precision._replace(float32=False))
+    return RunFingerprint(found, target.stored_hparams(run.hparams) if target.holds_hparams else {})
 
 
 def same_setting(first: HParam, second: HParam) -> bool:
@@ -78,19 +85,20 @@ def same_setting(first: HParam, second: HParam) -> bool:
 
 
 def _faults(expected: RunFingerprint, found: RunFingerprint) -> Iterator[str]:
-    for tag, wanted in expected.curves.items():
-        got = found.curves.get(tag)
+    for key, wanted in expected.series.items():
+        got = found.series.get(key)
         if got is None:
-            yield f"tag {tag!r} is missing"
+            yield f"tag {key.tag!r} is missing"
         elif got.points != wanted.points:
-            yield f"tag {tag!r} has {counted(got.points, 'point')}, not {wanted.points:,}"
+            unit = "point" if key.kind == SCALAR else f"{key.kind} record"
+            yield f"tag {key.tag!r} has {counted(got.points, unit)}, not {wanted.points:,}"
         else:
             values = "float64" if "float64" in wanted.digests else "float32"
             for column, noun in (("steps", "steps"), ("times", "times"), (values, "values")):
                 if got.digests.get(column) != wanted.digests[column]:
-                    yield f"tag {tag!r} has other {noun}"
-    for tag in found.curves.keys() - expected.curves.keys():
-        yield f"tag {tag!r} is there but was not written"
+                    yield f"tag {key.tag!r} has other {noun}"
+    for key in found.series.keys() - expected.series.keys():
+        yield f"tag {key.tag!r} is there but was not written"
     for name, value in expected.hparams.items():
         if name not in found.hparams or not same_setting(value, found.hparams[name]):
             yield f"hparam {name!r} is {found.hparams.get(name)!r}, not {value!r}"
@@ -155,6 +163,8 @@ def read_back(
         held=None,
         format_options={**target.options_for_sources, **target.read_back_options(request.format_options)},
     )
+    if target.has_media:
+        back = back.asking_for_media()
     faults: list[str] = []
     missing = {name for name, expected in written.items() if any(expected)}
     try:

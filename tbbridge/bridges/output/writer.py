@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tbbridge import formats, storage
+from tbbridge.bridges.output.media import MediaStream, held_by, with_legal_media
 from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.omissions import HPARAM, count_besides_curves
 from tbbridge.bridges.output.report import Report, RunReport
@@ -44,20 +45,31 @@ class Preparer:
         doubts = {tag: doubt for tag, doubt in run.doubts.items() if tag in run.series}
         account = RunReport(run.name, curves=len(run.series), points=run.points, doubts=doubts)
         if not run.originals:
-            account.left_behind = count_besides_curves(run, hparams=not target.holds_hparams)
-            if not (run.points or run.tracking or (run.hparams and target.holds_hparams)):
-                return PreparedRun(replace(account, status="empty"))
-            account.renamed = map_tags(run.series, target, self.narrow_names)
-        elif run.from_settings_files and not target.holds_hparams:
+            return self._converted(run, account, context)
+        if run.from_settings_files and not target.holds_hparams:
             account.left_behind = {HPARAM: len(run.from_settings_files)}
+        prepared = self.with_stored_tags(run, account, context)
+        # Only the copying itself shows how many media the options leave.
+        account.copied = run.originals.count_media()
+        if not (run.points or run.hparams or account.copied):
+            return PreparedRun(replace(account, status="empty"))
+        return prepared
+
+    def _converted(self, run: Run, account: RunReport, context: Context) -> PreparedRun:
+        target = formats.get(self.to_format)
+        run = replace(run, media=held_by(run.media, target.takes_media))
+        account.left_behind = count_besides_curves(run, hparams=not target.holds_hparams, but_for=run.media)
+        if not (run.points or run.media.series or (run.hparams and target.holds_hparams)):
+            return PreparedRun(replace(account, status="empty"))
+        account.renamed = map_tags(run.series, target, self.narrow_names)
+        run = with_legal_media(run, target, context.reporter)
         if account.renamed:
             run = replace(run, series={account.renamed.get(tag, tag): series for tag, series in run.series.items()})
-        prepared = self.with_stored_tags(run, account, context)
-        if run.originals:
-            # Only the copying itself shows how many media the options leave.
-            account.copied = run.originals.count_media()
-            if not (run.points or run.hparams or account.copied):
-                return PreparedRun(replace(account, status="empty"))
+        stream = MediaStream(run, [target], context.reporter, copied_as=target.name)
+        prepared = self.with_stored_tags(
+            replace(run, media_stream=stream) if run.media.series else run, account, context
+        )
+        account.copied = stream.counts  # they grow until a sink without a stager has taken the run
         return prepared
 
     def with_stored_tags(self, run: Run, account: RunReport, context: Context) -> PreparedRun:

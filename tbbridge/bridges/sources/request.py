@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tbbridge import formats
@@ -12,6 +12,7 @@ from tbbridge.bridges import transforms
 from tbbridge.bridges.sources.memory import Held, InMemory, paths_or_held
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
+from tbbridge.formats.inputs import WITH_MEDIA
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.options import Option, take_options
 from tbbridge.storage.locations import normalise
@@ -128,6 +129,10 @@ class Request:
         groups = (takers for _, takers in self.reading_options)
         sole = (each for each in groups if len(each) == 1 or all(formats.get(name).is_console for name in each))
         return list(dict.fromkeys(name for takers in sole for name in takers))
+
+    def asking_for_media(self) -> Request:
+        """This request, with readers noting where the media are. An aggregate has no use for them."""
+        return self if self.plan.spans_runs else replace(self, format_options={**self.format_options, WITH_MEDIA: True})
 
     def require_sources(self) -> None:
         if self.held:

@@ -13,7 +13,7 @@ from tbbridge.bridges.transforms.alignment import Alignment
 from tbbridge.bridges.transforms.groups import in_groups
 from tbbridge.bridges.transforms.mixing import warn_of_mixed_methods
 from tbbridge.bridges.transforms.options import STATISTICS, GivenOptions
-from tbbridge.model import Run, Series, Support
+from tbbridge.model import SCALAR, Run, Series, Support, sum_contents
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import compile_regex
 from tbbridge.wording import counted, listed
@@ -78,6 +78,7 @@ def _summarise(name: str, members: Sequence[Run], statistics: Sequence[str], rep
     summary = Run(
         name, hparams={key: value for key, value in first.items() if all(o.get(key) == value for o in others)}
     )
+    summary.contents = sum_contents(each for member in members for each in member.contents if each.kind != SCALAR)
     for member in members:
         for tag, doubt in member.doubts.items():
             summary.doubts |= {f"{tag}/{which}": f"In run {member.name!r}: {doubt}" for which in statistics}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP, Integers, changes, earliest_time
 from tbbridge.bridges.transforms.lookup import Lookup
 from tbbridge.bridges.transforms.options import GivenOptions
-from tbbridge.bridges.transforms.stage import Stage, StageContext, points_lost, with_curves
+from tbbridge.bridges.transforms.stage import Stage, StageContext, leading_series, points_lost, stepped, with_stepped
 from tbbridge.errors import UsageError
 from tbbridge.formats.rewriting import Edit, UnfitError
 from tbbridge.model import Run, Series
@@ -53,7 +53,7 @@ def change_axis(
     if source is None:
         context.edits.append(Edit(steps=partial(_moved_steps, scale, shift)))
     curves, crowded = {}, []
-    for tag, curve in run.series.items():
+    for key, curve in stepped(run).items():
         positions = positions_of(curve)
         placed = np.isfinite(positions)
         if not placed.any():
@@ -63,11 +63,13 @@ def change_axis(
         try:
             steps = to_steps(positions, scale, shift)
         except OverflowError:
-            raise context.error(f"the new steps of {tag!r} do not fit in 64 bits; try another --step-scale") from None
+            raise context.error(
+                f"the new steps of {key.tag!r} do not fit in 64 bits; try another --step-scale"
+            ) from None
         if ((steps[1:] == steps[:-1]) & changes(positions)).any():
-            crowded.append(tag)
-        curves[tag] = Series(steps, curve.wall_times, curve.values)
-    moved = with_curves(run, curves)
+            crowded.append(key.tag)
+        curves[key] = Series(steps, curve.wall_times, curve.values)
+    moved = with_stepped(run, curves)
     if lost := points_lost(run, moved):
         context.notify(NoticeKind.LEFT_OUT, f"--step-from leaves out {lost}: {why_unplaced}")
     if crowded and not is_reduced_later:
@@ -83,7 +85,7 @@ def _positions(source: Pattern | str | None, context: StageContext) -> tuple[Pos
     """How to place the points of this run, and why some may find no place."""
     curves = {tag: curve for tag, curve in context.whole.series.items() if len(curve)}
     if source == "elapsed":
-        origin = earliest_time(curves.values())
+        origin = earliest_time(leading_series(context.whole))
         return lambda curve: curve.wall_times - origin, "they have no wall time"
     if not isinstance(source, Pattern):
         return lambda curve: np.arange(len(curve)) if source == "index" else curve.steps, ""
@@ -97,7 +99,7 @@ def _positions(source: Pattern | str | None, context: StageContext) -> tuple[Pos
 
 def _lowest_step(positions_of: Positions, scale: float, context: StageContext) -> int:
     """The lowest new step of any curve, selected or not, so that all tags of a run stay in line."""
-    each = (positions_of(curve) for curve in context.whole.series.values() if len(curve))
+    each = (positions_of(curve) for curve in leading_series(context.whole) if len(curve))
     lowest = [placed.min() for positions in each if len(placed := positions[np.isfinite(positions)])]
     try:
         return int(to_steps(np.array(lowest), scale, 0).min()) if lowest else 0

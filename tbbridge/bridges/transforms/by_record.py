@@ -15,9 +15,9 @@ from functools import partial
 import numpy as np
 
 from tbbridge.bridges.transforms.options import GivenOptions
-from tbbridge.bridges.transforms.stage import Stage, StageContext
-from tbbridge.formats.rewriting import TIMELESS, Edit, Key, StepCut, UnfitError, drop_all
-from tbbridge.model import SCALAR, Run, Series, sum_contents
+from tbbridge.bridges.transforms.stage import Stage, StageContext, with_media
+from tbbridge.formats.rewriting import Edit, StepCut, UnfitError, drop_all
+from tbbridge.model import KINDS, SCALAR, TIMELESS, Key, Run, Series, sum_contents
 from tbbridge.patterns import Pattern, StepRange
 from tbbridge.wording import listed
 
@@ -26,6 +26,20 @@ _PLACEHOLDER = re.compile(r"\{(run|host|start)\}")
 
 def tag_selection(given: GivenOptions) -> Iterator[Stage]:
     yield partial(_edit_stage, partial(_select_tags, given.all_patterns("tags"), given.all_patterns("exclude")))
+
+
+def kind_selection(given: GivenOptions) -> Iterator[Stage]:
+    yield partial(_edit_stage, partial(_select_kinds, _kinds(given, "kinds"), _kinds(given, "exclude_kinds")))
+
+
+def _kinds(given: GivenOptions, option: str) -> set[str]:
+    """The kinds in lists such as `Images,audio`."""
+    names = [name.strip() for names in given.get(option, ()) for name in re.split("[,;]", names)]
+    kinds = {name: name.lower().removesuffix("s") for name in names}
+    for name, kind in kinds.items():
+        if kind not in KINDS:
+            raise given.refusal(option, name, ", ".join(KINDS))
+    return set(kinds.values())
 
 
 def step_selection(given: GivenOptions) -> Iterator[Stage]:
@@ -69,6 +83,10 @@ def _select_tags(
     return Edit(cuts={key: drop_all for key in keys if key.tag not in kept})
 
 
+def _select_kinds(wanted: set[str], unwanted: set[str], keys: list[Key], context: StageContext) -> Edit:
+    return Edit(cuts={key: drop_all for key in keys if key.kind in unwanted or (wanted and key.kind not in wanted)})
+
+
 def _select_steps(steps: StepRange, keys: list[Key], context: StageContext) -> Edit:
     return Edit(cuts=dict.fromkeys((key for key in keys if key.kind not in TIMELESS), StepCut(steps, outside=True)))
 
@@ -100,6 +118,7 @@ def _rescale(factors: Sequence[tuple[Pattern, float]], keys: list[Key], context:
 
 def edit_curves(run: Run, edit: Edit) -> Run:
     """`run` after `edit`. A curve that loses all its points goes."""
+    run = _edit_media(run, edit) if run.media.series else run
     parts: dict[str, list[Series]] = {}
     gone = {key for key, cut in edit.cuts.items() if cut is drop_all}
     for tag, curve in run.series.items():
@@ -125,6 +144,20 @@ def edit_curves(run: Run, edit: Edit) -> Run:
     series = {tag: _interleave(curves) for tag, curves in parts.items()}
     doubts = {edit.renames.get(tag, tag): doubt for tag, doubt in run.doubts.items() if Key(tag, SCALAR) not in gone}
     return replace(run, series=series, contents=contents, doubts=doubts)
+
+
+def _edit_media(run: Run, edit: Edit) -> Run:
+    """`run` with its media after `edit`. Its `contents` keep their old tags."""
+    kept = dict(run.media.series)
+    for key in kept.keys() & edit.cuts.keys():
+        kept[key] = kept[key].take(~edit.cuts[key](np.arange(len(kept[key])), kept[key].steps))
+    run = with_media(run, kept)
+    parts: dict[Key, list[Series]] = {}
+    for key, series in run.media.series.items():
+        steps = edit.steps(series.steps) if edit.steps and edit.moves(key) else series.steps
+        renamed = Key(edit.renames.get(key.tag, key.tag), key.kind)
+        parts.setdefault(renamed, []).append(Series(steps, series.wall_times, series.values))
+    return replace(run, media=run.media.with_series({key: _interleave(each) for key, each in parts.items()}))
 
 
 def _scaled(tag: str, curve: Series, factor: float) -> Series:

@@ -36,6 +36,10 @@ OPTIONS = (
     Option("runs", "Keep only these runs: a name, a glob, or 'a;b'.", metavar="R", repeatable=True, flag="--run"),
     Option("tags", "Keep only these tags: a name, a glob, or 'a;b'.", metavar="T", repeatable=True, flag="--tag"),
     Option("exclude", "Leave these tags out.", metavar="T", repeatable=True),
+    Option("kinds", "Keep only these kinds of value: scalar, image...", metavar="K", repeatable=True, flag="--kind"),
+    Option(
+        "exclude_kinds", "Leave these kinds out, as image,audio.", metavar="K", repeatable=True, flag="--exclude-kind"
+    ),
     Option("steps", "Keep steps A to B, both included. Either may be left out.", metavar="A:B"),
     Option("finite", "Leave out NaN and infinite values.", bool),
     Option("regex", "Tags and runs are named by regular expressions; NEW may hold \\1.", bool),
@@ -77,6 +81,7 @@ FILTERS = {"deriving:filtering": ("where",)}
 # Tags are selected before the new axis is worked out, which gives the same result for less work.
 SELECTING_STAGES = {
     "by_record:tag_selection": ("tags", "exclude"),
+    "by_record:kind_selection": ("kinds", "exclude_kinds"),
     "axis:new_axis": ("step_from", "step_scale", "step_shift"),
     "by_record:step_selection": ("steps",),
     "reduction:finite_selection": ("finite",),
@@ -93,11 +98,11 @@ RESHAPING_STAGES = {
 # These take all runs at once, and come last.
 SPANNING_STAGES = {"aggregation:aggregating": ("aggregate",)}
 
+_SELECTING = frozenset({"runs", "tags", "exclude", "kinds", "exclude_kinds", "steps"})
 #: Every point stays as it is.
 LOSSLESS = frozenset({"rename", "rename_run", "regex"})
 #: These come down to an `Edit`, so they also apply to stored records, media included.
-BY_RECORD = LOSSLESS | {"runs", "tags", "exclude", "steps", "merge", "rescale", "step_scale", "step_shift"}
-BY_RECORD |= {"set_hparam", "hparams_from"}
+BY_RECORD = LOSSLESS | _SELECTING | {"merge", "rescale", "step_scale", "step_shift", "set_hparam", "hparams_from"}
 #: Later points do not change the result for earlier ones, so these go with --follow.
 INCREMENTAL = BY_RECORD | {"step_from", "finite", "combine", "smooth", "keep_hparams"}
 

@@ -18,7 +18,7 @@ from tbbridge.bridges.transforms.options import (
     SPANNING_STAGES,
     GivenOptions,
 )
-from tbbridge.bridges.transforms.stage import Matches, Stage, StageContext, goes_back, points_lost
+from tbbridge.bridges.transforms.stage import Matches, Stage, StageContext, goes_back, leading_series, points_lost
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.options import Option
@@ -123,7 +123,7 @@ class Plan:
             if not self._restarts:
                 _advise_on_restarts(run, context)
             elif self._restarts == "stitch":
-                _note_stitching(stored.whole, [tag for tag in run.series if tag in stored.whole.series], context)
+                _note_stitching(stored.whole, run, context)
             for stage in self._reshaping:
                 run = stage(run, context)
             yield run
@@ -131,7 +131,7 @@ class Plan:
     def _wanted_attempts(self, context: StageContext) -> list[Run]:
         run = context.whole
         wholly_wanted = self.wants_run(run.name, context.matches)
-        if not (self._restarts and self.may_want(run.name) and any(map(goes_back, run.series.values()))):
+        if not (self._restarts and self.may_want(run.name) and any(map(goes_back, leading_series(run)))):
             return [run] if wholly_wanted else []
         from tbbridge.bridges.transforms.restarts import RESOLUTIONS
 
@@ -149,10 +149,11 @@ def _load(table: Mapping[str, tuple[str, ...]], given: GivenOptions) -> list[Any
     return [stage for maker in makers for stage in pkgutil.resolve_name(f"{__package__}.{maker}")(given)]
 
 
-def _note_stitching(stored: Run, selected: Collection[str], context: StageContext) -> None:
-    """Every curve helps to find the restarts, but only the selected ones concern the user."""
-    before, after = (Run(run.name, {tag: run.series[tag] for tag in selected}) for run in (stored, context.whole))
-    if lost := points_lost(before, after):
+def _note_stitching(stored: Run, selected: Run, context: StageContext) -> None:
+    """Every curve helps to find the restarts, but only the selected tags concern the user."""
+    curves = {tag: stored.series[tag] for tag in selected.series if tag in stored.series}
+    media = stored.media.with_series({key: stored.media.series[key] for key in selected.media.series})
+    if lost := points_lost(Run(stored.name, curves, media=media), context.whole):
         context.notify(NoticeKind.PASSED_OVER, f"later attempts replace {lost}")
 
 

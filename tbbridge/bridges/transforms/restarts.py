@@ -9,8 +9,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tbbridge.arrays import HIGHEST_STEP, Integers, Mask, distance, falls, rises, stretches
-from tbbridge.bridges.transforms.stage import StageContext, goes_back, with_curves
-from tbbridge.model import Content, Run, Series
+from tbbridge.bridges.transforms.stage import (
+    StageContext,
+    goes_back,
+    leading_series,
+    stepped,
+    with_stepped,
+)
+from tbbridge.model import SCALAR, Key, Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
 
@@ -50,8 +56,12 @@ class _Restarts(NamedTuple):
         return int(_falls(curve).sum()) == len(self.after)
 
     def attempts(self, curve: Series) -> Integers:
-        """For each point, the attempt that logged it, from 0. Steps never go back within one."""
+        """For each point, the attempt that logged it, from 0. A curve's steps never go back within one."""
         seen = np.cumsum(_falls(curve))
+        if seen[-1] > len(self.after):
+            # Only media go back more often than the guide, as when their steps number the pictures of each epoch.
+            guess = self._by_time(curve) if self.can_time(curve) else np.minimum(seen, len(self.after))
+            return np.maximum.accumulate(guess)
         if self.can_time(curve):
             guess = self._by_time(curve)
         else:
@@ -71,16 +81,16 @@ class _Restarts(NamedTuple):
         return np.where(is_new, begun + 1, begun)
 
 
-def _attempts(run: Run, context: StageContext) -> tuple[_Restarts, dict[str, Integers]]:
-    curves = {tag: curve for tag, curve in run.series.items() if len(curve)}
-    restarts = _Restarts.of(curves.values())
-    guessed = [tag for tag, curve in curves.items() if not restarts.shows_all(curve) and not restarts.can_time(curve)]
+def _attempts(run: Run, context: StageContext) -> tuple[_Restarts, dict[Key, Series], dict[Key, Integers]]:
+    """The restarts, the curves and media, and the attempt of each of their points."""
+    series, restarts = stepped(run), _Restarts.of(leading_series(run))
+    guessed = [key.tag for key, each in series.items() if not restarts.shows_all(each) and not restarts.can_time(each)]
     if guessed:
         context.notify(
             NoticeKind.INFERRED,
             f"without wall times, the points of {listed(guessed)} were given to the first attempt to reach their step",
         )
-    return restarts, {tag: restarts.attempts(curve) for tag, curve in curves.items()}
+    return restarts, series, {key: restarts.attempts(each) for key, each in series.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +112,20 @@ class Superseded:
 
 def stitch(run: Run, context: StageContext) -> list[Run]:
     """Where a curve goes back to a step, its earlier points from that step on are dropped. Values play no part."""
-    curves = dict(run.series)
-    for tag, resumes in resumptions(run.series):
-        curve = curves[tag]
-        curves[tag] = curve.take(~Superseded.of(resumes, curve.steps[resumes])(np.arange(len(curve)), curve.steps))
-    return [with_curves(run, curves)]
+    series = stepped(run)
+    for key, resumes in resumptions_of_run(series).items():
+        each = series[key]
+        series[key] = each.take(~Superseded.of(resumes, each.steps[resumes])(np.arange(len(each)), each.steps))
+    return [with_stepped(run, series)]
+
+
+def resumptions_of_run(series: Mapping[Key, Series]) -> dict[Key, Integers]:
+    """As `resumptions`. Scalars are judged among themselves, and media follow if the scalars show a restart."""
+    scalars = {key: each for key, each in series.items() if key.kind == SCALAR}
+    found = dict(resumptions(scalars))
+    if len(series) > len(scalars) and (found or not scalars):
+        found |= {key: resumes for key, resumes in resumptions(series) if key not in scalars}
+    return found
 
 
 def resumptions(curves: Mapping[K, Series]) -> Iterator[tuple[K, Integers]]:
@@ -124,8 +143,8 @@ def resumptions(curves: Mapping[K, Series]) -> Iterator[tuple[K, Integers]]:
 
 
 def split(run: Run, context: StageContext) -> list[Run]:
-    """A run `<run>/attempt<N>` for each attempt. Media are listed with the first."""
-    restarts, attempts = _attempts(run, context)
+    """A run `<run>/attempt<N>` for each attempt. Each gets the graph, and whatever else has no steps."""
+    restarts, series, attempts = _attempts(run, context)
     count = len(restarts.after) + 1
     if count > MOST_ATTEMPTS:
         raise context.error(
@@ -133,49 +152,52 @@ def split(run: Run, context: StageContext) -> list[Run]:
             "try --restarts continue or --step-from index"
         )
     prefix = "" if run.name == "." else f"{run.name}/"
-    parts = [
-        replace(run, name=f"{prefix}attempt{number + 1}", series={}, hparams=dict(run.hparams), contents=[], doubts={})
-        for number in range(count)
-    ]
-    for tag, attempt in attempts.items():
+    shares: list[dict[Key, Series]] = [{} for _ in range(count)]
+    for key, attempt in attempts.items():
         for start, length in zip(*stretches(attempt), strict=True):
-            parts[attempt[start]].series[tag] = run.series[tag].take(slice(start, start + length))
-    for part in parts:
-        part.doubts = {tag: doubt for tag, doubt in run.doubts.items() if tag in part.series}
+            shares[attempt[start]][key] = series[key].take(slice(start, start + length))
+    timeless = {key: each for key, each in run.media.series.items() if key not in series}
+    parts = [_part(run, f"{prefix}attempt{number + 1}", share | timeless) for number, share in enumerate(shares)]
     for entry in run.contents:
-        _share_out(entry, parts)
+        key = Key(entry.tag, entry.kind)
+        counts = [len((share if key in series else timeless).get(key, ())) for share in shares]
+        if not any(counts):
+            parts[0].contents.append(entry)
+        for part, records in zip(parts, counts, strict=True):
+            if records:
+                size = entry.size * records // max(entry.records, 1)
+                part.contents.append(entry._replace(records=records, size=size))
     return parts
 
 
-def _share_out(entry: Content, parts: list[Run]) -> None:
-    holders = [part for part in parts if entry.kind == "scalar" and entry.tag in part.series]
-    if not holders:
-        parts[0].contents.append(entry)
-    for part in holders:
-        records = len(part.series[entry.tag])
-        part.contents.append(entry._replace(records=records, size=entry.size * records // max(entry.records, 1)))
+def _part(run: Run, name: str, series: Mapping[Key, Series]) -> Run:
+    curves = {key.tag: each for key, each in series.items() if key.kind == SCALAR}
+    media = run.media.with_series({key: each for key, each in series.items() if key.kind != SCALAR})
+    doubts = {tag: doubt for tag, doubt in run.doubts.items() if tag in curves}
+    return replace(run, name=name, series=curves, media=media, hparams=dict(run.hparams), contents=[], doubts=doubts)
 
 
 def continue_counting(run: Run, context: StageContext) -> list[Run]:
     """Each attempt is moved to follow the one before, by one offset for all tags, so that they stay in line."""
-    restarts, attempts = _attempts(run, context)
+    restarts, series, attempts = _attempts(run, context)
     # Python's integers, one for each restart, so that an overflow can be seen.
     jumps = distance(restarts.after.steps, restarts.before.steps).astype(object) + _stride(restarts.guide)
-    for tag, attempt in attempts.items():
-        steps, falls = run.series[tag].steps, np.flatnonzero(_falls(run.series[tag]))
+    for key, attempt in attempts.items():
+        # Media have no say, so that the curves get the same steps in every target.
+        if key.kind != SCALAR and run.series:
+            continue
+        steps, falls = series[key].steps, np.flatnonzero(_falls(series[key]))
         needed = distance(steps[falls], steps[falls - 1]).astype(object) + 1
         jumps[attempt[falls] - 1] = np.maximum(jumps[attempt[falls] - 1], needed)
     offsets = np.concatenate(([0], np.cumsum(jumps)))
-    highest = max(int(run.series[tag].steps[-1]) + offsets[attempt[-1]] for tag, attempt in attempts.items())
+    highest = max(int(series[key].steps[-1]) + offsets[attempt[-1]] for key, attempt in attempts.items())
     if max(highest, offsets[-1]) > HIGHEST_STEP:
         raise context.error("--restarts continue gives steps that do not fit in 64 bits; try --step-from index")
     offsets = offsets.astype(np.int64)
     moved = {
-        tag: Series(curve.steps + offsets[attempts[tag]], curve.wall_times, curve.values)
-        for tag, curve in run.series.items()
-        if tag in attempts
+        key: Series(each.steps + offsets[attempts[key]], each.wall_times, each.values) for key, each in series.items()
     }
-    return [with_curves(run, moved)]
+    return [with_stepped(run, moved)]
 
 
 def _stride(curve: Series) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tbbridge.arrays import falls
 from tbbridge.errors import TbbridgeError
-from tbbridge.model import Run, Series
+from tbbridge.model import SCALAR, TIMELESS, Key, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import Hint, Pattern, nothing_matches, warn_of_idle_items
 from tbbridge.wording import counted, listed
@@ -116,6 +117,33 @@ def with_curves(run: Run, curves: Mapping[str, Series]) -> Run:
     return replace(run, series=series, contents=contents, doubts=doubts)
 
 
+def stepped_media(run: Run) -> dict[Key, Series]:
+    return {key: series for key, series in run.media.series.items() if key.kind not in TIMELESS}
+
+
+def stepped(run: Run) -> dict[Key, Series]:
+    """All that a change of steps concerns: the curves and the media that have points."""
+    return {Key(tag, SCALAR): curve for tag, curve in run.series.items() if len(curve)} | stepped_media(run)
+
+
+def with_stepped(run: Run, series: Mapping[Key, Series]) -> Run:
+    """`run` with `series` in place of those that `stepped` gives."""
+    curves = {key.tag: each for key, each in series.items() if key.kind == SCALAR}
+    media = {key: each for key, each in run.media.series.items() if key.kind in TIMELESS}
+    return with_media(with_curves(run, curves), media | {key: series[key] for key in series if key.kind != SCALAR})
+
+
+def with_media(run: Run, media: Mapping[Key, Series]) -> Run:
+    """`run` with these media in place of its own, and its `contents` in step with them."""
+    lost = {key: len(series) - len(media.get(key, ())) for key, series in run.media.series.items()}
+    contents = [
+        entry._replace(records=entry.records - count)
+        for entry in run.contents
+        if not (count := lost.get(Key(entry.tag, entry.kind)) or 0) or count < entry.records
+    ]
+    return replace(run, media=run.media.with_series(media), contents=contents)
+
+
 def on_each_curve(change: Callable[..., Series], *arguments: object) -> Stage:
     """The stage that replaces every curve by `change(*arguments, curve)`."""
     return partial(_change_curves, partial(change, *arguments))
@@ -126,9 +154,21 @@ def _change_curves(change: Callable[[Series], Series], run: Run, context: StageC
 
 
 def points_lost(before: Run, after: Run) -> str:
-    """`50 points of 'loss', 'lr'`, or an empty string."""
-    tags = [tag for tag, curve in before.series.items() if len(curve) > len(after.series.get(tag, ()))]
-    return f"{counted(before.points - after.points, 'point')} of {listed(tags)}" if tags else ""
+    """`50 points of 'loss', 'lr' and 2 media records of 'samples'`, or an empty string."""
+    curves = {tag: len(curve) - len(after.series.get(tag, ())) for tag, curve in before.series.items()}
+    media = collections.Counter[str]()
+    for key, series in before.media.series.items():
+        media[key.tag] += len(series) - len(after.media.series.get(key, ()))
+    return " and ".join(
+        f"{counted(sum(lost.values()), noun)} of {listed(tag for tag in lost if lost[tag])}"
+        for noun, lost in (("point", curves), ("media record", media))
+        if any(lost.values())
+    )
+
+
+def leading_series(run: Run) -> Collection[Series]:
+    """The series that show where a run starts and restarts: its curves, or its media if it has none."""
+    return (run.series or stepped_media(run)).values()
 
 
 def goes_back(curve: Series) -> bool:

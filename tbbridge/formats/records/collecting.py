@@ -18,6 +18,7 @@ from tbbridge.formats.records.scanning import (
     KindFilter,
     Label,
     Scanner,
+    is_medium,
     scanned_blocks,
 )
 from tbbridge.model import SCALAR, Content, HParam, Run, Series, sum_contents
@@ -41,12 +42,18 @@ _GROWTH_IF_UNKNOWN = 2
 _NO_POINTS: list[NDArray[Any]] = [np.empty(0, np.int64), np.empty(0, np.float64), np.empty(0, np.float32)]
 
 
-def read_run(files: Sequence[File], scanner: Scanner, reporter: Reporter) -> Run:
-    """The one run that `files` hold together."""
+def read_run(
+    files: Sequence[File], scanner: Scanner, reporter: Reporter, *, with_media: bool = False
+) -> tuple[Run, dict[File, list[NDArray[np.void]]]]:
+    """The one run that `files` hold together, and, `with_media`, the rows of those in each file that has any."""
+    wanted_media = KindFilter(scanner.labels, lambda kind: with_media and is_medium(kind))
+    media: dict[File, list[NDArray[np.void]]] = {}
     logged: list[dict[str, HParam]] = []
     special = KindFilter(scanner.labels, lambda kind: kind in (HPARAMS, INVALID))
     with contextlib.closing(_Collector(scanner.labels, sum(file.size for file in files))) as collector:
         for block, rows, damage in scanned_blocks(files, scanner, reporter):
+            if len(positions := wanted_media.positions(rows)):
+                media.setdefault(damage.file, []).append(rows[positions])
             collector.add(rows)
             for record, label in dict(rows[["record", "label"]][special.positions(rows)].tolist()).items():
                 is_valid = scanner.labels[label].kind == HPARAMS
@@ -62,7 +69,7 @@ def read_run(files: Sequence[File], scanner: Scanner, reporter: Reporter) -> Run
     hparams = {name: value for settings in logged for name, value in settings.items()}
     if logged and (change := _change(logged[0], hparams)):
         reporter.notify(NoticeKind.CAUTION, change, path=redact(parent(files[0].location)))
-    return Run("", series, hparams, contents=contents)
+    return Run("", series, hparams, contents=contents), media
 
 
 def _change(first: dict[str, HParam], last: dict[str, HParam]) -> str | None:

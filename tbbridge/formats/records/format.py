@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe
-from tbbridge.model import HParam, Medium, Run, RunFiles
+from tbbridge.model import PORTABLE, HParam, Medium, Run, RunFiles
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output
 from tbbridge.wording import listed, utf8_safe
 
 if TYPE_CHECKING:
+    from tbbridge.formats.records.editing.values import ValueEditor
+    from tbbridge.formats.records.media import MediaCodec
     from tbbridge.formats.records.scanning import Scanner
     from tbbridge.formats.sinks import Sink
 
@@ -47,6 +49,12 @@ class RecordFormat(Format):
 
     def scanner(self) -> Scanner:
         """A new scanner, for one run."""
+        raise NotImplementedError
+
+    def media_codec(self) -> MediaCodec:
+        raise NotImplementedError
+
+    def value_editor(self) -> type[ValueEditor]:
         raise NotImplementedError
 
     def first_payload(self, start: int) -> bytes:
@@ -96,15 +104,23 @@ class RecordFormat(Format):
         from tbbridge.formats.records.collecting import read_run
         from tbbridge.formats.records.scanning import in_reading_order
 
-        run = read_run(source.files, self.scanner(), context.reporter)
+        scanner = self.scanner()
+        run, media = read_run(source.files, scanner, context.reporter, with_media=context.with_media)
+        if media:
+            from tbbridge.formats.records.media import indexed_media
+
+            run.media = indexed_media(self, media, scanner.labels)
         if source.files:
             run.host, run.start_time = self.origin(in_reading_order(source.files)[0])
         yield run
 
     def media(self, source: Input, context: Context) -> Iterator[Medium]:
-        from tbbridge.formats.records.media import read_media
+        from tbbridge.formats.records.media import MediaReader
 
-        return read_media(source.files, self.scanner(), context.reporter)
+        return MediaReader(self, context.reporter).read(source.files)
+
+    def takes_media(self, kind: str, source_format: str) -> bool:
+        return kind in PORTABLE or source_format == self.name
 
     def open_sink(self, output: Output, context: Context) -> Sink:
         from tbbridge.formats.sinks import FolderSink
@@ -121,11 +137,13 @@ class RecordFormat(Format):
         yield self.file_name(start_time(run)), self.encode_addition(run, context.reporter, opens_file=True)
 
     def encode_addition(self, run: Run, reporter: Reporter, *, opens_file: bool = False) -> Iterator[bytes]:
-        """The records of a run's hparams and points, which can be appended to any file of the format."""
-        from tbbridge.formats.records.writing import scalar_records
+        """The records of a run's hparams, points and media, which can be appended to any file of the format."""
+        from tbbridge.formats.records.writing import media_records, scalar_records
 
         yield from self.encode_opening(run, reporter, opens_file=opens_file)
         yield from scalar_records(run.series, self.scanner().framing, self.stored_times)
+        if run.media_stream:
+            yield from media_records(run.media_stream, self.scanner().framing, self.media_codec())
 
     def encode_opening(self, run: Run, reporter: Reporter, *, opens_file: bool = False) -> Iterator[bytes]:
         """The records that come before a run's points: the one that opens a file, and the hparams."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.formats.records.framing import Block, Framing, Gap
-from tbbridge.model import Attachment, HParam
+from tbbridge.model import SCALAR, HParam
 from tbbridge.native.records import loops
 from tbbridge.native.rows import ROW
 from tbbridge.notices import NoticeKind, Reporter
@@ -44,6 +44,10 @@ class Label(NamedTuple):
 SESSION_LOG = Label("session_log", BOOKKEEPING)
 
 
+def is_medium(kind: str) -> bool:
+    return kind not in (SCALAR, HPARAMS, BOOKKEEPING, INVALID)
+
+
 class Decoded(NamedTuple):
     """One value, decoded by protobuf. `size` is the length of its message in bytes."""
 
@@ -62,12 +66,6 @@ class PayloadDecoder(Protocol):
 
     def hparams(self, payload: bytes) -> dict[str, HParam] | None:
         """The hparams in a record of that kind."""
-
-    def values(self, payload: bytes) -> Sequence[Any] | None:
-        """A record's values as whole messages, in the order of `scan`."""
-
-    def attachments(self, value: Any, kind: str) -> list[Attachment] | None:
-        """The image, sound, text or histogram in one of those messages, as files."""
 
 
 class Scanner:
@@ -165,8 +163,8 @@ class KindFilter:
 class DamageReport:
     """Gathers the damaged byte ranges of one file, which must arrive in order, and reports them in one notice."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, file: File) -> None:
+        self.file = file
         self._first_ranges: list[tuple[int, int]] = []
         self._places = self._size = 0
         self._last_end = -1
@@ -192,11 +190,11 @@ class DamageReport:
             if self._places > _RANGES_SHOWN:
                 ranges += f" and {counted(self._places - _RANGES_SHOWN, 'more place')}"
             message = f"damaged at bytes {ranges}; skipped {counted(self._size, 'byte')} and read every intact record"
-            reporter.notify(NoticeKind.DAMAGED, message, path=self._path, span=self._first_ranges[0])
+            reporter.notify(NoticeKind.DAMAGED, message, path=self.file.label, span=self._first_ranges[0])
         if self._cut_tail:
             start, end = self._cut_tail
             message = f"the last record is cut short (bytes {start}-{end}), as when a job is running or was killed"
-            reporter.notify(NoticeKind.CUT_TAIL, message, path=self._path, span=self._cut_tail)
+            reporter.notify(NoticeKind.CUT_TAIL, message, path=self.file.label, span=self._cut_tail)
 
 
 def in_reading_order(files: Iterable[File]) -> list[File]:
@@ -208,7 +206,7 @@ def file_pieces(
     file: File, framing: Framing, reporter: Reporter, position: int = 0
 ) -> Iterator[tuple[Block | Gap, DamageReport]]:
     """The blocks and gaps from byte `position` on, each with the file's damage report, to which the caller may add."""
-    damage = DamageReport(file.label)
+    damage = DamageReport(file)
     with file.open(reporter, position) as stream:
         for piece in framing.split(stream, position):
             if isinstance(piece, Gap):

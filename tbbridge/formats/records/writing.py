@@ -1,20 +1,23 @@
-"""Writing curves as records of one float32 scalar each."""
+"""Writing curves as records of one float32 scalar each, and media as records of one value each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, SupportsFloat
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.formats.records.framing import Framing
 from tbbridge.formats.records.time_order import in_time_order
-from tbbridge.model import Run, Series
+from tbbridge.model import Medium, Run, Series
 from tbbridge.native.records import loops
 from tbbridge.native.rows import POINT
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
+
+if TYPE_CHECKING:
+    from tbbridge.formats.records.media import MediaCodec
 
 _CHUNK_SIZE = 1 << 20
 _MOST_BYTES_BESIDES_TAG = 64
@@ -42,9 +45,19 @@ def scalar_records(
             yield loops.encode_scalars(rows.tobytes(), all_tags, tag_bounds, framing.checksummed)
 
 
+def media_records(media: Iterable[Medium], framing: Framing, codec: MediaCodec) -> Iterator[bytes]:
+    """A record for each medium. One that can be copied must be in this format."""
+    for medium in media:
+        if medium.copy:
+            if payload := medium.copy(medium.tag, medium.step):
+                yield framing.frame(payload)
+        elif samples := medium.samples():
+            yield from (framing.frame(codec.payload(medium, sample)) for sample in samples.items)
+
+
 def start_time(run: Run) -> int:
-    """The whole second in which the run's curves start, or 0 if that is unknown."""
-    firsts = [float(curve.wall_times[0]) for curve in run.series.values() if len(curve)]
+    """The whole second in which the run's curves start, or else its media; 0 if that is unknown."""
+    firsts = [float(each.wall_times[0]) for each in (run.series or run.media.series).values() if len(each)]
     return int(min((time for time in firsts if 0 < time <= _LATEST_NAME_TIME), default=0))
 
 

@@ -13,13 +13,15 @@ import numpy as np
 from tbbridge.arrays import rises
 from tbbridge.formats.base import Precision
 from tbbridge.formats.records.format import RecordFormat
-from tbbridge.model import HParam, Run, Series
+from tbbridge.model import PORTABLE, HParam, Run, Series
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted, listed
 
 if TYPE_CHECKING:
+    from tbbridge.formats.records.editing.values import ValueEditor
+    from tbbridge.formats.records.media import MediaCodec
     from tbbridge.formats.records.scanning import Scanner
     from tbbridge.formats.rewriting import Rewriter
 
@@ -49,11 +51,20 @@ class TfEvents(RecordFormat):
 
         return EventScanner()
 
-    def rewriter(self) -> Rewriter:
-        from tbbridge.formats.records.editing.log import RecordLog
+    def media_codec(self) -> MediaCodec:
+        from tbbridge.formats.tfevents import media
+
+        return media
+
+    def value_editor(self) -> type[ValueEditor]:
         from tbbridge.formats.tfevents.editing import EventEditor
 
-        return functools.partial(RecordLog, self, EventEditor)
+        return EventEditor
+
+    def rewriter(self) -> Rewriter:
+        from tbbridge.formats.records.editing.log import RecordLog
+
+        return functools.partial(RecordLog, self, self.value_editor())
 
     def events(self, file: File, position: int, reporter: Reporter) -> Iterator[tuple[Any | None, int]]:
         from tbbridge.formats.tfevents.decoding import read_events
@@ -108,6 +119,14 @@ class TfEvents(RecordFormat):
                 NoticeKind.STEPS_GO_BACK,
                 f"steps repeat or go back in {listed(hidden)}, so TensorBoard will hide "
                 f"{counted(sum(hidden.values()), 'point')}; see --restarts, --reduce or --step-from index",
+                run=run.name,
+            )
+        media = {key: _count_hidden(series) for key, series in run.media.series.items() if key.kind in PORTABLE}
+        if tags := [key.tag for key, count in media.items() if count]:
+            reporter.notify(
+                NoticeKind.STEPS_GO_BACK,
+                f"steps repeat or go back in {listed(tags)}, so TensorBoard will hide "
+                f"{counted(sum(media.values()), 'media record')}; see --restarts or --step-from index",
                 run=run.name,
             )
 

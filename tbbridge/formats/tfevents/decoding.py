@@ -1,4 +1,4 @@
-"""The `PayloadDecoder` of event files: unusual records, hparams and media. It reads whole events too."""
+"""The `PayloadDecoder` of event files: unusual records and hparams. It reads whole events too."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tbbridge.formats.records.framing import Block, Framing
-from tbbridge.formats.records.media import histogram_file, media_file
 from tbbridge.formats.records.scanning import Decoded, file_pieces
 from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
-from tbbridge.formats.tfevents.messages import SCHEMA, Event, Histogram, HParamsData
-from tbbridge.formats.tfevents.tensors import numbers_in, single_number
-from tbbridge.model import Attachment, HParam
+from tbbridge.formats.tfevents.messages import SCHEMA, Event, HParamsData
+from tbbridge.formats.tfevents.tensors import single_number
+from tbbridge.model import HParam
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 
@@ -47,26 +46,6 @@ def hparams(payload: bytes) -> dict[str, HParam]:
     }
 
 
-@none_if_invalid
-def values(payload: bytes) -> Any:
-    return Event.FromString(payload).summary.value
-
-
-@none_if_invalid
-def attachments(value: Any, kind: str) -> list[Attachment] | None:
-    """TF1 has a message for each kind of medium, and TF2 stores them all as tensors."""
-    match value.WhichOneof("value"):
-        case "image":
-            return [media_file(value.image.encoded_image_string)]
-        case "audio":
-            return [media_file(value.audio.encoded_audio_string)]
-        case "histo":
-            return [_tf1_histogram(value.histo)]
-        case "obsolete_old_style_histogram":
-            return [_tf1_histogram(Histogram.FromString(value.obsolete_old_style_histogram))]
-    return _tensor_attachments(value.tensor, kind)
-
-
 def _scan_value(stored: bytes, event: Any) -> Decoded:
     value = _Value.FromString(stored)
     held = value.WhichOneof("value")
@@ -88,33 +67,6 @@ def _plain(value: Any) -> Any:
     if kind == "struct_value":
         return dict(sorted({field.key: _plain(field.value) for field in value.struct_value.fields}.items()))
     return getattr(value, kind) if kind in ("string_value", "bool_value") else None
-
-
-def _tf1_histogram(stored: Any) -> Attachment:
-    """TF1 stores only right edges, and the outer ones are often 1e308, so all are clipped to `min` and `max`."""
-    rights = [min(max(limit, stored.min), stored.max) for limit in stored.bucket_limit]
-    rights[-1:] = [stored.max]
-    buckets = zip([stored.min, *rights], rights, stored.bucket, strict=False)
-    return histogram_file((left, right, count) for left, right, count in buckets if count or left != right)
-
-
-def _tensor_attachments(tensor: Any, kind: str) -> list[Attachment] | None:
-    strings = tensor.string_val[:]
-    shape = [dimension.size for dimension in tensor.tensor_shape.dim]
-    if kind == "image":
-        # The width and the height come first.
-        return list(map(media_file, strings[2:]))
-    if kind == "audio":
-        # Each clip is followed by its label.
-        return list(map(media_file, strings[::2]))
-    if kind == "text":
-        width = max(shape[-1], 1) if len(shape) > 1 else 1
-        lines = (b"\t".join(strings[start : start + width]) for start in range(0, len(strings), width))
-        return [Attachment(".txt", b"\n".join(lines))]
-    numbers = numbers_in(tensor)
-    if numbers is None or len(numbers) % 3:
-        return None
-    return [histogram_file(numbers.astype(float).reshape(-1, 3).tolist())]
 
 
 def read_events(framing: Framing, file: File, position: int, reporter: Reporter) -> Iterator[tuple[Any | None, int]]:

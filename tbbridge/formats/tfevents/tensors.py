@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FLOAT32, FLOAT64, INT64, BFLOAT16, FLOAT16, UINT64 = 1, 2, 9, 14, 19, 23
+FLOAT32, FLOAT64, STRING, INT64, BFLOAT16, FLOAT16, UINT64 = 1, 2, 7, 9, 14, 19, 23
 # The numbers of the fields that list a tensor's items, if it has no `tensor_content`.
 FLOAT_VAL, DOUBLE_VAL, _HALF_VAL = 5, 6, 13
 _INT_VAL, _INT64_VAL, _BOOL_VAL, _UINT32_VAL, _UINT64_VAL = 7, 10, 11, 16, 17

@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 
 from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.visualdl.timestamps import TimestampPrecision, has_early_fractions, to_timestamp, to_timestamps
-from tbbridge.model import HParam, Run
+from tbbridge.model import HParam, Run, Sample
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import listed, utf8_safe
 
 if TYPE_CHECKING:
+    from tbbridge.formats.records.editing.values import ValueEditor
+    from tbbridge.formats.records.media import MediaCodec
     from tbbridge.formats.records.scanning import Scanner
     from tbbridge.formats.rewriting import Rewriter
 
@@ -44,6 +46,16 @@ class VisualDL(RecordFormat):
 
         return VisualDLScanner()
 
+    def media_codec(self) -> MediaCodec:
+        from tbbridge.formats.visualdl import media
+
+        return media
+
+    def value_editor(self) -> type[ValueEditor]:
+        from tbbridge.formats.visualdl.editing import VisualDLEditor
+
+        return VisualDLEditor
+
     def rewriter(self) -> Rewriter:
         from tbbridge.formats.visualdl.editing import VisualDLLog
 
@@ -55,6 +67,11 @@ class VisualDL(RecordFormat):
 
     def legal_tag(self, tag: str) -> str:
         return super().legal_tag(tag).replace("%", "pct")
+
+    def stored_sample(self, sample: Sample, kind: str) -> tuple[Sample, str]:
+        from tbbridge.formats.visualdl.media import stored_sample
+
+        return stored_sample(sample, kind)
 
     def stored_times(self, seconds: NDArray[np.float64]) -> NDArray[np.int64]:
         return to_timestamps(seconds)

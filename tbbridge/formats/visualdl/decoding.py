@@ -1,15 +1,12 @@
-"""The `PayloadDecoder` of VisualDL logs: unusual records, hparams and media."""
+"""The `PayloadDecoder` of VisualDL logs: unusual records and hparams."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from tbbridge.formats.records.media import histogram_file, media_file
 from tbbridge.formats.records.scanning import Decoded
 from tbbridge.formats.records.schema import build_outline, none_if_invalid, numbers_by_name
 from tbbridge.formats.visualdl.messages import SCHEMA, Record
 from tbbridge.formats.visualdl.timestamps import to_seconds
-from tbbridge.model import Attachment, HParam
+from tbbridge.model import HParam
 
 _OUTLINE = build_outline("tbbridge.visualdl.outline", SCHEMA, ["Record"], ["Value", "TagValue"])
 _Record, _Value = _OUTLINE["Record"], _OUTLINE["Value"]
@@ -28,24 +25,6 @@ def hparams(payload: bytes) -> dict[str, HParam]:
         for value in Record.FromString(payload).values
         for setting in value.hparam.hparamInfos
     }
-
-
-@none_if_invalid
-def values(payload: bytes) -> Any:
-    return Record.FromString(payload).values
-
-
-def attachments(value: Any, kind: str) -> list[Attachment] | None:
-    if kind == "image":
-        return [media_file(value.image.encoded_image_string)]
-    if kind == "audio":
-        return [media_file(value.audio.encoded_audio_string)]
-    if kind == "text":
-        return [Attachment(".txt", value.text.encoded_text_string.encode())]
-    edges, counts = value.histogram.bin_edges, value.histogram.hist
-    if counts and len(edges) != len(counts) + 1:
-        return None
-    return [histogram_file(zip(edges, edges[1:], counts, strict=False))]
 
 
 def _scan_value(stored: bytes) -> Decoded:

@@ -25,7 +25,7 @@ _NUMBERS = ((_NUMBER,), (_TAG_VALUE, _SUB_NUMBER))
 _METRIC_NAMES = (_HPARAMS, 2, 4)
 
 
-class _VisualDLEditor(ValueEditor):
+class VisualDLEditor(ValueEditor):
     value_path = (_VALUE,)
     step_path = (_VALUE, _STEP)
     varying_paths = frozenset((_VALUE, *path) for path in ((_STEP,), (_TIMESTAMP,), *_NUMBERS))
@@ -75,7 +75,7 @@ class VisualDLLog(RecordLog):
         # An empty log is not read, but if it is the newest it hides all the others.
         siblings = [] if source.named else storage.list_files(source.location)
         empty = [file for file in siblings if not file.size and format.name_mark in file.name]
-        super().__init__(format, _VisualDLEditor, source._replace(files=tuple(dict.fromkeys([*source.files, *empty]))))
+        super().__init__(format, VisualDLEditor, source._replace(files=tuple(dict.fromkeys([*source.files, *empty]))))
 
     def shown_file(self) -> File | None:
         return next((file for file in reversed(self.files) if self._format.name_mark in file.name), None)

@@ -15,7 +15,7 @@ SCHEMA = {
         "6 audio Audio oneof one_value",
         "7 embeddings bytes oneof one_value",
         "8 histogram Histogram oneof one_value",
-        "9 pr_curve bytes oneof one_value",
+        "9 pr_curve PrCurve oneof one_value",
         "10 meta_data bytes oneof one_value",
         "11 roc_curve bytes oneof one_value",
         "12 text Text oneof one_value",
@@ -31,6 +31,14 @@ SCHEMA = {
         "5 content_type string",
     ],
     "Histogram": ["1 hist double repeated", "2 bin_edges double repeated"],
+    "PrCurve": [
+        "1 TP int64 repeated",
+        "2 FP int64 repeated",
+        "3 TN int64 repeated",
+        "4 FN int64 repeated",
+        "5 precision double repeated",
+        "6 recall double repeated",
+    ],
     "Text": ["1 encoded_text_string string"],
     "HParams": ["1 hparamInfos Setting repeated", "2 metricInfos Setting repeated", "3 name string"],
     "Setting": [

@@ -25,7 +25,7 @@ def to_timestamps(seconds: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.clip(timestamps, -_LARGEST_TIMESTAMP, _LARGEST_TIMESTAMP).astype(np.int64)
 
 
-def to_timestamp(seconds: int) -> int:
+def to_timestamp(seconds: float) -> int:
     return int(to_timestamps(np.array([seconds], np.float64))[0])
 
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from tbbridge.formats.base import Format, Precision
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.visualdl1 import layout
-from tbbridge.model import Run
-from tbbridge.storage import File, Output
+from tbbridge.model import Medium, Run
+from tbbridge.storage import File, Output, join
 from tbbridge.storage.filenames import folded
 from tbbridge.storage.locations import PRIVATE_PREFIX
 
@@ -42,17 +42,27 @@ class VisualDL1(Format):
         return Match.CERTAIN if layout.SEPARATOR in probe.name and layout.starts_like_tablet(probe.head) else Match.NO
 
     def group(self, recognised: Sequence[File], folders: Mapping[str, Sequence[File]]) -> list[Input]:
-        """One input a folder. Beside an index, any file named like a tablet counts, even if empty or damaged."""
+        """One input a folder. Beside an index, any file named like a tablet counts, even if empty or damaged.
+
+        So do the files of images and sounds.
+        """
         together = by_folder(recognised)
         for folder, files in together.items():
             if index := layout.find_index(files):
-                files[:] = [index, *(file for file in folders.get(folder, files) if layout.SEPARATOR in file.name)]
+                files[:] = [index, *layout.tablets_among(folders.get(folder, files))]
+                blobs = folders.get(join(folder, layout.BLOB_FOLDER), ())
+                files += [file for file in blobs if layout.SEPARATOR not in file.name]
         return [Input(folder, tuple(files), is_folder=True) for folder, files in together.items()]
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
         from tbbridge.formats.visualdl1.reader import read_folder
 
-        return read_folder(source, context.reporter)
+        return read_folder(source, context)
+
+    def media(self, source: Input, context: Context) -> Iterator[Medium]:
+        from tbbridge.formats.visualdl1.reader import read_all_media
+
+        return read_all_media(source, context.reporter)
 
     def open_sink(self, output: Output, context: Context) -> Sink:
         from tbbridge.formats.visualdl1.writer import StorageSink

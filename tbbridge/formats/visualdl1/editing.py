@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import itertools
-import os
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -33,6 +32,7 @@ from tbbridge.formats.rewriting import (
     plain_bytes,
 )
 from tbbridge.formats.visualdl1 import layout
+from tbbridge.formats.visualdl1.media import Blobs
 from tbbridge.formats.visualdl1.messages import Storage, parse_intact
 from tbbridge.formats.visualdl1.reader import find_tablets
 from tbbridge.formats.visualdl1.tablets import (
@@ -62,9 +62,8 @@ class StorageLog(Log):
         self._source = source
         self._is_whole = not source.named or layout.find_index(source.files) is not None
         self._index = layout.find_index(source.files) or storage.file_at(storage.join(source.location, layout.INDEX))
-        blobs = storage.list_files(storage.join(source.location, layout.BLOB_FOLDER))
-        self._blobs = {os.fsencode(storage.base_name(file.location)): file for file in blobs}
-        self.files = list(dict.fromkeys([*source.files, *filter(None, [self._index]), *blobs]))
+        self._blobs = Blobs(source.location).files
+        self.files = list(dict.fromkeys([*source.files, *filter(None, [self._index]), *self._blobs.values()]))
         self.conditions = {}
         self._modes: list[list[TabletFile]] = []
 
@@ -138,7 +137,7 @@ class StorageLog(Log):
     @property
     def _knows_every_use(self) -> bool:
         """Whether no tablet that is unread, or unreadable in part, could refer to a blob."""
-        unread = [file for file in self._source.files if file not in self.conditions and file != self._index]
+        unread = [file for file in layout.tablets_among(self._source.files) if file not in self.conditions]
         return self._is_whole and not unread and all(condition.is_sound for condition in self.conditions.values())
 
     def _index_steps(self, fates: Mapping[str, str | None], repair: bool) -> Iterator[Step]:

@@ -38,6 +38,10 @@ def find_index(files: Iterable[File]) -> File | None:
     return next((file for file in files if file.name == INDEX), None)
 
 
+def tablets_among(files: Iterable[File]) -> list[File]:
+    return [file for file in files if SEPARATOR in file.name]
+
+
 def to_bytes(name: str) -> bytes:
     """A name as the messages hold it. Like a file's name, it need not be UTF-8."""
     return name.encode("utf-8", "surrogateescape")

@@ -30,7 +30,17 @@ _MESSAGES = build_messages(
         ],
         "StoredRecords": ["4 records bytes repeated"],
         "Record": ["1 data Entry repeated", "2 timestamp int64", "3 id int64"],
-        "Entry": ["1 dtype int32", "2 i32 int32", "3 i64 int64", "5 y bytes", "6 f float", "7 d double"],
+        "Entry": [
+            "1 dtype int32",
+            "2 i32 int32",
+            "3 i64 int64",
+            "4 s bytes",
+            "5 y bytes",
+            "6 f float",
+            "7 d double",
+            "9 i64s int64 repeated",
+            "12 i32s int32 repeated",
+        ],
     },
 )
 Storage = _MESSAGES["Storage"]

@@ -10,32 +10,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge import storage
-from tbbridge.formats.inputs import Input
+from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.visualdl1 import layout
+from tbbridge.formats.visualdl1.media import Blobs, indexed_media, read_media
 from tbbridge.formats.visualdl1.messages import KINDS, DataType, Storage, Tablet, parse_intact
 from tbbridge.formats.visualdl1.rows import has_types, is_unfinished, rows_of
-from tbbridge.model import Content, Run, Series
+from tbbridge.model import Content, Key, Media, Medium, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted, listed
 
 
-def read_folder(source: Input, reporter: Reporter) -> Iterator[Run]:
+def read_folder(source: Input, context: Context) -> Iterator[Run]:
+    reporter, blobs = context.reporter, Blobs(source.location)
     modes: dict[str, dict[str, File]] = {}
     for name, file in find_tablets(source, reporter).items():
         mode, tag = layout.decode_name(name)
         modes.setdefault(mode, {})[tag] = file
     for mode, tablets in modes.items():
-        run = Run(mode)
+        run, media = Run(mode), []
         for tag, file in tablets.items():
-            _read_tablet(file, tag, run, reporter)
+            tablet, kind = _read_tablet(file, tag, run, reporter)
+            if context.with_media and kind != "scalar" and tablet.records:
+                media.append(indexed_media(tablet, Key(tag, kind), file, blobs))
+        run.media = Media.concatenate(media)
         yield run
+
+
+def read_all_media(source: Input, reporter: Reporter) -> Iterator[Medium]:
+    blobs = Blobs(source.location)
+    for name, file in find_tablets(source, reporter).items():
+        mode, tag = layout.decode_name(name)
+        if layout.starts_like_media(file.head(1)):
+            tablet, kind = _read_tablet(file, tag, Run(mode), reporter)
+            yield from (medium._replace(run=mode) for medium in read_media(tablet, Key(tag, kind), blobs))
 
 
 def find_tablets(source: Input, reporter: Reporter) -> dict[str, File]:
     """The tablets to read, by name: those that the index lists, or all of them where there is no sound index."""
     index = layout.find_index(source.files)
-    files = [file for file in source.files if file is not index]
+    files = layout.tablets_among(source.files) if index else list(source.files)
     if index is None:
         if not source.named:
             message = f"has no sound {layout.INDEX}, so VisualDL shows nothing here; its tablets are read all the same"
@@ -87,7 +101,8 @@ def _match_files(names: Sequence[str], files: Sequence[File]) -> dict[str, File]
     return {name: file for name, file in found.items() if file}
 
 
-def _read_tablet(file: File, tag: str, run: Run, reporter: Reporter) -> None:
+def _read_tablet(file: File, tag: str, run: Run, reporter: Reporter) -> tuple[Any, str]:
+    """Add a tablet to `run`. Returns its message and its kind."""
     data = file.read(reporter)
     tablet, intact = parse_intact(Tablet, data)
     kind, count = KINDS.get(tablet.component, "unknown"), len(tablet.records)
@@ -106,6 +121,7 @@ def _read_tablet(file: File, tag: str, run: Run, reporter: Reporter) -> None:
         if count:
             run.series[tag] = series
     run.contents.append(Content(tag, kind, count, len(data)))
+    return tablet, kind
 
 
 def _scalars(rows: NDArray[Any], label: str, reporter: Reporter) -> Series:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from tbbridge.arrays import Integers, Mask
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.scaling import Scaler
-from tbbridge.formats.rewriting import Condition, Edit, Key, Piece, Tally, UnfitError, open_log
+from tbbridge.formats.rewriting import Condition, Edit, Piece, Tally, UnfitError, open_log
 from tbbridge.formats.visualdl1 import layout
 from tbbridge.formats.visualdl1.messages import KINDS, DataType, Tablet, parse_intact
 from tbbridge.formats.visualdl1.rows import has_types, is_unfinished, rows_of
-from tbbridge.model import SCALAR
+from tbbridge.model import SCALAR, Key
 from tbbridge.native import wire
 from tbbridge.notices import Reporter
 from tbbridge.storage import File

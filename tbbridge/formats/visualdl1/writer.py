@@ -75,7 +75,7 @@ class StorageSink(Sink):
 
     def present_version(self, run: Run) -> Run | None:
         files = tuple(self._present[name] for name in self._tablets_of(run.name) if self._is_ours(name))
-        return next(read_folder(Input(self._output.location, files, named=True), Reporter()), None)
+        return next(read_folder(Input(self._output.location, files, named=True), Context(Reporter(), {})), None)
 
     def _tablets_of(self, mode: str) -> list[str]:
         return sorted(filter(self._present.__contains__, self._listed.get(mode, ())))

@@ -63,9 +63,10 @@ def test_a_run_of_images_alone_is_copied():
     assert report.copied == {"image": len(logs.values_in("out", "picture"))}
 
 
-def test_other_options_go_through_the_curves_and_count_what_is_left():
-    report = tbbridge.convert(SAMPLES / "tf1_filewriter_graph", "out", to_format="tfevents", smooth=0.5)
-    assert report.left_behind["graph"] and not report.copied
+def test_options_on_values_keep_the_other_records():
+    report = tbbridge.convert(SAMPLES / "tf1_filewriter_graph", "out", to_format="tfevents", smooth=0.5, verify=True)
+    assert report.copied["graph"] and not report.left_behind
+    assert stock("out") == stock(SAMPLES / "tf1_filewriter_graph")
 
 
 @pytest.mark.parametrize("name", FORMATS)

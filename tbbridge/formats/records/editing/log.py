@@ -23,7 +23,6 @@ from tbbridge.formats.rewriting import (
     Condition,
     Edit,
     Keep,
-    Key,
     Log,
     Piece,
     Remove,
@@ -34,7 +33,7 @@ from tbbridge.formats.rewriting import (
     Watcher,
     open_log,
 )
-from tbbridge.model import SCALAR, HParam, Run, RunFiles, Series
+from tbbridge.model import SCALAR, HParam, Key, Run, RunFiles, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 

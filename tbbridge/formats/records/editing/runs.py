@@ -11,7 +11,8 @@ from tbbridge.formats.records.editing.templates import NewTags
 from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.framing import Block
 from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, SESSION_LOG, Label
-from tbbridge.formats.rewriting import SETTINGS, Edit, Key, Piece, Tally, UnfitError
+from tbbridge.formats.rewriting import Edit, Piece, Tally, UnfitError
+from tbbridge.model import SETTINGS, Key
 
 
 def numbered_series(labels: list[Label]) -> tuple[list[Key], Integers]:

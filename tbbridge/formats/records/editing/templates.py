@@ -20,7 +20,8 @@ from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.values import FieldPath, ValueEdit, ValueEditor
 from tbbridge.formats.records.framing import Framing
 from tbbridge.formats.records.scanning import Label
-from tbbridge.formats.rewriting import SETTINGS, Edit
+from tbbridge.formats.rewriting import Edit
+from tbbridge.model import SETTINGS
 from tbbridge.native import wire
 from tbbridge.native.records import loops
 

@@ -8,7 +8,8 @@ from typing import ClassVar, NamedTuple
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.records.scanning import HPARAMS, Label
-from tbbridge.formats.rewriting import SETTINGS, Edit, Tally, UnfitError
+from tbbridge.formats.rewriting import Edit, Tally, UnfitError
+from tbbridge.model import SETTINGS
 from tbbridge.native import wire
 from tbbridge.notices import Reporter
 
