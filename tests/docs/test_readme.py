@@ -17,7 +17,7 @@ from tests.docs.readers import (
     original,
 )
 from tests.docs.runner import INPUTS, Page
-from tests.support import files_in
+from tests.support import ROOT, files_in
 
 readme = Page("README.md")
 
@@ -43,7 +43,13 @@ def _(done):
     assert "Verified" in done.stderr
 
 
-@readme.check("tbbridge ls")
+@readme.check("ls nohup.out")
+def _(done):
+    shown = f"$ cat nohup.out\n{Path('nohup.out').read_text()}$ tbbridge ls nohup.out\n{done.stdout}```"
+    assert shown in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+@readme.check("ls runs/")
 def _(done):
     assert re.findall(r"\w+/seed\d", done.stdout) == ["adam/seed0"]
     for tag, points in in_tensorboard("runs/adam/seed0").items():
