@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tbbridge.bridges.table.results import ResultsTable as ResultsTable
     from tbbridge.errors import (
         DamageError as DamageError,
+        LimitError as LimitError,
         NoCurvesError as NoCurvesError,
         OutputError as OutputError,
         RunsFailedError as RunsFailedError,
@@ -65,7 +66,7 @@ _HOMES = {
     "bridges.table": "table",
     "bridges.table.results": "ResultsTable",
     "bridges.output.report": "Report",
-    "errors": "DamageError NoCurvesError OutputError RunsFailedError SourceError TbbridgeError UsageError",
+    "errors": "DamageError LimitError NoCurvesError OutputError RunsFailedError SourceError TbbridgeError UsageError",
     "formats.base": "Format Precision",
     "formats.inputs": "Context Input Match Probe",
     "formats.sinks": "FileSink FolderSink Sink",

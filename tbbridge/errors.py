@@ -30,6 +30,10 @@ class DamageError(SourceError):
     """Damaged input, under `strict`."""
 
 
+class LimitError(SourceError):
+    """A source is over a limit on size, which `no_limits` lifts."""
+
+
 class OutputError(TbbridgeError):
     """The output cannot be written, or writing it would destroy something."""
 

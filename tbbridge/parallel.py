@@ -6,6 +6,8 @@ import collections
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
+from tbbridge import limits
+
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
@@ -20,7 +22,7 @@ def in_order(
     waiting: collections.deque[Future[R]] = collections.deque()
     try:
         for item in items:
-            waiting.append(executor.submit(function, item))
+            waiting.append(executor.submit(limits.for_workers(function), item))
             if len(waiting) > ahead:
                 yield waiting.popleft().result()
         while waiting:

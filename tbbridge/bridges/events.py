@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from tbbridge import formats, storage
+from tbbridge import formats, limits, storage
 from tbbridge.bridges.sources.request import PathLike, location_of
 from tbbridge.bridges.sources.search import discover
 from tbbridge.errors import SourceError
@@ -16,23 +16,27 @@ from tbbridge.notices import Notice, NoticeKind, Relay, Reporter
 from tbbridge.storage import File
 
 
-def events(path: PathLike, *, strict: bool = False, reporter: Reporter | None = None) -> Iterator[Any]:
+def events(
+    path: PathLike, *, strict: bool = False, no_limits: bool = False, reporter: Reporter | None = None
+) -> Iterator[Any]:
     """The events of an event file, or of all below a folder, as `summary_iterator` gives them.
 
     Iterating over the result again gives the events that were appended since. Damage is skipped with a warning,
     or raises under `strict`.
     """
-    return _EventIterator(location_of(path), Relay(reporter, strict=strict))
+    return _EventIterator(location_of(path), Relay(reporter, strict=strict), no_limits)
 
 
 class _EventIterator(Iterator[Any]):
     """An iterator that, unlike a generator, can go on after it has stopped."""
 
-    def __init__(self, location: str, reporter: Reporter) -> None:
-        if location != storage.STANDARD_STREAM and storage.stat(location) is None:
-            raise SourceError(f"{storage.redact(location)}: no such file or folder")
+    def __init__(self, location: str, reporter: Reporter, no_limits: bool) -> None:
+        with limits.lifted(no_limits):
+            if location != storage.STANDARD_STREAM and storage.stat(location) is None:
+                raise SourceError(f"{storage.redact(location)}: no such file or folder")
         self._location = location
         self._reporter = reporter
+        self._no_limits = no_limits
         self._positions: dict[str, int] = {}
         self._finished: dict[str, File] = {}
         self._said: set[Notice] = set()
@@ -40,7 +44,8 @@ class _EventIterator(Iterator[Any]):
 
     def __next__(self) -> Any:
         current, self._pass = self._pass or self._new_events(), None
-        event = next(current)
+        with limits.lifted(self._no_limits):
+            event = next(current)
         self._pass = current
         return event
 

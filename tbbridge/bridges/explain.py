@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from tbbridge import formats, storage
+from tbbridge import formats, limits, storage
 from tbbridge.bridges.sources.opening import open_source
 from tbbridge.bridges.sources.recognise import recognise
 from tbbridge.bridges.sources.request import PathLike, Request, location_of
@@ -25,6 +25,7 @@ def explaining_format(reporter: Reporter) -> Format:
     return next(each for each in formats.each(reporter) if isinstance(each, Explainable) and not each.is_store)
 
 
+@limits.liftable
 def explain(
     source: PathLike,
     *,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tbbridge import formats, storage
+from tbbridge import formats, limits, storage
 from tbbridge.bridges.output.destination import is_unused
 from tbbridge.bridges.output.media import report_undecodable
 from tbbridge.bridges.sources.jobs import Part, plan_jobs
@@ -42,6 +42,7 @@ class ExtractReport:
     notices: list[Notice] = field(default_factory=list)
 
 
+@limits.liftable
 def extract(
     sources: Sources,
     output: PathLike,
@@ -55,6 +56,7 @@ def extract(
     from_format: Names = None,
     force: bool = False,
     strict: bool = False,
+    no_limits: bool = False,
     reporter: Reporter | None = None,
 ) -> ExtractReport:
     """Save images, audio, text and histograms as `output/<run>/<tag>/<step>.<suffix>`."""

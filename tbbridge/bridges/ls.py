@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tbbridge import limits
 from tbbridge.arrays import as_logged, last_reached
 from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.sources.jobs import formats_of
@@ -154,6 +155,7 @@ def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best
     )
 
 
+@limits.liftable
 def iter_listings(
     source: AnySources,
     *,

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from tbbridge import formats
+from tbbridge import formats, limits
 from tbbridge.bridges import transforms
 from tbbridge.bridges.sources.request import SOURCE_OPTIONS, SYNONYMS, is_given
 from tbbridge.errors import UsageError
@@ -76,7 +76,10 @@ _TYPE_NAMES = {str: "text in quotes", bool: "true or false", int: "a whole numbe
 
 
 def takes_options_file(command: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """Gives a function the keyword `options`. The file may then supply any argument, required ones too."""
+    """Gives a function the keyword `options`. The file may then supply any argument, required ones too.
+
+    The keyword `no_limits` takes effect here, as the file may hold it.
+    """
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
         @functools.wraps(function)
@@ -85,7 +88,7 @@ def takes_options_file(command: str) -> Callable[[Callable[P, T]], Callable[P, T
                 positional = inspect.signature(function).bind_partial(*arguments).arguments
                 arguments, keywords = (), with_options_file(dict(**positional, **keywords), command)
                 _require_arguments(function, keywords)
-            return function(*arguments, **keywords)
+            return limits.liftable(function)(*arguments, **keywords)
 
         return call
 

@@ -16,6 +16,7 @@ from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import styled
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
+from tbbridge.limits import NO_LIMITS
 from tbbridge.notices import Reporter
 from tbbridge.wording import clipped, counted, printable, text_width
 
@@ -26,7 +27,7 @@ _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST, _WIDEST_CELL = 30, 10, 12, 2
     "explain",
     cls=TwoHelpsCommand,
     short="shows_all save dialect step pattern ignore",
-    params=[click_option(option) for option in explaining_format(Reporter()).read_options],
+    params=[click_option(option) for option in (*explaining_format(Reporter()).read_options, NO_LIMITS)],
 )
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.option("--all", "shows_all", is_flag=True, help="List every kind of line and every setting, in full.")

@@ -10,6 +10,7 @@ import click
 from tbbridge.bridges.extract import KINDS, extract
 from tbbridge.cli.options import complete_format, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
+from tbbridge.limits import NO_LIMITS
 from tbbridge.wording import counted
 
 
@@ -27,6 +28,7 @@ from tbbridge.wording import counted
 @click.option("--from", "from_format", metavar="FORMAT", shell_complete=complete_format, help="Read only this format.")
 @click.option("--force", is_flag=True, help="Replace files of the same name.")
 @click.option("--strict", is_flag=True, help="Fail on damaged input instead of reading what is intact.")
+@click.option(NO_LIMITS.spelling, is_flag=True, help=NO_LIMITS.help)
 @with_reporter
 def command(sources: tuple[str, ...], output: str, reporter: TerminalReporter, **options: Any) -> None:
     """Save images, audio, text and histograms as files.

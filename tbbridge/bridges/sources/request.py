@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from tbbridge import formats
+from tbbridge import formats, limits
 from tbbridge.bridges import transforms
 from tbbridge.bridges.sources.memory import Held, InMemory, paths_or_held
 from tbbridge.errors import UsageError
@@ -45,6 +45,7 @@ SOURCE_OPTIONS = (
     Option("flatten", "Fold child runs into their parent: run eval's loss becomes the tag eval/loss.", bool),
     Option("no_settings", "Take no hparams from files beside the curves, such as hparams.yaml.", bool),
     Option("strict", "Fail on damaged input instead of reading what is intact.", bool),
+    limits.NO_LIMITS,
     Option("jobs", "Work on this many runs at once. Default: all cores, where it pays.", int, "N"),
     Option("scheduler", "Send the runs to this Dask cluster.", metavar="ADDRESS"),
 )

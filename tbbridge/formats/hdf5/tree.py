@@ -13,7 +13,7 @@ from h5py import h5a, h5d, h5g, h5l, h5o, h5s, h5z
 from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError, reason
-from tbbridge.formats.tables.archives import check_expansion
+from tbbridge.limits import check_expansion
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tbbridge import limits
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.tables import archives
@@ -30,7 +31,7 @@ def read_table(parquet: Any, stored_size: int, source: Input, context: Context) 
     if not source.named and (others or not _is_history(parquet, list(plain))):
         raise NoCurvesError(f"{file.label}: looks like a data set")
     size = parquet.metadata.num_rows
-    archives.check_expansion(8 * size * max(len(plain), 1), stored_size, file.label)
+    limits.check_expansion(8 * size * max(len(plain), 1), stored_size, file.label)
     columns = _range_index(parquet.schema_arrow, size)
     table = parquet.read(list(dict.fromkeys(outer for outer, name, _ in fields if name in plain)))
     table.validate(full=True)

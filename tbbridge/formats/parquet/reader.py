@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from tbbridge import limits
 from tbbridge.errors import reason
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.parquet import footer
@@ -41,7 +42,7 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
             if version := metadata.get(archives.VERSION_KEY.encode()):
                 archives.check_version(version.decode(errors="replace"), footer.VERSION, file.label)
             if _is_long_table(parquet):
-                archives.check_expansion(24 * parquet.metadata.num_rows, stream.size(), file.label)
+                limits.check_expansion(24 * parquet.metadata.num_rows, stream.size(), file.label)
                 infos = _run_infos(metadata, file, context.reporter)
                 yield from _read_runs(_open(stream, ["run", "tag"], parquet.metadata), infos, file, context.reporter)
             else:

@@ -11,13 +11,10 @@ from tbbridge.formats.conventions.words import is_named_for_curves
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.model import HParam
 from tbbridge.notices import NoticeKind
-from tbbridge.wording import byte_size
 
 #: Where a file that tbbridge wrote keeps the version of its layout.
 VERSION_KEY = "tbbridge_format_version"
 
-_ALWAYS_UNPACKED = 2 * 10**9
-_MOST_EXPANSION = 1000
 _LARGEST_UNASKED_DOWNLOAD = 50 * 10**6
 _NOT_PLAIN = "not a JSON object of plain values"
 
@@ -27,15 +24,6 @@ def check_version(stored: object, supported: int, label: str) -> None:
         raise SourceError(
             f"{label}: is in version {str(stored)[:20]} of tbbridge's layout, and this release reads up to "
             f"version {supported}; upgrade tbbridge"
-        )
-
-
-def check_expansion(unpacked_size: int, stored_size: int, label: str) -> None:
-    """Refuse a small file that would fill the memory."""
-    if unpacked_size > max(_ALWAYS_UNPACKED, _MOST_EXPANSION * stored_size):
-        raise SourceError(
-            f"{label}: claims {byte_size(unpacked_size)} of numbers in a file of {byte_size(stored_size)}, "
-            "so it is corrupt or holds no training curves"
         )
 
 

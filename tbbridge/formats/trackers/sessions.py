@@ -44,7 +44,7 @@ class OfflineSession(NamedTuple):
         import zipfile
         import zlib
 
-        from tbbridge.formats.tables.archives import check_expansion
+        from tbbridge.limits import check_expansion
 
         try:
             with self.files[0].local_path(reporter) as path, zipfile.ZipFile(path) as archive:

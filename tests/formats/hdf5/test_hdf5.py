@@ -147,7 +147,7 @@ def test_data_in_other_files_is_refused(reach_out, is_ours):
 def test_sizes_and_depths_beyond_reason_are_refused():
     with h5py.File("log.h5", "w") as file:
         file.create_dataset("loss", (10**12,), "f8", chunks=(100,))[0] = 1
-    with pytest.raises(SourceError, match=r"claims 8\.0 TB"):
+    with pytest.raises(SourceError, match="over the limit of 2"):
         read()
     with pytest.raises(SourceError, match="nest more than 100 deep"):
         read(save({"a/" * 200 + "loss": VALUES}))

@@ -19,7 +19,6 @@ from tbbridge import Run, Series
 from tbbridge.errors import OutputError, SourceError
 from tbbridge.formats.hdf5 import layout
 from tbbridge.formats.parquet import footer, writer
-from tbbridge.formats.tables import archives
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage.local import LocalBackend
 from tests.support import cli, curve, run_of
@@ -155,9 +154,9 @@ def test_any_flipped_byte_gives_curves_or_our_error(archive):
 
 def test_a_file_that_unpacks_beyond_reason_is_refused(archive, monkeypatch):
     tbbridge.write([Run("a", {"x": curve(np.zeros(100_000))})], archive)
-    monkeypatch.setattr(archives, "_ALWAYS_UNPACKED", 10**6)
-    monkeypatch.setattr(archives, "_MOST_EXPANSION", 10)
-    with pytest.raises(SourceError, match=r"claims [\d.]+ MB of numbers"):
+    monkeypatch.setattr("tbbridge.limits._ALWAYS_UNPACKED", 10**6)
+    monkeypatch.setattr("tbbridge.limits._MOST_EXPANSION", 10)
+    with pytest.raises(SourceError, match="over the limit of"):
         read(archive)
 
 

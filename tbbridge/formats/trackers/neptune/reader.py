@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tbbridge.errors import SourceError, reason
-from tbbridge.formats.tables.archives import check_expansion
 from tbbridge.formats.tables.arrow import from_numpy, to_flags, to_numpy
 from tbbridge.formats.trackers.rows import Rows
+from tbbridge.limits import check_expansion
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
