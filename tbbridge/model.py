@@ -230,6 +230,9 @@ class Media(NamedTuple):
         """The same sources with these series, less the empty ones."""
         return Media({key: each for key, each in series.items() if len(each)}, self.sources)
 
+    def with_prefix(self, prefix: str) -> Media:
+        return self.with_series({Key(prefix + key.tag, key.kind): each for key, each in self.series.items()})
+
     @staticmethod
     def concatenate(parts: Iterable[Media]) -> Media:
         pieces: dict[Key, list[Series]] = {}

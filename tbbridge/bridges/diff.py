@@ -135,7 +135,7 @@ def diff(
 
 
 def _sides(pipeline: Pipeline, other: Pipeline, side: str, gaps: _Gaps) -> Iterator[_Side]:
-    if any(formats.get(name).has_media for name in formats_of(other.jobs)):
+    if any(formats.get(name).has_media for name in formats_of([*pipeline.jobs, *other.jobs])):
         pipeline.request = pipeline.request.asking_for_media()
     for job, _, run in pipeline.finished():
         gaps.add_records(side, run, hparams=not run.points)

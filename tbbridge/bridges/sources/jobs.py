@@ -24,7 +24,7 @@ from tbbridge.bridges.transforms.groups import JoinPattern
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.inputs import Context, Input
-from tbbridge.model import Key, Run, join_runs
+from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
 from tbbridge.storage.locations import absolute, identity, segments
@@ -140,8 +140,7 @@ def _read_part(part: Part, context: Context) -> Iterator[Run]:
             run.name = part.run_name(run.name)
             if part.tag_prefix:
                 run.series = {part.tag_prefix + tag: series for tag, series in run.series.items()}
-                media = {Key(part.tag_prefix + key.tag, key.kind): each for key, each in run.media.series.items()}
-                run.media = run.media.with_series(media)
+                run.media = run.media.with_prefix(part.tag_prefix)
                 run.doubts = {part.tag_prefix + tag: doubt for tag, doubt in run.doubts.items()}
                 run.contents = [content._replace(tag=part.tag_prefix + content.tag) for content in run.contents]
             yield run

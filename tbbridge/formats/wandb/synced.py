@@ -15,7 +15,7 @@ from tbbridge import formats, storage
 from tbbridge.arrays import Floats, Integers, Mask, canonical
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.wandb.history import HistoryTable
-from tbbridge.model import SCALAR, Content, Run, Series, sum_contents
+from tbbridge.model import SCALAR, Content, Media, Run, Series, sum_contents
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File
 from tbbridge.storage.locations import identity, segments
@@ -63,6 +63,7 @@ def join_event_files(
         for tag, series in events.series.items():
             parts.setdefault(prefix + tag, []).append(series)
         contents += [content._replace(tag=prefix + content.tag) for content in events.contents]
+        run.media = Media.concatenate([run.media, events.media.with_prefix(prefix)])
         run.hparams = events.hparams | run.hparams
     originals = {tag: Series.concatenate(series) for tag, series in parts.items()}
     edited = []

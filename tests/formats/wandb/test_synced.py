@@ -97,3 +97,10 @@ def test_the_event_files_can_still_be_edited_and_their_media_extracted(moved):
 def test_step_from_the_event_step_changes_no_synced_curve(projects):
     (run,) = read(projects / "synced", step_from="global_step").values()
     assert run.series["val/loss"].steps.tolist() == [10, 20, 30]
+
+
+def test_the_media_of_synced_event_files_come_along(projects):
+    report = tbbridge.convert(projects / "synced", "out", to_format="visualdl", verify=True, reporter=Reporter())
+    assert report.copied["text"]
+    assert "text" not in report.left_behind
+    assert tbbridge.diff(projects / "synced", "out", reporter=Reporter()).media == report.copied["text"]
