@@ -36,10 +36,12 @@ def allowed(most: int) -> int:
 def check(label: str, subject: str, amount: int, most: int, unit: str = "bytes") -> None:
     """Raise `LimitError` if `amount` is too much: "a.csv: a line is over the limit of 2 MB; ..."."""
     if amount > allowed(most):
-        limit = byte_size(most) if unit == "bytes" else f"{most:,} {unit}"
-        raise LimitError(
-            f"{label}: {subject} is over the limit of {limit}; if you trust the file, {NO_LIMITS.spelling} reads it"
-        )
+        raise LimitError(f"{label}: {refusal(subject, most, unit)}")
+
+
+def refusal(subject: str, most: int, unit: str = "bytes") -> str:
+    limit = byte_size(most) if unit == "bytes" else f"{most:,} {unit}"
+    return f"{subject} is over the limit of {limit}; if you trust the file, {NO_LIMITS.spelling} reads it"
 
 
 def check_expansion(unpacked_size: int, stored_size: int, label: str) -> None:

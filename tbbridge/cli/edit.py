@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from tbbridge import limits
 from tbbridge.bridges import transforms
 from tbbridge.bridges.edit import commands
 from tbbridge.bridges.edit.report import EditReport, TagChange
@@ -60,6 +61,13 @@ class _EditCommand(click.Command):
 _paths = click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="PATH...")
 _regex = click.option("--regex", is_flag=True, help="Tags are regular expressions that match the whole name.")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+_no_limits = click.option(
+    limits.NO_LIMITS.spelling,
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, option, is_given: context.with_resource(limits.lifted(is_given)),
+    help=limits.NO_LIMITS.help,
+)
 _no_backup = click.option("--no-backup", is_flag=True, help="Keep no backup, so that there is no undo.")
 
 
@@ -69,7 +77,7 @@ def _edit_options(force_help: str = "") -> Callable[[Callable[..., None]], Calla
     )
     force = click.option("--force", is_flag=True, help=force_help)
     jobs = click.option("--jobs", type=int, metavar="N", help=_JOBS_HELP)
-    return lambda function: _dry_run(_no_backup(force(jobs(with_reporter(function)))))
+    return lambda function: _dry_run(_no_backup(force(jobs(_no_limits(with_reporter(function))))))
 
 
 def _shared_options() -> Iterator[click.Parameter]:

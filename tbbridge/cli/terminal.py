@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from tbbridge.errors import TbbridgeError, reason
+from tbbridge.errors import OutOfMemoryError, RunsFailedError, TbbridgeError, is_out_of_memory, out_of_memory, reason
 from tbbridge.storage.locations import STANDARD_STREAM, redact
 from tbbridge.wording import printable, text_width
 
@@ -48,10 +48,10 @@ def show_failure(error: Exception) -> None:
 
 
 def _describe(error: Exception) -> str:
+    if is_out_of_memory(error) and not isinstance(error, OutOfMemoryError | RunsFailedError):
+        return str(out_of_memory())
     if isinstance(error, TbbridgeError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "out of memory; try --jobs 1, or fewer sources at a time"
     if isinstance(error, OSError):
         return f"{error.filename}: {reason(error)}" if error.filename else reason(error)
     return f"unexpected {type(error).__name__}: {error}; set TBBRIDGE_DEBUG=1 for the details, and please report it"

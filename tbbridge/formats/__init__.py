@@ -7,7 +7,7 @@ import pkgutil
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tbbridge.errors import TbbridgeError, UsageError, reason
+from tbbridge.errors import TbbridgeError, UsageError, raise_if_out_of_memory, reason
 from tbbridge.formats.base import Format
 from tbbridge.notices import NoticeKind, Reporter
 
@@ -66,6 +66,7 @@ def _load(name: str) -> Format | str:
         found = _plug_ins()[name].load()
         loaded = found() if isinstance(found, type) else found
     except (Exception, SystemExit) as error:
+        raise_if_out_of_memory(error)
         return f"{type(error).__name__}: {reason(error)}"
     if not isinstance(loaded, Format) or getattr(loaded, "name", None) != name:
         return f"{_plug_ins()[name].value} is not a tbbridge.Format named {name!r}"

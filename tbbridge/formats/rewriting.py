@@ -270,7 +270,7 @@ class _Unpacking(Relay):
 
 def open_log(file: File, reporter: Reporter, condition: Condition | None = None) -> io.BufferedReader:
     """As `File.open`, but broken compression goes into `condition`, so that the caller reports it once."""
-    return file.open(_Unpacking(reporter, condition or Condition()))
+    return file.open(_Unpacking(reporter, condition or Condition()), streams=True)
 
 
 def plain_bytes(file: File, reporter: Reporter, most: int = 1 << 63) -> Iterator[bytes]:

@@ -59,6 +59,11 @@ class ArchiveBackend(RemoteBackend):
                 on_error(join(f"{self._scheme}://::{archive}", path), OSError(errno.EIO, fault))
         yield from super().walk(folder, on_error)
 
+    def expansion(self, location: str) -> float:
+        """How many times larger a member is than the bytes that it takes in the archive."""
+        with self._calling(location) as (members, path):
+            return max(1, float(members.expansion(path))) if self._scheme in OPENED_ARCHIVES else 1
+
     def _fetch(self, read: Callable[[], bytes]) -> bytes:
         return read()  # after a wrong checksum, a second read may skip the check
 

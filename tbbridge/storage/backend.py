@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple, Protocol, TypeVar
 
-from tbbridge.errors import TbbridgeError, reason
+from tbbridge.errors import TbbridgeError, raise_if_out_of_memory, reason
 from tbbridge.parallel import on_threads
 from tbbridge.storage.locations import without_secrets
 
@@ -88,6 +88,7 @@ class Stream(io.RawIOBase):
     """A stream to read, made of two functions. `readinto` fills the start of a buffer, and returns how many bytes."""
 
     def __init__(self, readinto: Callable[[Any], int], close: Callable[[], object]) -> None:
+        self.delivered = 0  # bytes so far
         self._readinto = readinto
         self._close = close
 
@@ -95,7 +96,9 @@ class Stream(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._readinto(buffer)
+        size = self._readinto(buffer)
+        self.delivered += size
+        return size
 
     def readall(self) -> bytes:
         return b"".join(iter(lambda: self.read(COPY_SIZE), b""))
@@ -119,6 +122,7 @@ def as_os_errors(location: str) -> Iterator[None]:
     except (TbbridgeError, WithheldError):
         raise
     except Exception as error:
+        raise_if_out_of_memory(error)
         message = " ".join(without_secrets(reason(error), location).split())[:_LONGEST_REASON]
         if isinstance(error, FileNotFoundError):
             # Most clients give only the path.

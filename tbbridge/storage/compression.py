@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from tbbridge.errors import raise_if_out_of_memory
 from tbbridge.storage.backend import Stream
 
 SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
@@ -61,6 +62,7 @@ def decompressed(raw: io.RawIOBase, method: str, on_damage: Callable[[str], None
         try:
             size: int = 0 if plain.closed else plain.readinto1(buffer)
         except faults as error:
+            raise_if_out_of_memory(error)
             plain.close()
             on_damage(f"the compressed data is cut or corrupt after {delivered:,} bytes ({error})")
             return 0

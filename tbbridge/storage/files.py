@@ -12,7 +12,8 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from tbbridge.errors import SourceError, reason
+from tbbridge import limits
+from tbbridge.errors import SourceError, raise_if_out_of_memory, reason
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import compression
 from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream, WithheldError, overlapped, skip
@@ -31,6 +32,9 @@ from tbbridge.storage.locations import (
 SQLITE_MAGIC = b"SQLite format 3\0"
 _REMOTE_HEAD_SIZE = 1 << 16
 _REMOTE_HEADS_KEPT = 64 << 20
+_ALWAYS_UNPACKED = 250 * 10**6
+_MOST_EXPANSION = 250
+_LARGEST_PACKED_RECORD = 250 * 10**6
 
 
 def backend_for(location: str) -> Backend:
@@ -71,6 +75,7 @@ def reading(label: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        raise_if_out_of_memory(error)
         raise SourceError(f"{label}: cannot read: {redact(reason(error))}") from error
 
 
@@ -115,8 +120,12 @@ class File(NamedTuple):
             return self._start(self.size)[offset:]
         return _read_at(self, offset, self.size - offset)
 
-    def open(self, reporter: Reporter, start: int = 0) -> io.BufferedReader:
-        """The plain bytes from `start` on, with progress and damaged compression reported. Do not seek."""
+    def open(self, reporter: Reporter, start: int = 0, *, streams: bool = False) -> io.BufferedReader:
+        """The plain bytes from `start` on, with progress and damaged compression reported. Do not seek.
+
+        A file that unpacks to far more than its size raises `LimitError`, unless the caller `streams`: it keeps
+        nothing of the bytes but their points.
+        """
         stored: io.RawIOBase | io.BytesIO
         with reading(self.label):
             if is_url(self.location):
@@ -128,12 +137,35 @@ class File(NamedTuple):
                 stored = backend_for(self.location).open(self.location)
                 method, expected_size = compression.compression_of(stored.read(compression.MAGIC_SIZE)), 0
                 position = stored.seek(0 if method else start)
-        stream = _reported(stored, self.label, reporter, expected_size)
+            expansion = _expansion_in_archive(self.location)
+        stream = packed = _reported(stored, self.label, reporter, expected_size)
         if method:
             on_damage = functools.partial(reporter.notify, NoticeKind.DAMAGED, path=self.label)
             stream = compression.decompressed(stream, method, on_damage)
+        if not streams and (method or expansion > 1):
+            stream = self._limited(stream, packed, expansion)
         skip(stream, start - position)
         return io.BufferedReader(stream, 1 << 16)
+
+    def _limited(self, plain: Stream, packed: Stream, expansion: float) -> Stream:
+        """`plain`, checked against the part of `packed` that it has come from, so that a refusal comes early."""
+
+        def readinto(buffer: Any) -> int:
+            size = plain.readinto(buffer)
+            # A member's size is known ahead.
+            known = self.size if plain is packed else 0
+            unpacked, stored = max(known, plain.delivered), max(known, packed.delivered) / expansion
+            if unpacked > _MOST_EXPANSION * stored:
+                subject = f"its content, which unpacks to over {_MOST_EXPANSION} times its size,"
+                limits.check(self.label, subject, unpacked, _ALWAYS_UNPACKED)
+            return size
+
+        return Stream(readinto, plain.close)
+
+    def check_record(self, size: int) -> None:
+        """For a reader that streams, and has had to hold `size` bytes at once."""
+        if size > _LARGEST_PACKED_RECORD and (self.is_compressed or _expansion_in_archive(self.location) > 1):
+            limits.check(self.label, "a compressed record", size, _LARGEST_PACKED_RECORD)
 
     def read(self, reporter: Reporter) -> bytes:
         with self.open(reporter) as stream:
@@ -147,6 +179,15 @@ class File(NamedTuple):
             return
         with self.open(reporter) as stream, _temporary_copy(stream, self.label) as path:
             yield path
+
+
+def _expansion_in_archive(location: str) -> float:
+    """How many times larger a member of an archive is than its share of that archive. 1 for any other file."""
+    if not (is_url(location) and split_archive(location)[1]):
+        return 1
+    from tbbridge.storage.archives import ArchiveBackend
+
+    return ArchiveBackend(location, backend_for).expansion(location)
 
 
 def _read_at(file: File, offset: int, size: int) -> bytes:

@@ -14,14 +14,12 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
+from tbbridge import limits
 from tbbridge.errors import reason
 from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo
 from tbbridge.storage.compression import MAGIC_SIZE, archive_kind, compression_of, decompressed
-from tbbridge.storage.locations import is_url
-from tbbridge.wording import byte_size
+from tbbridge.storage.locations import is_url, redact
 
-_ALWAYS_UNPACKED = 10**9
-_MOST_EXPANSION = 250
 _MOST_MEMBERS = 10**6
 _MOST_LEVELS = 100
 _LONGEST_LINK = 4096
@@ -36,6 +34,7 @@ class _Member(NamedTuple):
     size: int
     version: str
     open: Callable[[], IO[bytes]]
+    expansion: float  # its size over the bytes that it takes in the archive
     link: str | None = None  # the target of a symbolic link
     is_cut: bool = False
 
@@ -46,7 +45,8 @@ class Members:
     fsspec's own go through the whole archive for each folder, and unpack a compressed tar again for each member.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, archive: PathInfo) -> None:
+        self._label = redact(archive.location)
         #: What cannot be read: a member's path, or "" for the archive, with the reason.
         self.faults: dict[str, str] = {}
         self._files: dict[str, _Member] = {}
@@ -57,10 +57,8 @@ class Members:
         # macOS keeps each file's attributes in a second member.
         if not path or path.startswith("__MACOSX/") or posixpath.basename(path).startswith("._"):
             return
-        if path.count("/") > _MOST_LEVELS or len(self._files) >= _MOST_MEMBERS:
-            raise OSError(
-                f"it has over {_MOST_MEMBERS:,} members, or folders over {_MOST_LEVELS} deep; unpack it yourself"
-            )
+        limits.check(self._label, "the depth of a member", path.count("/"), _MOST_LEVELS, "folders")
+        limits.check(self._label, "its content", len(self._files) + 1, _MOST_MEMBERS, "members")
         if path in self._files:
             self.faults[path] = "an earlier member of the same name; as in unpacking, only the last is read"
         self._files[path] = member
@@ -101,6 +99,9 @@ class Members:
     def find(self, path: str, **options: Any) -> dict[str, Any]:
         return {name: self._entry(name) for name in self._files if not path or name.startswith(f"{path}/")}
 
+    def expansion(self, path: str) -> float:
+        return self._files[self._followed(path)].expansion
+
     def open(self, path: str, *mode: str, **options: Any) -> IO[bytes]:
         return self._files[self._followed(path)].open()
 
@@ -112,7 +113,7 @@ class Members:
 
 class ZipMembers(Members):
     def __init__(self, archive: PathInfo, holder: Backend) -> None:
-        super().__init__()
+        super().__init__(archive)
         read_at, size = _plain_bytes(archive, holder, self.faults)
         try:
             self.zip = zipfile.ZipFile(_byte_range(read_at, 0, size))
@@ -121,7 +122,7 @@ class ZipMembers(Members):
                 raise
             raise OSError("the zip is cut or corrupt, and has no list of members; `zip -FF` may recover some") from None
         files = [info for info in self.zip.infolist() if not info.filename.endswith(("/", "\\"))]
-        _check_expansion(sum(info.file_size for info in files), archive)
+        limits.check_expansion(sum(info.file_size for info in files), archive.size, self._label)
         if files and all(info.flag_bits & _ZIP_ENCRYPTED for info in files):
             raise OSError("the zip is encrypted; unpack it with its password")
         for info in files:
@@ -131,12 +132,14 @@ class ZipMembers(Members):
                 continue
             if stat.S_ISLNK(info.external_attr >> 16) and info.file_size <= _LONGEST_LINK:
                 link = self.zip.read(info).decode(errors="replace")
-            self._add(name, _Member(info.file_size, f"{info.CRC:08x}", functools.partial(self.zip.open, info), link))
+            content = functools.partial(self.zip.open, info)
+            expansion = info.file_size / max(1, info.compress_size) * max(1, size / archive.size)
+            self._add(name, _Member(info.file_size, f"{info.CRC:08x}", content, expansion, link))
 
 
 class TarMembers(Members):
     def __init__(self, archive: PathInfo, holder: Backend) -> None:
-        super().__init__()
+        super().__init__(archive)
         read_at, size = _plain_bytes(archive, holder, self.faults)
         end, last = 0, ""
         with contextlib.suppress(tarfile.ReadError), tarfile.TarFile(fileobj=_byte_range(read_at, 0, size)) as tar:
@@ -151,7 +154,8 @@ class TarMembers(Members):
                     content = functools.partial(_byte_range, read_at, info.offset_data, present)
                     link = None if info.isreg() else info.linkname
                     # A member has no checksum, and reproducible archives give all members one date.
-                    self._add(last, _Member(present, archive.version, content, link, is_cut=present < info.size))
+                    member = _Member(present, archive.version, content, size / archive.size, link, present < info.size)
+                    self._add(last, member)
         # A whole tar ends in zeros. `tarfile` stops at a bad header without a word.
         if read_at(end, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             if not last:
@@ -172,14 +176,6 @@ def zip_name(info: zipfile.ZipInfo) -> str:
     return plain_name(info.filename)
 
 
-def _check_expansion(unpacked_size: int, archive: PathInfo) -> None:
-    if unpacked_size > (limit := max(_ALWAYS_UNPACKED, _MOST_EXPANSION * archive.size)):
-        raise OSError(
-            f"its {byte_size(archive.size)} unpack to over {byte_size(limit)}, which is unlike logs; "
-            "if you trust it, unpack it yourself"
-        )
-
-
 def _plain_bytes(archive: PathInfo, holder: Backend, faults: dict[str, str]) -> tuple[_ReadAt, int]:
     """The archive's bytes and their number. One that is compressed or at a URL is copied once, to a nameless file."""
     method = compression_of(holder.read_at(archive.location, 0, MAGIC_SIZE))
@@ -190,7 +186,7 @@ def _plain_bytes(archive: PathInfo, holder: Backend, faults: dict[str, str]) -> 
         stream = decompressed(stream, method, functools.partial(faults.__setitem__, ""))
     with stream, tempfile.TemporaryFile(buffering=0) as copy:
         while chunk := stream.read(COPY_SIZE):
-            _check_expansion(copy.tell() + len(chunk), archive)
+            limits.check_expansion(copy.tell() + len(chunk), archive.size, redact(archive.location))
             try:
                 while chunk:
                     chunk = chunk[copy.write(chunk) :]

@@ -32,6 +32,7 @@ def edit(paths: Paths, *, reporter: Reporter | None = None, **options: Any) -> E
     `runs` says which runs change. `dry_run`, `no_backup`, `force` and `jobs` are those of every edit.
     """
     given = {SYNONYMS.get(name, name): value for name, value in options.items() if is_given(value)}
+    given.pop("no_limits", None)  # in effect already
     how = EditOptions(**{name: given.pop(name) for name in EditOptions._fields if name in given})
     for name in (name for name in given if name not in IN_PLACE):
         raise _not_in_place(name)

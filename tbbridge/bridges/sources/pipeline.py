@@ -23,6 +23,8 @@ from tbbridge.errors import (
     SourceError,
     TbbridgeError,
     UsageError,
+    is_out_of_memory,
+    out_of_memory,
     reason,
 )
 from tbbridge.formats.inputs import Context
@@ -78,21 +80,31 @@ class _JobRunner(NamedTuple):
             yield from self.task(job, Context(Relay(reporter, strict=self.strict), self.options), matches)
         except (UsageError, OutputError, MissingExtraError, BrokenPipeError):
             raise
-        except TbbridgeError as error:
-            yield error
         except Exception as error:
-            if os.environ.get("TBBRIDGE_DEBUG"):
+            if os.environ.get("TBBRIDGE_DEBUG") and not isinstance(error, TbbridgeError):
                 raise
-            fault = storage.redact(f"{type(error).__name__}: {reason(error)}")
-            failure = SourceError(f"{job.label}: reading it as {job.parts[0].format} failed ({fault})")
-            failure.__cause__ = error
-            yield failure
+            failure = _failure_of(job, error)
+        else:
+            return
+        # Outside the handler, whose traceback holds on to all that the job has read.
+        yield failure
 
     def run_batch(self, jobs: Sequence[Job]) -> tuple[list[tuple[list[_Yield], list[Notice]]], Matches]:
         """In a worker: what each job yields and says, and the patterns that matched."""
         matches, reporters = Matches(), [Reporter() for _ in jobs]
         pairs = zip(jobs, reporters, strict=True)
         return [(list(self.run(job, reporter, matches)), reporter.notices) for job, reporter in pairs], matches
+
+
+def _failure_of(job: Job, error: Exception) -> TbbridgeError:
+    if is_out_of_memory(error):
+        return out_of_memory(job.label)
+    if isinstance(error, TbbridgeError):
+        return error
+    fault = storage.redact(f"{type(error).__name__}: {reason(error)}")
+    failure = SourceError(f"{job.label}: reading it as {job.parts[0].format} failed ({fault})")
+    failure.__cause__ = error
+    return failure
 
 
 class Pipeline(contextlib.ExitStack):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tbbridge import formats
-from tbbridge.errors import TbbridgeError, reason
+from tbbridge.errors import TbbridgeError, raise_if_out_of_memory, reason
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input, Match, Probe
 from tbbridge.notices import Notice, NoticeKind, Reporter
@@ -79,6 +79,7 @@ def recognise(probe: Probe, candidates: Iterable[Format], reporter: Reporter) ->
         except TbbridgeError:
             raise
         except Exception as error:
+            raise_if_out_of_memory(error)
             fault = f"{type(error).__name__}: {reason(error)}"
             formats.warn_once(reporter, f"the {candidate.name} format fails to look at files and is skipped: {fault}")
             continue

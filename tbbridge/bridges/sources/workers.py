@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from tbbridge import storage
 from tbbridge.bridges.sources.request import Request
-from tbbridge.errors import TbbridgeError, import_extra, reason
+from tbbridge.errors import TbbridgeError, import_extra, is_out_of_memory, out_of_memory, reason
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.parallel import in_order
 
@@ -46,11 +46,19 @@ class Workers(NamedTuple):
 
     def map_batches(self, function: Callable[[list[Job]], R], jobs: Sequence[Job]) -> Generator[R, None, None]:
         """`function` of each batch of jobs, in order."""
+        from concurrent.futures import BrokenExecutor
+
         try:
             yield from in_order(self.executor, function, _batches(jobs, self.width), 2 * self.width - 1)
         except (TbbridgeError, BrokenPipeError):
             raise
+        except BrokenExecutor as error:
+            raise TbbridgeError(
+                "a worker ended abruptly, most likely killed by the system because memory ran out; try --jobs 1"
+            ) from error
         except Exception as error:
+            if is_out_of_memory(error):
+                raise out_of_memory() from error
             raise TbbridgeError(
                 f"a worker failed ({type(error).__name__}: {reason(error)}); if memory ran out, try --jobs 1"
             ) from error

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import h5py
 
+from tbbridge.errors import raise_if_out_of_memory
 from tbbridge.formats.hdf5 import layout
 from tbbridge.formats.hdf5.tree import FAULTS, Group, GroupTree, cause, text
 from tbbridge.formats.inputs import HEAD_SIZE, Context, Input
@@ -29,6 +30,7 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
             opened = stack.enter_context(h5py.File(path, "r", locking=False))
             version = opened.attrs.get(archives.VERSION_KEY)
         except FAULTS as error:
+            raise_if_out_of_memory(error)
             archives.report_unreadable("HDF5", cause(error), source, context, is_ours=is_ours)
             return
         if version is None:

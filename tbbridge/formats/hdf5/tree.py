@@ -12,7 +12,7 @@ import numpy as np
 from h5py import h5a, h5d, h5g, h5l, h5o, h5s, h5z
 from numpy.typing import NDArray
 
-from tbbridge.errors import SourceError, reason
+from tbbridge.errors import SourceError, raise_if_out_of_memory, reason
 from tbbridge.limits import check_expansion
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
@@ -121,6 +121,7 @@ class GroupTree:
             if array.size:
                 dataset.read(h5s.ALL, h5s.ALL, array)
         except OSError as error:
+            raise_if_out_of_memory(error)
             options = dataset.get_create_plist()
             for code, _, _, name in map(options.get_filter, range(options.get_nfilters())):
                 if not h5z.filter_avail(code):
@@ -134,6 +135,7 @@ class GroupTree:
         try:
             yield
         except FAULTS as error:
+            raise_if_out_of_memory(error)
             self._faults[text(path) or "/"] = cause(error)
 
     def report_faults(self, reporter: Reporter) -> None:

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from tbbridge.errors import import_extra, reason
+from tbbridge import limits
+from tbbridge.errors import import_extra, raise_if_out_of_memory, reason
 from tbbridge.formats.tables.parse.saved import (
     MOST_BYTES,
     Glimpse,
@@ -74,7 +75,7 @@ def _checked_size(data: memoryview, order: str) -> int:
     size = len(data)
     for kind, body in _elements(data, order):
         if kind == _COMPRESSED:
-            unpacked = zlib.decompressobj().decompress(body, MOST_BYTES + 1)
+            unpacked = zlib.decompressobj().decompress(body, limits.allowed(MOST_BYTES) + 1)
             check_size(size + len(unpacked))
             size += _checked_size(memoryview(unpacked), order)
         elif kind == _MATRIX and body:
@@ -101,6 +102,7 @@ def load_mat(file: File, reporter: Reporter) -> Saved:
         except TooLargeError:
             raise
         except Exception as error:  # these libraries raise errors of a dozen kinds
+            raise_if_out_of_memory(error)
             cause = "" if isinstance(error, struct.error) else f" ({reason(error)})"
             raise ValueError(f"is no MATLAB file, or is cut short or damaged{cause}") from error
 

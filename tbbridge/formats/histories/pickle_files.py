@@ -11,7 +11,8 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from tbbridge.errors import reason
+from tbbridge import limits
+from tbbridge.errors import raise_if_out_of_memory, reason
 from tbbridge.formats.inputs import HEAD_SIZE
 from tbbridge.formats.tables.parse.saved import Glimpse, Saved, check_size
 from tbbridge.formats.tables.parse.unpickling import instructions, text_of, unpickle
@@ -73,11 +74,14 @@ def opened_zip(file: File, reporter: Reporter) -> Iterator[zipfile.ZipFile]:
         with file.local_path(reporter) as path, zipfile.ZipFile(path) as archive:
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, IndexError) as error:
+        raise_if_out_of_memory(error)
         raise ValueError(f"is cut short, damaged or of another kind ({reason(error)})") from error
 
 
 def read_pickle(stream: IO[bytes]) -> Saved:
-    pickled = _inflated(stream.read(MOST_PICKLED_BYTES + 1), MOST_PICKLED_BYTES + 1)
+    most = limits.allowed(MOST_PICKLED_BYTES)
+    # A read sets aside as much memory as it asks for.
+    pickled = _inflated(stream.read(most + 1 if most == MOST_PICKLED_BYTES else -1), most + 1)
     check_size(len(pickled), MOST_PICKLED_BYTES)
     return unpickle(pickled)
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from tbbridge.arrays import falls, rises
-from tbbridge.errors import MissingExtraError, NoCurvesError, SourceError
+from tbbridge.errors import LimitError, MissingExtraError, NoCurvesError, SourceError
 from tbbridge.formats.conventions.file_names import stem_of, training_and_tag
 from tbbridge.formats.conventions.words import mentions_metric, phase_named
 from tbbridge.formats.histories import names
 from tbbridge.formats.histories.tidying import Tidier, tables_of
 from tbbridge.formats.inputs import Context, Input
-from tbbridge.formats.tables.parse.saved import Saved, TooLargeError
+from tbbridge.formats.tables.parse.saved import OverLimitError, Saved, TooLargeError
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.roles.trends import has_trend
@@ -40,7 +40,8 @@ def read_history(source: Input, load: Loader, context: Context) -> list[Run]:
             values[file] = _tidy_value(file, source, load, context.reporter, remarks)
         except (ValueError, MissingExtraError) as error:
             if source.named:
-                kind = MissingExtraError if isinstance(error, MissingExtraError) else SourceError
+                kinds = {MissingExtraError: MissingExtraError, OverLimitError: LimitError}
+                kind = kinds.get(type(error), SourceError)
                 raise kind(f"{file.label}: {error}") from error
             is_intact = isinstance(error, TooLargeError | _NothingPlainError | MissingExtraError)
             is_loss = not is_intact and names.is_history(file.name)

@@ -8,11 +8,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tbbridge.errors import SourceError
+from tbbridge import limits
 from tbbridge.formats.ipynb.widgets import saved_bars
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
-from tbbridge.wording import byte_size
 
 #: The most bytes that a notebook may have besides its images.
 LARGEST_TEXT = 500_000_000
@@ -97,7 +96,7 @@ def _first_side(text: str) -> str:
 def _without_images(file: File, reporter: Reporter) -> bytearray:
     """The file with an empty string for each image, so that memory is spent only on text."""
     kept, is_in_image = bytearray(), False
-    with file.open(reporter) as stream:
+    with file.open(reporter, streams=True) as stream:
         while block := stream.read(_BLOCK_SIZE):
             start = block.find(b'"') if is_in_image else 0
             while start >= 0 and (image := _IMAGE.search(block, start)):
@@ -105,9 +104,7 @@ def _without_images(file: File, reporter: Reporter) -> bytearray:
                 start = block.find(b'"', image.end())
             is_in_image = start < 0
             kept += b"" if is_in_image else block[start:]
-            if len(kept) > LARGEST_TEXT:
-                limit = byte_size(LARGEST_TEXT)
-                raise SourceError(f"{file.label}: holds over {limit} besides its images; clear its largest outputs")
+            limits.check(file.label, "what it holds besides its images", len(kept), LARGEST_TEXT)
     return kept
 
 

@@ -143,7 +143,7 @@ class LogReader:
 
 def read_file(file: File, context: Context) -> LogReader:
     reader = LogReader(file.label, context)
-    with file.open(context.reporter) as stream:
+    with file.open(context.reporter, streams=True) as stream:
         while data := stream.read(BLOCK_SIZE):
             reader.feed(data)
     reader.close()

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from tbbridge import storage
-from tbbridge.errors import SourceError, TbbridgeError, import_extra
+from tbbridge.errors import SourceError, TbbridgeError, import_extra, raise_if_out_of_memory
 from tbbridge.formats.mlflow.addresses import DATABRICKS
 from tbbridge.formats.mlflow.keys import KeyLimits
 from tbbridge.formats.mlflow.store import (
@@ -54,6 +54,7 @@ def using_client(location: str, failure: type[TbbridgeError], doing: str) -> Ite
         except TbbridgeError:
             raise
         except Exception as error:
+            raise_if_out_of_memory(error)
             raise failure(f"{storage.redact(location)}: cannot {doing}: {cause_of(error, location)}") from None
 
 

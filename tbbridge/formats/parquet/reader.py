@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tbbridge import limits
-from tbbridge.errors import reason
+from tbbridge.errors import raise_if_out_of_memory, reason
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.tables import archives
@@ -50,6 +50,7 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
 
                 yield from read_table(parquet, stream.size(), source, context)
         except _FAULTS as error:
+            raise_if_out_of_memory(error)
             archives.report_unreadable("Parquet", _cause(error), source, context, is_ours=is_ours)
 
 

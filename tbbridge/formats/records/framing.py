@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -56,9 +56,14 @@ class Framing:
         """Where the record at `start` ends according to its length, unchecked."""
         return start + self.header_size + int.from_bytes(window.copy(start, start + 8), "little") + self.trailer_size
 
-    def split(self, stream: io.BufferedIOBase, position: int = 0) -> Iterator[Block | Gap]:
-        """Blocks and gaps that cover every byte once, in order. `position` is the stream's offset in its file."""
-        with contextlib.closing(Window(stream, position)) as window:
+    def split(
+        self, stream: io.BufferedIOBase, position: int = 0, check_record: Callable[[int], None] | None = None
+    ) -> Iterator[Block | Gap]:
+        """Blocks and gaps that cover every byte once, in order. `position` is the stream's offset in its file.
+
+        `check_record` is told how many bytes are held, each time that they need more room.
+        """
+        with contextlib.closing(Window(stream, position, check_record)) as window:
             yield from _RecordFinder(self, window).pieces()
 
 

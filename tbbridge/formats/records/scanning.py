@@ -207,8 +207,8 @@ def file_pieces(
 ) -> Iterator[tuple[Block | Gap, DamageReport]]:
     """The blocks and gaps from byte `position` on, each with the file's damage report, to which the caller may add."""
     damage = DamageReport(file)
-    with file.open(reporter, position) as stream:
-        for piece in framing.split(stream, position):
+    with file.open(reporter, position, streams=True) as stream:
+        for piece in framing.split(stream, position, file.check_record):
             if isinstance(piece, Gap):
                 damage.add(*piece.span, is_cut_tail=piece.is_cut_tail)
             yield piece, damage

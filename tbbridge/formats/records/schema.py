@@ -12,6 +12,8 @@ from typing import Any, ParamSpec, TypeVar
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from tbbridge.errors import raise_if_out_of_memory
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -72,7 +74,8 @@ def none_if_invalid(decode: Callable[P, T]) -> Callable[P, T | None]:
     def guarded(*arguments: P.args, **keywords: P.kwargs) -> T | None:
         try:
             return decode(*arguments, **keywords)
-        except DecodeError:
+        except DecodeError as error:
+            raise_if_out_of_memory(error)
             return None
 
     return guarded

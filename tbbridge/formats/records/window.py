@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from tbbridge.native import wire
@@ -24,10 +24,13 @@ _HEADROOM = 1 << 20
 class Window:
     """`data` holds the stream's bytes from position `start` to `end`. Those before `keep` may be forgotten."""
 
-    def __init__(self, stream: io.BufferedIOBase, position: int) -> None:
+    def __init__(
+        self, stream: io.BufferedIOBase, position: int, check_size: Callable[[int], None] | None = None
+    ) -> None:
         self.data = bytearray()
         self.start = self.end = self.keep = position
         self._stream = stream
+        self._check_size = check_size
         self._exhausted = False
         self._pool: Executor | None = None
         self._ahead: Future[int] | None = None
@@ -77,6 +80,8 @@ class Window:
         if self.end - self.start < len(self.data):
             return
         kept = memoryview(self.data)[self.keep - self.start :]
+        if self._check_size:
+            self._check_size(len(kept))
         # The buffer at most doubles, so that a corrupt length cannot claim memory for bytes that never come.
         needed = min(2 * len(kept), wanted + wanted // 4)
         size = max(needed, min(max(4 * len(self.data), _FIRST_SIZE), _USUAL_SIZE))

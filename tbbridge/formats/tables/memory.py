@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tbbridge.errors import UsageError, reason
+from tbbridge.errors import UsageError, raise_if_out_of_memory, reason
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import names
 from tbbridge.formats.tables.parse.frames import as_arrow, columns_of, note_other_types
@@ -23,6 +23,7 @@ def runs_in_frame(frame: Any, label: str, context: Context) -> list[Run]:
     try:
         table, hparams = _split_off_hparams(as_arrow(frame))
     except (pa.ArrowException, TypeError) as error:
+        raise_if_out_of_memory(error)
         raise UsageError(f"{label}: cannot take this {type(frame).__name__} for a table: {reason(error)}") from error
     note_other_types(table.schema, label, context.reporter)
     pairs = zip(table.column_names, table.columns, strict=True)

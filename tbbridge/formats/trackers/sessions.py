@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from tbbridge import storage
-from tbbridge.errors import MALFORMED, DamageError, SourceError, reason
+from tbbridge.errors import MALFORMED, DamageError, SourceError, raise_if_out_of_memory, reason
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.trackers.folders import Path, by_path, files_below
@@ -58,6 +58,7 @@ class OfflineSession(NamedTuple):
                 with archive.open(member) as packed:
                     yield packed
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+            raise_if_out_of_memory(error)
             raise SourceError(f"{self.label}: cannot be unpacked ({reason(error)}); it may be cut short") from error
 
     def document(self, name: str, reporter: Reporter) -> dict[str, Any]:

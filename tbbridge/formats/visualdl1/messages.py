@@ -7,6 +7,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from tbbridge.errors import raise_if_out_of_memory
 from tbbridge.formats.records.schema import build_messages
 from tbbridge.native.wire import read_field
 
@@ -65,8 +66,8 @@ def parse_intact(message_class: Any, data: bytes) -> tuple[Any, int]:
     """The message made of the fields that precede any damage, and the number of bytes they take."""
     try:
         return message_class.FromString(data), len(data)
-    except DecodeError:
-        pass
+    except DecodeError as error:
+        raise_if_out_of_memory(error)
     intact = 0
     while field := read_field(data, intact, len(data)):
         try:

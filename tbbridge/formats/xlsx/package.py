@@ -8,9 +8,8 @@ import zipfile
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from tbbridge.errors import SourceError
+from tbbridge import limits
 from tbbridge.formats.tables.roles import headings
-from tbbridge.wording import byte_size
 
 _MOST_XML = 500 * 10**6
 # calamine sets aside 32 bytes for each cell between the first and the last, and aborts the process if it cannot.
@@ -56,11 +55,7 @@ class Package:
 
     def check(self) -> None:
         """Refuse a workbook that is too large, or whose parts are not as their sizes and checksums say."""
-        if self.size > _MOST_XML:
-            raise SourceError(
-                f"{self._label}: unpacks to {byte_size(self.size)}, and the limit is {byte_size(_MOST_XML)}; "
-                "save the sheet as CSV"
-            )
+        limits.check(self._label, "its unpacked size", self.size, _MOST_XML)
         for part in self._parts:
             with self._archive.open(part) as stream:
                 while stream.read(1 << 20):
@@ -100,11 +95,8 @@ class Package:
         columns = {found[1].decode() for found in _FILLED_COLUMN.finditer(xml)}
         last_column = max(columns, key=column_number, default="A")
         last_row = max((int(found[1]) for found in _FILLED_ROW.finditer(xml)), default=0)
-        if last_row * (column_number(last_column) + 1) > _MOST_CELLS:
-            raise SourceError(
-                f"{self._label}: sheet {sheet!r} reaches to {last_column}{last_row}, and the limit is "
-                f"{_MOST_CELLS:,} cells; clear any stray cell out there, or save the sheet as CSV"
-            )
+        subject = f"sheet {sheet!r}, which reaches to {last_column}{last_row} (a stray cell?),"
+        limits.check(self._label, subject, last_row * (column_number(last_column) + 1), _MOST_CELLS, "cells")
 
 
 def column_number(letters: str) -> int:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from tbbridge.errors import NoCurvesError, SourceError, reason
+from tbbridge.errors import NoCurvesError, SourceError, raise_if_out_of_memory, reason
 from tbbridge.formats.conventions import numbers
 from tbbridge.formats.conventions.options import DECIMAL, DELIMITER
 from tbbridge.formats.inputs import Context, Input
@@ -114,6 +114,7 @@ def _explained(file: File) -> Iterator[None]:
     except PasswordError as error:
         raise SourceError(f"{file.label}: is protected by a password; save a copy without one") from error
     except BaseException as error:
+        raise_if_out_of_memory(error)
         # A panic in calamine is no Exception, and its class cannot be imported.
         if not isinstance(error, _FAULTS) and type(error).__name__ != "PanicException":
             raise

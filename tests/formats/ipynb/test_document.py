@@ -51,7 +51,7 @@ def test_images_do_not_count_towards_the_limit(monkeypatch):
     monkeypatch.setattr(document, "_BLOCK_SIZE", 4096)
     image = displayed("iVBORw0KGgo/" * 2000 + "\n", "image/png")
     assert read(save(code(image, printed(TRAINING), image))) == (ONE_RUN, [])
-    with pytest.raises(tbbridge.SourceError, match=r"over 5\.0 kB besides its images"):
+    with pytest.raises(tbbridge.SourceError, match=r"besides its images is over the limit of 5\.0 kB"):
         read(save(code(printed(TRAINING * 100))))
 
 

@@ -230,7 +230,7 @@ def test_limits(monkeypatch):
     with pytest.raises(SourceError, match="reaches to XFD1048576"):
         read()
     monkeypatch.setattr(package, "_MOST_XML", 1000)
-    with pytest.raises(SourceError, match="unpacks to"):
+    with pytest.raises(SourceError, match="unpacked size is over the limit"):
         read()
 
 

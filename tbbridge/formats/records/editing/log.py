@@ -148,7 +148,7 @@ class RecordLog(Log):
 
     def _pieces(self, file: File, reporter: Reporter, condition: Condition | None = None) -> Iterator[Block | Gap]:
         with open_log(file, reporter, condition) as stream:
-            yield from self._scanner.framing.split(stream)
+            yield from self._scanner.framing.split(stream, 0, file.check_record)
 
     def _show(self, unwatched: list[NDArray[np.void]], survey: Survey, watcher: Watcher) -> None:
         rows = np.concatenate(unwatched)

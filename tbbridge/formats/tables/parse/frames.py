@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from tbbridge.errors import raise_if_out_of_memory
 from tbbridge.formats.conventions.steps import keeps_rising
 from tbbridge.formats.tables import names
 from tbbridge.formats.tables.arrow import to_flags, to_numpy
@@ -53,8 +54,8 @@ def _index_levels(index: Any, header: list[str]) -> Iterator[tuple[str, Any]]:
 def _array(cells: Any, *, nan_is_gap: bool) -> Any:
     try:
         return pa.array(cells, from_pandas=nan_is_gap)
-    except (pa.ArrowException, TypeError, OverflowError):
-        pass
+    except (pa.ArrowException, TypeError, OverflowError) as error:
+        raise_if_out_of_memory(error)
     try:
         return pa.array(cells.to_numpy(np.float64, na_value=np.nan), from_pandas=nan_is_gap)  # such as tensors
     except (TypeError, ValueError):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tbbridge.wording import byte_size
+from tbbridge import limits
 
 #: A matrix that has more rows and more columns than this holds weights or samples.
 MOST_CURVES_IN_MATRIX = 16
@@ -39,7 +39,11 @@ class Unloaded(NamedTuple):
 
 
 class TooLargeError(ValueError):
-    """A file is beyond a limit, though it may be intact."""
+    """A file is too large or too deep to read, though it may be intact."""
+
+
+class OverLimitError(TooLargeError):
+    """As `LimitError`, from code that does not know the file's name."""
 
 
 def unless_curves(shape: Sequence[int]) -> Unloaded | None:
@@ -51,5 +55,5 @@ def unless_curves(shape: Sequence[int]) -> Unloaded | None:
 
 
 def check_size(size: int, most: int = MOST_BYTES) -> None:
-    if size > most:
-        raise TooLargeError(f"claims or holds over {byte_size(most)}, which is the limit for a saved history")
+    if size > limits.allowed(most):
+        raise OverLimitError(limits.refusal("the size that it claims or holds", most))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tbbridge.errors import SourceError, reason
+from tbbridge.errors import SourceError, raise_if_out_of_memory, reason
 from tbbridge.formats.tables.arrow import from_numpy, to_flags, to_numpy
 from tbbridge.formats.trackers.rows import Rows
 from tbbridge.limits import check_expansion
@@ -85,6 +85,7 @@ def _attributes_in(file: File, reporter: Reporter) -> Iterator[tuple[str, _Attri
             for batch in parquet.iter_batches(_BATCH_ROWS, columns=_SCHEMA.names):
                 yield from _split(batch.select(_SCHEMA.names).cast(_SCHEMA))
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise_if_out_of_memory(error)
         cause = reason(error).partition(". ")[0]
         raise SourceError(f"{file.label}: cannot be read as Parquet ({cause}); it may be cut short") from error
 

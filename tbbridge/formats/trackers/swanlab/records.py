@@ -8,7 +8,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from tbbridge.errors import MALFORMED
+from tbbridge.errors import MALFORMED, raise_if_out_of_memory
 from tbbridge.formats.records.leveldb import SWANLAB, intact_records
 from tbbridge.formats.records.schema import build_messages
 from tbbridge.formats.trackers.rows import Rows
@@ -65,7 +65,8 @@ class RecordFile:
             try:
                 if value := self._from_json(json.loads(data)) if data[:1] == b"{" else self._from_protobuf(data):
                     yield value
-            except (DecodeError, *MALFORMED):
+            except (DecodeError, *MALFORMED) as error:
+                raise_if_out_of_memory(error)
                 unreadable += 1
         if unreadable:
             message = f"cannot decode {counted(unreadable, 'record')}"
