@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -55,9 +56,12 @@ class OptionalPattern(str):
 
 
 def read_users_file(path: Any, option: Option) -> str:
-    """The text of the file that `option` names."""
+    """The text of the file that `option` names. Windows PowerShell's `>` writes UTF-16."""
     try:
-        return Path(path).expanduser().read_text(encoding="utf-8-sig")
+        data = Path(path).expanduser().read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{option.spelling} {path}: is not UTF-8 at byte {error.start:,}; save it as UTF-8") from None
     except (OSError, TypeError, ValueError) as error:
         raise UsageError(f"{option.spelling} {path}: {getattr(error, 'strerror', error)}") from None
 

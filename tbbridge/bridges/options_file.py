@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -72,6 +73,7 @@ _OTHER_TYPES: dict[str, tuple[type, ...]] = {
     "step_shift": (int,),
     **dict.fromkeys(("aggregate", "columns", "y_range", "panel_size"), (list,)),
 }
+_BACKSLASHES = "text with backslashes, such as a Windows path or a regular expression, goes in single quotes"
 _TYPE_NAMES = {str: "text in quotes", bool: "true or false", int: "a whole number", float: "a number", list: "a list"}
 
 
@@ -118,7 +120,16 @@ def with_options_file(options: Mapping[str, Any], command: str) -> dict[str, Any
     left_out = set(chosen)
     if chosen & _SOURCE_KEYS or _SOURCE not in COMMAND_KEYWORDS[command]:
         left_out |= _SOURCE_KEYS
-    if command in _WRITERS and "to_format" in chosen:
+    # `-o all.csv` must not get the file's other format, nor the file's `all.csv` that of another `--to`.
+    if "to_format" in chosen:
+        if _named_format(stored.get("output"), command) not in (None, given["to_format"]) and "output" not in chosen:
+            left_out |= {"output", "force"}
+    elif "output" in chosen and "to_format" in stored:
+        named = _named_format(given["output"], command)
+        if named not in (None, stored["to_format"]):
+            given["to_format"] = named
+            left_out.add("to_format")
+    if command in _WRITERS and "to_format" in left_out:
         suitable = {option.name for option in formats.get(given["to_format"]).write_options}
         left_out |= _format_options("write_options").keys() - suitable
     if command == "table":
@@ -126,6 +137,16 @@ def with_options_file(options: Mapping[str, Any], command: str) -> dict[str, Any
     elif "aggregate" not in {*chosen, *stored}:
         left_out.add("group_by")
     return given | {name: value for name, value in stored.items() if name not in left_out}
+
+
+def _named_format(output: object, command: str) -> str | None:
+    """The format of `command` that the suffix of `output` stands for, if any."""
+    if command in _WRITERS:
+        suffixes = {each.name: each.suffixes for each in formats.each(Reporter()) if each.can_write}
+    else:
+        choices = (option.choices for option in COMMAND_KEYWORDS[command] if option.name == "to_format")
+        suffixes = {name: (f".{name}",) for name in next(choices, ())}
+    return next((name for name, ends in suffixes.items() if str(output).lower().endswith(ends)), None)
 
 
 def _format_options(side: str) -> dict[str, Option]:
@@ -157,6 +178,7 @@ class _OptionsFile:
             self._table = parse_toml(text)
         except (ValueError, RecursionError) as error:
             hint = '; a key such as "val/acc" needs quotes' if "key" in str(error) else ""
+            hint = f"; {_BACKSLASHES}" if re.search("(?i)escape|hex value", str(error)) else hint
             raise UsageError(f"{self._name}: not valid TOML: {error}{hint}") from None
 
     def keywords_for(self, command: str) -> dict[str, Any]:
@@ -203,6 +225,8 @@ class _OptionsFile:
         return value
 
     def _path(self, path: str) -> str:
+        if re.search(r"[\b\t\n\f\r]", path):  # as "logs\train.log" has
+            raise UsageError(f"{self._name}: the path {path!r} has a control character; {_BACKSLASHES}")
         if not path or path == STANDARD_STREAM or is_url(normalise(path)):
             return path
         return os.path.join(self._folder, os.path.expanduser(normalise(path)))

@@ -36,9 +36,18 @@ def complete_format(context: click.Context, option: click.Parameter, typed: str)
     ]
 
 
+def _only(context: click.Context, option: click.Parameter, paths: tuple[str, ...]) -> str | None:
+    """Click would keep the last, and so drop a whole file of options."""
+    if paths[1:]:
+        raise click.BadParameter("it takes one file; put the keys of both into one.")
+    return paths[0] if paths else None
+
+
 def click_option(option: Option) -> click.Option:
     if option.type is bool:
         return click.Option([option.spelling, option.name], is_flag=True, help=option.help)
+    if option is OPTIONS_FILE:
+        return click.Option([option.spelling], multiple=True, callback=_only, metavar=option.metavar, help=option.help)
     return click.Option(
         [option.spelling, option.name],
         type=click.Choice(option.choices) if option.choices else option.type,

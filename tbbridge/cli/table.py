@@ -24,7 +24,7 @@ from tbbridge.wording import clipped, counted, counted_names, printable, text_wi
 
 _GAP = 2
 _WIDEST_SETTING = 24
-_NOTHING = {"", "None", "null"}
+_NOTHING = {None, "", "None", "null"}
 
 
 @click.command(
@@ -105,14 +105,24 @@ def _width(column: Shown) -> int:
 
 
 def _by_importance(layout: ResultsLayout, columns: dict[str, Shown]) -> list[str]:
-    """Results and settings in turn, those that most runs have first; then the other curves and the rest."""
+    """Results and settings in turn, those that most runs have first; then the other curves and the rest.
+
+    Before all come results that leave no row empty, since each framework has its own names.
+    """
     ranked = sorted(layout.columns[1:], key=lambda name: (columns[name].texts.count(""), _width(columns[name])))
     results = [name for name in ranked if name not in layout.settings and is_result(name)]
-    settings = [name for name in ranked if name in layout.settings and len({*columns[name].texts[1:]} - _NOTHING) > 1]
+    needed = {next((name for name in results if name in row), None) for row in layout.rows}
+    settings = [name for name in ranked if name in layout.settings and _tells_apart(layout, name, columns[name])]
     in_turn = itertools.chain(*itertools.zip_longest(results, settings))
     curves = [name for name in layout.columns[1:] if name not in layout.settings]
     size = [GROUP_SIZE] if layout.spreads else []
-    return list(dict.fromkeys(name for name in [*results[:1], *size, *in_turn, *curves, *ranked] if name is not None))
+    names = [*filter(needed.__contains__, results), *size, *in_turn, *curves, *ranked]
+    return list(dict.fromkeys(name for name in names if name is not None))
+
+
+def _tells_apart(layout: ResultsLayout, name: str, column: Shown) -> bool:
+    """Whether a setting differs in value, which 0 and 0.0 do not, and in what is left of it after clipping."""
+    return all(len(cells - _NOTHING) > 1 for cells in ({row.get(name) for row in layout.rows}, {*column.texts[1:]}))
 
 
 def _blocks(columns: Sequence[Shown], room: int) -> Iterator[list[Shown]]:

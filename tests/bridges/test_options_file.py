@@ -61,6 +61,35 @@ def test_what_is_given_wins():
     assert "1 curve" in printed and "val.acc" in Path("mine").read_text()
 
 
+@pytest.mark.parametrize(
+    ("command", "stored", "given", "outcome"),
+    [
+        ("convert", "to = 'columns'\nno_header = true", {"output": "a.csv"}, {"output": "a.csv", "to_format": "csv"}),
+        ("convert", "to = 'columns'", {"output": "a.b"}, {"output": "a.b", "to_format": "columns"}),
+        ("convert", "output = 'a.pq'\nforce = true", {"to": "csv"}, {"to_format": "csv"}),
+        ("table", "to = 'md'", {"output": "a.CSV"}, {"output": "a.CSV", "to_format": "csv"}),
+        ("table", "output = 'a.csv'\nforce = true", {"to": "md"}, {"to_format": "md"}),
+        ("plot", "output = 'a.pdf'", {"to": "svg"}, {"to_format": "svg"}),
+        ("plot", "output = '/a.svg'", {"to": "svg"}, {"output": "/a.svg", "to_format": "svg"}),
+    ],
+)
+def test_no_output_gets_the_suffix_of_another_format(command, stored, given, outcome):
+    assert with_options_file({"options": saved(f"[{command}]\n{stored}"), **given}, command) == outcome
+
+
+def test_files_from_windows():
+    for encoding in ("utf-8-sig", "utf-16"):
+        Path("o.toml").write_text("# Größe\ntags = 'loss'\n", encoding, newline="\r\n")
+        assert tags(tbbridge.read("project/runs/a", options="o.toml")) == {".": ["loss"]}
+    Path("o.toml").write_text("# Größe", "cp1252")
+    with pytest.raises(UsageError, match="save it as UTF-8"):
+        tbbridge.read("project/runs", options="o.toml")
+
+
+def test_a_second_file_is_refused():
+    assert "takes one file" in cli("ls", "project", *["--options", saved("")] * 2, status=2).stderr
+
+
 def test_sources_may_hold_wildcards_and_urls_stay():
     assert list(tbbridge.read(options=saved('source = "runs/*"'))) == ["a", "b"]
     path = saved('source = ["-", "memory://runs"]')
@@ -106,6 +135,10 @@ def test_an_edit_is_not_forced_for_the_sake_of_another_command_s_output():
         ("tags = [1]", "tags: must be text in quotes, or a list"),
         ("[rename]\na = 'b'\nforce = true", r"rename: must be a table of OLD = NEW.*'force', True"),
         ("tag = 'a'\ntags = 'b'", "tags: means the same as another key"),
+        ('join = "(.*)_\\d"', "not valid TOML.*single quotes"),
+        ('source = "C:\\Users"', "not valid TOML.*single quotes"),
+        ('source = "logs\\train.log"', "the path .*single quotes"),
+        ("derive.x = 'loss +'", "derive: invalid syntax"),
         ("plot = 1", "plot: must be a section"),
         ("[rename]\nval/acc = 'b'", "not valid TOML.*line 2.*quotes"),
     ],

@@ -85,6 +85,7 @@ def test_a_group_says_where_fewer_runs_count():
 def test_a_seed_that_diverged_is_not_hidden():
     found = table([run("a/0", [1]), run("a/1", [math.nan])], group_by="a")
     assert json.loads(found.text("json")) == [{"run": "a", "acc/mean": "NaN", "acc/std": "NaN", "n": 2}]
+    assert "inf ± nan" in table([run("a/0", [math.inf]), run("a/1", [math.inf])], group_by="a").text()
 
 
 @pytest.mark.parametrize(
@@ -98,6 +99,28 @@ def test_sorting_puts_rows_without_a_value_last(sort, order):
 
 def test_a_column_sees_those_before_it():
     assert table(seeds(), columns={"top": "max(acc)", "error": "1 - top"}).rows[2]["error"] == 0.4
+    assert table(seeds(), columns=["never=step_to(acc > 1)", "x=never + 1"]).rows[0]["x"] is None
+    assert table(seeds(), columns=["lr=lr * 10", "x=max(acc * lr)"]).rows[0]["x"] == 0.9
+    assert table(seeds()[:1], columns=["x=max(acc) / 7", "y=x"]).text().count(" 0.1286 |") == 2
+
+
+def test_a_column_with_a_curves_name_is_never_taken_for_the_curve():
+    runs = [run("a", [1, 3]), Run("b", {"top1": Series([0, 1], None, [2, 6])})]
+    columns = ["acc=mean({acc;top1})", "half=acc / 2", "top=max({acc;top1})", "twice=max(2 * {acc;top1})", "min(acc)"]
+    assert [[*row.values()] for row in table(runs, columns=columns).rows] == [
+        ["a", 2, 1, 3, 6, 1],
+        ["b", 4, 2, 6, 12, None],
+    ]
+
+
+def test_a_heading_may_hold_a_comparison():
+    found = table(seeds(), columns=["to acc>=0.7=step_to(acc >= 0.7)", "net == 'a=b'"])
+    assert found.rows[0] == {"run": "ours_seed0", "to acc>=0.7": 1, "net == 'a=b'": False}
+
+
+def test_grouping_by_an_hparams_name_gets_a_warning():
+    assert "does not go by that hparam" in messages(table(seeds(), group_by="seed"))
+    assert "hparam" not in messages(table(seeds(), group_by="(.*)_seed"))
 
 
 @pytest.mark.parametrize(
@@ -172,6 +195,15 @@ def test_a_failed_input_leaves_the_other_rows_but_no_mean():
     with pytest.raises(tbbridge.RunsFailedError) as raised:
         table(["runs", "bad.parquet"], group_by="", output="t.md")
     assert raised.value.report is None and not Path("t.md").exists()
+
+
+def test_a_narrow_terminal_has_a_result_for_each_run(monkeypatch):
+    kinds = [(["loss", "acc"], 0), (["loss", "acc"], 0.0), (["total_ips"], 0)]
+    point = Series([1], None, [7])
+    runs = [Run(f"r{n}", dict.fromkeys(tags, point), {"z": z} if n < 2 else {}) for n, (tags, z) in enumerate(kinds)]
+    tbbridge.write(runs, "runs.parquet")
+    monkeypatch.setenv("COLUMNS", "23")
+    assert cli("table", "runs.parquet").stdout.splitlines()[0].split() == ["run", "acc", "total_ips"]
 
 
 def test_the_terminal_table_fits_the_screen(monkeypatch):

@@ -9,10 +9,17 @@ from tests.support import ROOT, cli, install_plug_in, run_of
 page = Page("docs/python.md")
 
 
-@page.check("import tbbridge")
+@page.check("train.parquet")
 def _(done):
     assert tbbridge.diff("runs", "out", tags="train/*").same
     assert tbbridge.diff("train.log", "train.parquet").same
+
+
+@page.check("early.parquet")
+def _(done):
+    assert tbbridge.diff("runs", "early.parquet", steps=(None, 499)).same
+    assert tbbridge.read("early.parquet")["adam/seed0"]["train/loss"].steps.max() < 500
+    assert tbbridge.read("history")["baseline"]["val_loss"].values.tolist()[::2] == [1, 0.75]
 
 
 test_commands_and_checks_pair_up, test_commands = page.tests()

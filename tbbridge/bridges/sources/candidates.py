@@ -20,6 +20,7 @@ from tbbridge.formats.conventions.words import (
     is_named_like_log,
     mentions_metric,
     metrics_in,
+    names_speed,
     phase_within,
     words_of,
 )
@@ -33,7 +34,7 @@ Place = tuple[str, ...]
 
 #: A graph or images may come before an event log's first point.
 _LARGEST_EMPTY = 64 << 20
-#: A curve whose name is no metric's needs so many points, in a file named like a log, to be a training's.
+#: A curve whose name is no metric's needs so many points, as a speed or in a file named like a log, to be a training's.
 _FEWEST_NAMELESS = 20
 #: Words in the names of tables and texts of results.
 _RESULT_NAMES = Words(
@@ -146,7 +147,9 @@ class Candidate:
             metrics = [tag for tag, size in sizes.items() if size > 1]
         # A job that crashed while it loaded its data leaves mostly guesses, such as `99/99 valid slices`.
         is_guessed = self.format.is_console and 2 * len(run.doubts) >= len(run.series)
-        if not (metrics or (is_log and not is_guessed and max(sizes.values(), default=0) >= _FEWEST_NAMELESS)):
+        # A benchmark may print nothing but its speed, into a file of any name.
+        telling = [size for tag, size in sizes.items() if is_log or (self.format.is_console and names_speed(tag))]
+        if not (metrics or (not is_guessed and max(telling, default=0) >= _FEWEST_NAMELESS)):
             return False
         has_loss, is_result = (
             any("loss" in tag.lower() for tag in metrics),

@@ -16,7 +16,7 @@ from tbbridge.bridges.table.forms import FORMS
 from tbbridge.bridges.table.measuring import MeasuredRuns, measure, parse_columns
 from tbbridge.bridges.table.results import ResultsTable
 from tbbridge.errors import UsageError
-from tbbridge.notices import Relay, Reporter
+from tbbridge.notices import NoticeKind, Relay, Reporter
 from tbbridge.patterns import compile_regex
 from tbbridge.storage import Output, StagedFile
 from tbbridge.storage.staging import writing
@@ -61,6 +61,9 @@ def table(
         if not pipeline.failures:
             measured.require_names()
         measured.report(relay)
+        if group_by and measured.has_hparam(group_by):
+            advice = f"--group-by looks for the text {group_by!r} in the runs' names, and does not go by that hparam"
+            relay.notify(NoticeKind.CAUTION, f"{advice}; write a regular expression, such as '(.*)_seed'")
         layout = summarised(measured.layout(), grouping, relay) if grouping else measured.layout()
         results = ResultsTable(in_order(layout, each_name(sort)), digits, relay.notices)
         if staged:

@@ -42,7 +42,7 @@ def summarised(layout: ResultsLayout, group_by: re.Pattern[str], reporter: Repor
 
 def _spread(values: Sequence[HParam]) -> Spread:
     numbers = np.array(values, np.float64)
-    if (numbers == numbers[0]).all():  # exact, where a sum would round
+    if np.isfinite(numbers[0]) and (numbers == numbers[0]).all():  # exact, where a sum would round
         return Spread(float(numbers[0]), 0.0 if len(numbers) > 1 else None, len(numbers))
     with np.errstate(all="ignore"):
         return Spread(float(numbers.mean()), float(numbers.std(ddof=1)) if len(numbers) > 1 else None, len(numbers))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from tbbridge.arrays import as_logged
 from tbbridge.bridges.table.layout import RUN, ResultsLayout, Row
 from tbbridge.bridges.transforms import Matches
-from tbbridge.bridges.transforms.expressions.evaluation import evaluate, number_of
+from tbbridge.bridges.transforms.expressions.evaluation import HPARAM_PREFIX, evaluate, number_of
 from tbbridge.bridges.transforms.expressions.parsing import Expression, split_definition
 from tbbridge.errors import UsageError
 from tbbridge.formats.conventions.words import goal_of, names_speed
@@ -67,10 +66,12 @@ def measure(columns: Columns, run: Run, context: Context) -> MeasuredRun | None:
         lasts: dict[str, HParam] = {tag: as_logged(curve.values[-1]) for tag, curve in run.series.items() if len(curve)}
         remarks = [Remark("", NoticeKind.INFERRED, _GUESSED)] if run.doubts else []
         return MeasuredRun(run.name, lasts, run.hparams, remarks, Matches())
-    measured = MeasuredRun(run.name, {}, {}, [], Matches())
+    measured = MeasuredRun(run.name, {}, run.hparams, [], Matches())
+    earlier: dict[str, HParam | None] = {}
     for heading, expression in columns.items():
-        outcome = evaluate(expression, replace(run, hparams=measured.cells | run.hparams), measured.matches)
-        if (value := number_of(expression, outcome)) is not None:
+        outcome = evaluate(expression, run, measured.matches, earlier)
+        earlier[heading] = value = number_of(expression, outcome, run)
+        if value is not None:
             measured.cells[heading] = value
         else:
             measured.remarks.append(Remark(heading, NoticeKind.ADVICE, outcome.lack))
@@ -106,13 +107,18 @@ class MeasuredRuns:
             else:
                 reporter.notify(kind, f"in {column and f'{column!r} of '}{runs}, {text}", names=names)
 
+    def has_hparam(self, name: str) -> bool:
+        return any(name in hparams for _, _, hparams in self.rows)
+
     def layout(self) -> ResultsLayout:
         if not self._columns:
             return self._default_layout()
-        settings = frozenset(heading for heading, expression in self._columns.items() if _is_name(expression))
-        return ResultsLayout(
-            [RUN, *self._columns], [{RUN: name, **cells} for name, cells, _ in self.rows], settings, True
-        )
+        worked_out: set[str] = set()
+        for heading, expression in self._columns.items():
+            if not _is_name(expression) or expression.names[expression.tree].text in worked_out:
+                worked_out.add(heading)
+        rows: list[Row] = [{RUN: name, **cells} for name, cells, _ in self.rows]
+        return ResultsLayout([RUN, *self._columns], rows, frozenset(self._columns.keys() - worked_out), True)
 
     def _default_layout(self) -> ResultsLayout:
         """The hparams that differ between runs, and then the last values, those of known metrics first."""
@@ -123,7 +129,7 @@ class MeasuredRuns:
             dict.fromkeys(tag for _, cells, _ in self.rows for tag in cells), key=lambda tag: not is_result(tag)
         )
         of_tags = _headings(tags, {RUN}, "last/")
-        of_hparams = _headings(differing, {RUN, *of_tags.values()}, "hparams/")
+        of_hparams = _headings(differing, {RUN, *of_tags.values()}, HPARAM_PREFIX)
         rows: list[Row] = [
             {
                 RUN: name,

@@ -62,6 +62,8 @@ def value(text, run=RUN):
         ("optim.lr * 1000", 1.0),
         ("last(batch)", 32),
         ("model", "resnet50"),
+        ("{hparams/loss} if {hparams/batch} else 0", "l2"),
+        ("not 'False' and ('0' or 2)", 2),
         ("'res' in model and model != 'vgg' and model != 3 and amp", True),
         ("batch not in [16, 32]", False),
         ("'{a}' if batch > 16 else 'b'", "{a}"),
@@ -124,6 +126,14 @@ def test_numbers_agree_with_numpy(values, skip, last, kind):
         ("mean(loss, skip=1.5)", "a share between 0 and 1", "mean(loss, skip=1.5)"),
         ("last('loss')", "quotes make text", "'loss'"),
         ("loss * 2", "gives a curve", "loss * 2"),
+        ("loss == 2", "{hparams/loss} for the hparam", "loss == 2"),
+        ("model == vgg", 'in quotes, as "vgg"', "vgg"),
+        ("'a' in run", "--run selects", "run"),
+        ("amp && amp", "write `and`", "&"),
+        ("loss[-1]", "as last(loss)", "loss[-1]"),
+        ("{val/acc}.max()", "as last(loss)", "{val/acc}.max()"),
+        ("batch, amp", "its own -c", "batch, amp"),
+        ("avg(loss)", "'mean'", "avg"),
         ("best(odd)", 'add goal="min"', "best(odd)"),
         ("step_to(loss)", "takes a condition", "step_to(loss)"),
         ("last({*o*})", "matches 'loss', '8 gpus total_ips', 'odd'", "{*o*}"),
@@ -194,6 +204,15 @@ def test_derived_curves_line_up_and_serve_later_options():
     assert points(curves_after(curves, derive="n=a * 2", step_from="n", tags="a")["a"]) == [(0, 0), (20, 10), (80, 40)]
 
 
+def test_a_new_name_may_be_in_braces():
+    assert "val/error" in curves_after(RUN.series, derive="{val/error}=1 - {val/acc}")
+
+
+def test_a_flag_that_is_stored_as_text_filters():
+    runs = [Run(amp, RUN.series, {"amp": amp}) for amp in ("True", "False")]
+    assert list(transform(*runs, where="amp")[0]) == ["True"]
+
+
 def test_derive_comes_after_restarts():
     curves = {"a": Series([1, 2, 2, 1, 2], None, [9, 9, 9, 1, 2])}
     assert points(curves_after(curves, derive="sum=cumsum(a)", restarts="stitch")["sum"]) == [(1, 1), (2, 3)]
@@ -207,6 +226,7 @@ def test_derive_comes_after_restarts():
         ({"derive": "odd=loss * 2"}, "would overwrite 'odd'"),
         ({"derive": "x=lss * 2"}, "nearest: 'loss'"),
         ({"where": "loss < 2"}, "gives a curve"),
+        ({"where": ["amp", "batch > 99"]}, "--where batch > 99 holds for none of 'r'"),
         ({"where": ["batch > 99", "bach > 2"]}, "nearest: 'batch'"),
     ],
 )

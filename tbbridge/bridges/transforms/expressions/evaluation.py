@@ -6,7 +6,7 @@ import ast
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ _COMPARISONS: dict[type, np.ufunc] = {
     ast.GtE: np.greater_equal,
 }
 _LARGEST_EXACT = 2**53
+#: Before the name of an hparam, this tells it from a curve of that name.
+HPARAM_PREFIX = "hparams/"
 
 
 class Outcome(NamedTuple):
@@ -52,8 +54,11 @@ class Outcome(NamedTuple):
     tags: list[str]
 
 
-def evaluate(expression: Expression, run: Run, matches: Matches) -> Outcome:
-    evaluation = _Evaluation(expression, run)
+def evaluate(
+    expression: Expression, run: Run, matches: Matches, columns: Mapping[str, HParam | None] | None = None
+) -> Outcome:
+    """`columns` are the earlier cells of the run's row in a table, with None for an empty one."""
+    evaluation = _Evaluation(expression, run, columns or {})
     for pattern in expression.names.values():
         matches.select(expression.option, pattern, evaluation.names)
     try:
@@ -64,19 +69,26 @@ def evaluate(expression: Expression, run: Run, matches: Matches) -> Outcome:
     return Outcome(value, "", evaluation.scope.remarks, list(dict.fromkeys(evaluation.tags)))
 
 
-def number_of(expression: Expression, outcome: Outcome) -> HParam | None:
+def number_of(expression: Expression, outcome: Outcome, run: Run) -> HParam | None:
     """The value, for an option that has no use for a curve."""
     if isinstance(outcome.value, Curve):
         advice = "choose a value of it with last(...), max(...), mean(...) or the like"
+        if namesake := next((tag for tag in outcome.tags if tag in run.hparams), None):
+            advice += f", or write {{{HPARAM_PREFIX}{namesake}}} for the hparam"
         raise expression.mistake(expression.tree, f"this gives a curve; {advice}")
     return outcome.value
 
 
 class _Evaluation:
-    def __init__(self, expression: Expression, run: Run) -> None:
-        self._expression = expression
+    def __init__(self, expression: Expression, run: Run, columns: Mapping[str, HParam | None]) -> None:
+        self._expression, self._columns = expression, columns
         self._curves = {tag: series for tag, series in run.series.items() if len(series)}
-        self.names = {**self._curves, **run.hparams}.keys()
+        # Only where they are asked for, so that `{*lr}` does not match one hparam twice.
+        is_prefixed = HPARAM_PREFIX in expression.text
+        prefixed = {HPARAM_PREFIX + name: value for name, value in run.hparams.items() if is_prefixed}
+        self._numbers = {**prefixed, **run.hparams, **columns}
+        self._stored_names = {**self._curves, **prefixed, **run.hparams}.keys()
+        self.names = {**self._curves, **self._numbers}.keys()
         self.scope = Scope(run, {})
         self.tags: list[str] = []
 
@@ -107,8 +119,11 @@ class _Evaluation:
 
     def _named(self, node: ast.expr) -> Value:
         pattern = self._expression.names[node]
-        for chosen in pattern.by_item(self.names):
-            curves = [name for name in chosen if name in self._curves]
+        # After `ips=mean({ips;total})`, `ips / gpus` can only mean that column, and `max({ips;total})` a curve.
+        is_bare = node in self._expression.bare_names
+        sees_columns = is_bare or not (node in self._expression.summarised or pattern.select(self._stored_names))
+        for chosen in pattern.by_item(self.names if sees_columns else self._stored_names):
+            curves = [name for name in chosen if name in self._curves and not (is_bare and name in self._columns)]
             # A log's closing line often repeats a name, as `final/ips` does.
             name, *others = [name for name in curves if len(self._curves[name]) > 1] or curves or chosen
             if curves[1:] and not others:
@@ -117,10 +132,11 @@ class _Evaluation:
             if others:
                 cause = f"in run {self.scope.run.name!r} this matches {listed([name, *others])}; name one of them"
                 raise self._expression.mistake(node, cause)
-            if name not in self._curves:
-                return self.scope.run.hparams[name]
-            self.tags.append(name)
-            return Curve(self._curves[name], name)
+            if curves:
+                self.tags.append(name)
+                return Curve(self._curves[name], name)
+            if (number := self._numbers[name]) is not None:
+                return number
         raise NoValueError(f"there is no {pattern.text!r}")
 
     def _call(self, node: ast.Call) -> Value:
@@ -182,12 +198,14 @@ class _Evaluation:
         return str(value) in str(text)
 
     def _negated(self, value: Value) -> Value:
-        return self._applied(np.logical_not, value, is_condition=True) if isinstance(value, Curve) else not value
+        return (
+            self._applied(np.logical_not, value, is_condition=True) if isinstance(value, Curve) else not is_true(value)
+        )
 
     def _joined(self, is_or: bool, left: Value, right: Value) -> Value:
         """`left or right`, or `left and right`."""
         if not isinstance(left, Curve):
-            return left if bool(left) == is_or else right
+            return left if is_true(left) == is_or else right
         both = _is_condition(left) and _is_condition(right)
         return self._applied(lambda a, b: np.where((a != 0) == is_or, a, b), left, right, is_condition=both)
 
@@ -200,7 +218,7 @@ class _Evaluation:
             except NoValueError as lack:
                 lacks.append(str(lack))
             else:
-                if not isinstance(parts[-1], Curve) and bool(parts[-1]) == is_or:
+                if not isinstance(parts[-1], Curve) and is_true(parts[-1]) == is_or:
                     break
         else:
             if lacks and not (is_or and any(isinstance(part, Curve) for part in parts)):
@@ -210,9 +228,14 @@ class _Evaluation:
     def _conditional(self, node: ast.IfExp) -> Value:
         test = self.value_of(node.test)
         if not isinstance(test, Curve):
-            return self.value_of(node.body if test else node.orelse)
+            return self.value_of(node.body if is_true(test) else node.orelse)
         branches = self.value_of(node.body), self.value_of(node.orelse)
         return self._applied(np.where, test, *branches, is_condition=all(map(_is_condition, branches)))
+
+
+def is_true(value: HParam | None) -> bool:
+    """Settings are often stored as text, such as `False`."""
+    return bool(typed(value) if isinstance(value, str) else value)
 
 
 def _is_condition(value: Value) -> bool:
