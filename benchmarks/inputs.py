@@ -107,5 +107,19 @@ def fluid(folder: Path, count: int) -> None:
             file.write(f"Pass {epoch}, batch {batch}, loss {values.uniform(1, 8):.8g}, accucacys: [{top1}, {top5}]\n")
 
 
+def megatron(folder: Path, count: int) -> None:
+    values = random.Random(0)
+    folder.mkdir(parents=True)
+    with open(folder / "train.log", "w") as file:
+        for step in range(1, count + 1):
+            file.write(
+                f" iteration {step:8}/{count:8} | consumed samples: {step * 512:12} |"
+                f" elapsed time per iteration (ms): {values.uniform(900, 1100):.1f} |"
+                f" learning rate: {3e-4 * (1 - step / count / 2):.3E} | global batch size: {512:5} |"
+                f" lm loss: {values.uniform(1, 8):.6E} | loss scale: {2 ** (12 + step // 1000 % 4):.1f} |"
+                f" grad norm: {values.uniform(0.1, 2):.3f} | number of skipped iterations: {0:3} |\n"
+            )
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]))

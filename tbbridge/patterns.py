@@ -10,11 +10,12 @@ from typing import NamedTuple, cast
 
 from tbbridge.arrays import HIGHEST_STEP, LOWEST_STEP
 from tbbridge.errors import TbbridgeError, UsageError
+from tbbridge.lazy import lazy_regex
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.options import OptionalPattern
 from tbbridge.wording import nearest_hint
 
-_GLOB_TOKEN = re.compile(r"\\.|.", re.DOTALL)
+_GLOB_TOKEN = lazy_regex(r"\\.|.", re.DOTALL)
 _FNMATCH_LITERALS = {"\\*": "[*]", "\\?": "[?]", "\\[": "[[]", "[": "[[]"}
 
 

@@ -6,9 +6,11 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from tbbridge.lazy import lazy_regex
+
 MOST_LISTED = 3
 # Controls, line separators, the marks that reorder text, and the stand-ins for bytes that were not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = lazy_regex("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A longer table in a notebook shows only so many rows at either end.
 _MOST_HTML_ROWS, _HTML_END_ROWS = 60, 10
 

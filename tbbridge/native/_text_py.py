@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from array import array
 
+from tbbridge.lazy import lazy_regex
+
 #: What counts as a number. A point with no digit after it belongs to the number only where NumPy prints one.
 NUMBER = r"""(?ax)
     (?=[-+.\dnNiI])
@@ -16,9 +18,9 @@ NUMBER = r"""(?ax)
         (?<!\w) (?i: nan | inf(?:inity)? ) (?:\.0)? (?: (?!\w) | (?=ms) )
     )
 """
-_NUMBER = re.compile(NUMBER.encode())
-_LINE = re.compile(rb"[^\r\n]*[\r\n]|[^\r\n]+")
-_BLANKS = re.compile(rb"[\0- ]+")
+_NUMBER = lazy_regex(NUMBER.encode())
+_LINE = lazy_regex(rb"[^\r\n]*[\r\n]|[^\r\n]+")
+_BLANKS = lazy_regex(rb"[\0- ]+")
 # Control characters are blanks, but only a real space may follow a bare point; so they become another blank first.
 _CONTROLS = bytes(byte if byte >= 32 or byte in b"\t\r\n" else 0 for byte in range(256))
 _EDGES = bytes(range(33))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import importlib
 import io
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tbbridge.errors import raise_if_out_of_memory
+from tbbridge.lazy import lazy_regex
 from tbbridge.storage.backend import Stream
 
 SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
@@ -24,7 +24,7 @@ _MODULES = {
     "zstd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
 # A tar is known by the mode, owner, group, size, date and checksum in its first header, as old ones have no magic.
-_ARCHIVE_START = re.compile(
+_ARCHIVE_START = lazy_regex(
     rb"(?s)(?P<zip>PK(?:\x03\x04|\x05\x06|\x07\x08))|(?P<_7z>7z\xbc\xaf\x27\x1c)|(?P<rar>Rar!\x1a\x07)"
     rb"|(?P<tar>.{257}ustar(?:\x0000|  \0)|[^\0].{98}\0(?:[0-7 ]{7}\0){3}[0-7 \0]{24}[0-7 ]{6}\0 )"
 )

@@ -11,6 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from tbbridge.errors import OutputError
+from tbbridge.lazy import lazy_regex
 from tbbridge.storage.locations import NEVER_SEARCHED, PRIVATE_PREFIX
 
 # File systems allow 255 bytes; the rest is room for a suffix and for telling look-alikes apart.
@@ -18,14 +19,14 @@ _LONGEST = 200
 _EMPTY = "%"
 # Ends a folder whose name goes on in the folder below it.
 _CONTINUED = "%+"
-_UNSAFE = re.compile(
+_UNSAFE = lazy_regex(
     r'[\x00-\x1f\x7f-\x9f<>"\\|?*\u2028-\u202e\u2066-\u2069\ud800-\udfff]|%(?=[0-9A-Fa-f]{2}|\+)|^%\Z|[. ]\Z'
     r"|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z))."
     rf"|^(?={re.escape(PRIVATE_PREFIX)}|(?:{'|'.join(map(re.escape, NEVER_SEARCHED))})\Z)."
     + ("|:" if sys.platform == "win32" else "")
 )
-_ESCAPES = re.compile(r"(?:%[0-9A-F]{2})+")
-_UNIT = re.compile(r"(?:%[0-9A-F]{2})|.", re.DOTALL)
+_ESCAPES = lazy_regex(r"(?:%[0-9A-F]{2})+")
+_UNIT = lazy_regex(r"(?:%[0-9A-F]{2})|.", re.DOTALL)
 
 
 def _percent(text: str) -> str:

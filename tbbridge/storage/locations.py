@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 
+from tbbridge.lazy import lazy_regex
+
 STANDARD_STREAM = "-"
 # Staging folders, backups, journals and markers all start so; discovery skips them.
 PRIVATE_PREFIX = ".tbbridge"
@@ -17,15 +19,15 @@ SWAP_LIST = "swap.json"
 # Git and Jupyter keep copies of logs under other names; the rest hold installed code.
 NEVER_SEARCHED = (".git", ".ipynb_checkpoints", "__pycache__", "site-packages", "node_modules")
 
-_URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
+_URL = lazy_regex(r"[A-Za-z][\w+.-]+(://|::)")
 _ARCHIVES = "zip|tar|libarchive"
 # In `zip://inner/path::s3://bucket/a.zip`, only the first link is the path. Elsewhere `::` is part of a name.
-_CHAIN = re.compile(rf"((?:{_ARCHIVES})://.*?)::(?=[\w+.-]+://|\w*cache::|(?!.*::))(.*)", re.DOTALL)
+_CHAIN = lazy_regex(rf"((?:{_ARCHIVES})://.*?)::(?=[\w+.-]+://|\w*cache::|(?!.*::))(.*)", re.DOTALL)
 # A password may hold slashes, as secret keys do. Archives and memory have no host, so there `@` is part of a name.
-_USER_INFO = re.compile(r"(?<=://)(?<!\bzip://)(?<!\btar://)(?<!memory://)([^/\s]*|[^/\s:\[]+:(?!\d+/)\S*?)@")
-_QUERY = re.compile(r"(https?://[^\s?'\"]*|://[^\s?'\"]*(?=\?[\w.-]+=))\?([^\s'\"]*)")
-_FOLDER_OF_COPY = re.compile(rf"(?<=::)(?:\w:)?[^:]*{COPY_PREFIX}\w+[/\\]")
-_SECRET_VARIABLE = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY|_KEY_ID)\Z")
+_USER_INFO = lazy_regex(r"(?<=://)(?<!\bzip://)(?<!\btar://)(?<!memory://)([^/\s]*|[^/\s:\[]+:(?!\d+/)\S*?)@")
+_QUERY = lazy_regex(r"(https?://[^\s?'\"]*|://[^\s?'\"]*(?=\?[\w.-]+=))\?([^\s'\"]*)")
+_FOLDER_OF_COPY = lazy_regex(rf"(?<=::)(?:\w:)?[^:]*{COPY_PREFIX}\w+[/\\]")
+_SECRET_VARIABLE = lazy_regex(r"(TOKEN|SECRET|PASSWORD|_KEY|_KEY_ID)\Z")
 
 
 def is_url(location: str) -> bool:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 from tbbridge import formats
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.unread import Unread
+from tbbridge.lazy import lazy_regex
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File
 
-_PROJECT_FILE = re.compile(
+_PROJECT_FILE = lazy_regex(
     r"(?i)(?:readme|licen[cs]e)(?:\.\w+)?|\.gitignore|requirements\.txt|setup\.py|pyproject\.toml"
 )
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from tbbridge import storage
 from tbbridge.formats.conventions.words import is_named_for_curves, is_named_like_log, without_serials
+from tbbridge.lazy import lazy_regex
 from tbbridge.storage import File
 
 #: A data set has more like files than this, in one folder or in sibling folders that each have at least that many.
@@ -15,7 +15,7 @@ _FEWEST_IN_ALL, _FEWEST_IN_FOLDER = 200, 20
 #: One file in so many is tried, within these bounds for a folder.
 _SHARE_TRIED, _FEWEST_TRIED, _MOST_TRIED = 12, 3, 16
 
-_LABEL_FOLDER = re.compile(r"(?i)(?:\A|[/\\])labels?(?:[/\\][^/\\]+)?\Z")
+_LABEL_FOLDER = lazy_regex(r"(?i)(?:\A|[/\\])labels?(?:[/\\][^/\\]+)?\Z")
 
 
 def data_sets(files: Sequence[File], holds_curves: Callable[[File], bool]) -> Iterator[list[File]]:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-
 from tbbridge.formats.conventions.words import phase_named, words_of
+from tbbridge.lazy import lazy_regex
 
-CHECKPOINT = re.compile(r"(?i)(?:checkpoint|ckpt)[-_]?\d+")
+CHECKPOINT = lazy_regex(r"(?i)(?:checkpoint|ckpt)[-_]?\d+")
 #: Words of names that say what a file or folder holds, and not which training it is of.
 _GENERAL_WORDS = frozenset(
     "artifacts board console csv data err eval event events file files history info json jsonl learn log logdir logger "  # noqa: SIM905

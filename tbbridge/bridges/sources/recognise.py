@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from tbbridge import formats
 from tbbridge.errors import TbbridgeError, raise_if_out_of_memory, reason
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Input, Match, Probe
+from tbbridge.lazy import lazy_regex
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import PRIVATE_PREFIX
@@ -20,13 +20,13 @@ _NEVER_LOGS = frozenset(
     "ipynb joblib jpeg jpg keras mat mp3 mp4 msgpack nemo npy npz onnx p pb pck pckl pdf pdopt pdparams "
     "pickle pk pkl png pt pth py pyc safetensors so svg tar tflite tif tiff wav webp zip".split()
 )
-_TENSORFLOW_CHECKPOINT = re.compile(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
-_ZIPPED_CHECKPOINT = re.compile(r"(?i)\.(?:pt|pth|ckpt|keras)(?:\.tar)?\Z")
+_TENSORFLOW_CHECKPOINT = lazy_regex(r"\.data-\d+-of-\d+\Z|(?:ckpt|-\d+)\.meta\Z")
+_ZIPPED_CHECKPOINT = lazy_regex(r"(?i)\.(?:pt|pth|ckpt|keras)(?:\.tar)?\Z")
 # The ends of `lr0.001`, `train.log.2` and `job.o1234` are no suffixes, since they tell files apart.
-_SUFFIX = re.compile(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
+_SUFFIX = lazy_regex(r"(?<=.)\.[A-Za-z]{1,8}\d?\Z")
 
-_WEB_PAGE = re.compile(rb"(?i)\s*<(?:!doctype html|html)")
-_PACKED_NAME = re.compile(r"(?i)\.(?:zip|tar|tgz|xlsx)\Z")
+_WEB_PAGE = lazy_regex(rb"(?i)\s*<(?:!doctype html|html)")
+_PACKED_NAME = lazy_regex(r"(?i)\.(?:zip|tar|tgz|xlsx)\Z")
 
 IS_EMPTY = "is an empty file"
 

@@ -21,6 +21,7 @@ from tbbridge.bridges.sources.samples import sample_of
 from tbbridge.errors import SourceError
 from tbbridge.formats.conventions.words import is_metric_word
 from tbbridge.formats.inputs import HEAD_SIZE
+from tbbridge.lazy import lazy_regex
 from tbbridge.storage import File
 from tbbridge.storage.backend import overlapped
 from tbbridge.storage.neighbours import Neighbours, names_in
@@ -34,24 +35,24 @@ HYDRA, OVERRIDES = ".hydra", "overrides.yaml"
 _HYDRA_FILES = (OVERRIDES, "config.yaml")
 _SUFFIXES = (".yaml", ".yml", ".json")
 #: What trainers call the settings that they save.
-_SAVED = re.compile(r"(?:(?:train|training|run)[_-])?(?:args|hparams|hyp|hyper_?param(?:eter)?s|opts?|params)\.\w+")
+_SAVED = lazy_regex(r"(?:(?:train|training|run)[_-])?(?:args|hparams|hyp|hyper_?param(?:eter)?s|opts?|params)\.\w+")
 #: Any program may name its settings with these words, so such a file must also have a `_TRAINING_KEY`.
-_SETTINGS_WORD = re.compile(
+_SETTINGS_WORD = lazy_regex(
     r"(?i)args|arguments|cfg|conf|config|configs|configuration|flags|hparams|hyp|hyperparam(?:eter)?s|options|opts?"
     r"|param|parameters|params|settings|variant"
 )
-_TRAINING_KEY = re.compile(
+_TRAINING_KEY = lazy_regex(
     rb"(?i)(?<![a-z])(?:lr|learning_?rate|batch_?size|batch(?!_)|epochs?|optim(?:i[sz]er)?|seed|weight_decay"
     rb"|(?:max|num|total|train)_?(?:time)?(?:steps|iter[a-z]*|episodes))(?![a-z])[\w\"']{0,40} ?:"
 )
 #: Hugging Face and Keras describe a model so. A training's settings may include that, but also give a learning rate.
-_MODEL_KEY = re.compile(rb'"(?:architectures|transformers_version|_diffusers_version|class_name)"')
-_RATE_KEY = re.compile(rb'"(?:lr|learning_rate)"')
+_MODEL_KEY = lazy_regex(rb'"(?:architectures|transformers_version|_diffusers_version|class_name)"')
+_RATE_KEY = lazy_regex(rb'"(?:lr|learning_rate)"')
 #: What Sacred and W&B keep in the folder of one run, beside its `config.json` or `config.yaml`.
 _TRACKERS_FILES = frozenset(
     {"cout.txt", "run.json", "wandb-history.jsonl", "wandb-metadata.json", "wandb-summary.json"}
 )
-_CODE = re.compile(r"\.gitignore|pyproject\.toml|.*\.(?:py|ipynb)")
+_CODE = lazy_regex(r"\.gitignore|pyproject\.toml|.*\.(?:py|ipynb)")
 #: What is asked for, where a web server lists no files.
 _USUAL_NAMES = ("hparams.yaml", "args.yaml", "params.json", "params.yaml", "config.json", "config.yaml")
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.errors import UsageError
+from tbbridge.lazy import lazy_regex
 
 DAY = 86400
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -44,7 +45,7 @@ _DATE = rf"""(?xi)
     )?
     (?(year_follows) \ ?(?P<year>\d{{4}}) )
 """
-_DURATION = re.compile(r"(?:(\d{1,6}) days?,? )?(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)")
+_DURATION = lazy_regex(r"(?:(\d{1,6}) days?,? )?(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)")
 _EPOCH = datetime(1970, 1, 1)
 
 # ---- The values of options ----

@@ -13,6 +13,7 @@ import re
 
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.inputs import HEAD_SIZE, Context
+from tbbridge.lazy import lazy_regex
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.compression import archive_kind
@@ -24,12 +25,12 @@ _SAMPLE_SIZE = 4096
 _SAMPLE_LINES = 1000
 _SEARCHED_SIZE = 1 << 22
 # The second byte of a Big5, GBK or Shift JIS character is any from `@` on.
-_WORD = re.compile(rb"(?<![@-\xff])[@-\xff]+(?=[^@-\xff])")
+_WORD = lazy_regex(rb"(?<![@-\xff])[@-\xff]+(?=[^@-\xff])")
 # A crash or a log rotation leaves these in a file that is text all the same.
-_ZERO_BLOCK = re.compile(rb"\0{64}\0*")
+_ZERO_BLOCK = lazy_regex(rb"\0{64}\0*")
 _NEVER_IN_TEXT = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
 # How our own tables start. They are UTF-8 text, however many control characters their names hold.
-_OUR_TABLE = re.compile(rb'run([,\t])(?:tag\1)?step\1wall_time|\{"run":"')
+_OUR_TABLE = lazy_regex(rb'run([,\t])(?:tag\1)?step\1wall_time|\{"run":"')
 
 
 class TextDecoder:

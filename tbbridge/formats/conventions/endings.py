@@ -10,14 +10,15 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tbbridge.lazy import lazy_regex
 from tbbridge.wording import clipped
 
 #: The last value is compared with at most so many before it, found within so many bytes.
 MOST_COMPARED, REACH = 50, 1 << 17
 
-_NUMBER = re.compile(r"[-+]?(?=[.,]?\d)((?:\d+[.,](?=\d+[.,]))*\d*)(?:[.,](\d*))?(?:[eE]([-+]?\d*))?([^\W\d_]*)%?")
+_NUMBER = lazy_regex(r"[-+]?(?=[.,]?\d)((?:\d+[.,](?=\d+[.,]))*\d*)(?:[.,](\d*))?(?:[eE]([-+]?\d*))?([^\W\d_]*)%?")
 #: Python and C print an exponent from about here down.
-_TINY = re.compile(r"[-+]?0[.,]000+[1-9]")
+_TINY = lazy_regex(r"[-+]?0[.,]000+[1-9]")
 _RECENT = 3
 #: The digits that a number lacks, times the different numbers that all have them, must come to this.
 _ENOUGH_EVIDENCE = 6

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
-
 from tbbridge.formats.conventions.words import LEARNING_RATES, Words, counter_word, mentions_metric, phase_named
+from tbbridge.lazy import lazy_regex
 
 #: Without a phase or a metric beside it, `hist` may be a histogram and `log` a logarithm.
 HISTORY_WORDS = Words("*history *histories hist log logs curve curves crv progress")
@@ -15,10 +14,10 @@ _QUALIFIERS = Words(
     " real fake learning rate rates time times length lengths"
 )
 #: What TensorBoard calls a chart that it exports. Browsers number a second download.
-DOWNLOAD = re.compile(r"run[-_](?P<run>.*?)[-,]tag[-_](?P<tag>.+?)(?: ?\(\d+\))?")
-_SUFFIX = re.compile(r"\.[A-Za-z]+\Z")
+DOWNLOAD = lazy_regex(r"run[-_](?P<run>.*?)[-,]tag[-_](?P<tag>.+?)(?: ?\(\d+\))?")
+_SUFFIX = lazy_regex(r"\.[A-Za-z]+\Z")
 # `vgg16_valLoss` has the parts `vgg16`, `val` and `Loss`; `mIoU` and `lr0.1` stay whole.
-_PART = re.compile(r"([-_ ]+|(?<=[a-z\d]{2})(?=[A-Z][a-z]{2})|(?<=[a-z])\.(?=[a-z]))")
+_PART = lazy_regex(r"([-_ ]+|(?<=[a-z\d]{2})(?=[A-Z][a-z]{2})|(?<=[a-z])\.(?=[a-z]))")
 
 
 def stem_of(file_name: str) -> str:

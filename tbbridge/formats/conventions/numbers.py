@@ -9,6 +9,8 @@ import functools
 import re
 import unicodedata
 
+from tbbridge.lazy import lazy_regex
+
 #: The values of --decimal.
 MARKS = {"point": ".", "comma": ","}
 #: Cells that stand for a gap, in lower case. `nan` is not among them: it is a value.
@@ -58,23 +60,23 @@ PROOF_OF_MARK = {
 #: `1,234` or `1.234`: a fraction, or over a thousand.
 AMBIGUOUS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?"
 
-_PLAIN = re.compile(rf"[+-]?(?:{UNSIGNED})", re.ASCII)
-_AMBIGUOUS = re.compile(AMBIGUOUS)
+_PLAIN = lazy_regex(rf"[+-]?(?:{UNSIGNED})", re.ASCII)
+_AMBIGUOUS = lazy_regex(AMBIGUOUS)
 _SEPARATORS = ",.' ’"
-_GROUPED = re.compile(rf"([+-]?(?:{'|'.join(map(_thousands, _SEPARATORS))}))(?:([.,])([0-9]+))?")
+_GROUPED = lazy_regex(rf"([+-]?(?:{'|'.join(map(_thousands, _SEPARATORS))}))(?:([.,])([0-9]+))?")
 _PADDED_THOUSANDS = r"0[0-9]{0,2}(?:,[0-9]{3}){2,}|0[0-9]{2},[0-9]{3}"  # `0,012,500` or `012,500`, but not `0,125`
-_THOUSANDS_COMMAS = re.compile(rf"[+-]?(?:{_thousands(',')}|{_PADDED_THOUSANDS})(?:\.[0-9]+)?")
-_DECIMAL_COMMA = re.compile(rf"[+-]?(?:[0-9]+|{_thousands('.')}),[0-9]+(?:{_EXPONENT})?")
-_WRAPPED = re.compile(r"(?:tensor|array|(?:np|numpy)\.\w+|tf\.Tensor)\(\[?([^,()\[\]]+)\]?(?:,.*)?\)|\[([^,\[\]]+)\]")
-_MARKED = re.compile(r"\*\*(.+)\*\*|'(.+)'|(.+)\*")  # bold, quoted, starred as the best
+_THOUSANDS_COMMAS = lazy_regex(rf"[+-]?(?:{_thousands(',')}|{_PADDED_THOUSANDS})(?:\.[0-9]+)?")
+_DECIMAL_COMMA = lazy_regex(rf"[+-]?(?:[0-9]+|{_thousands('.')}),[0-9]+(?:{_EXPONENT})?")
+_WRAPPED = lazy_regex(r"(?:tensor|array|(?:np|numpy)\.\w+|tf\.Tensor)\(\[?([^,()\[\]]+)\]?(?:,.*)?\)|\[([^,\[\]]+)\]")
+_MARKED = lazy_regex(r"\*\*(.+)\*\*|'(.+)'|(.+)\*")  # bold, quoted, starred as the best
 # Windows rounds these as if they were digits: `1.#INF` to two places is `1.#J`, and `-1.#IND` is `-1.#J`.
-_WINDOWS_NON_FINITE = re.compile(
+_WINDOWS_NON_FINITE = lazy_regex(
     rb"(?<![\w.])(?:(?:(?P<infinity>1\.#INF|(?<!-)1\.#(?:IO|J))|-?1\.#(?:IND|[QS]NAN|QNB|QO|IO|J|R))0*(?:[eE]\+0+)?"
     rb"|-?nan\((?:ind|snan)\))(?!\w)"
 )
-_SUFFIX = re.compile(r" ?(?:%|/\d+|%? ?(?:±|\+/-) ?[\d.,]+%?)\Z")
-_FORTRAN = re.compile(r"(?<=\.)(\d+)[dD](?=[+-]\d+\Z)")
-_MULTIPLE = re.compile(rf"(\d{{1,9}}(?:[.,]\d{{1,9}})?) ?([{''.join(MULTIPLES)}])")
+_SUFFIX = lazy_regex(r" ?(?:%|/\d+|%? ?(?:±|\+/-) ?[\d.,]+%?)\Z")
+_FORTRAN = lazy_regex(r"(?<=\.)(\d+)[dD](?=[+-]\d+\Z)")
+_MULTIPLE = lazy_regex(rf"(\d{{1,9}}(?:[.,]\d{{1,9}})?) ?([{''.join(MULTIPLES)}])")
 _LONGEST = 400
 
 # ---- One number: a cell, or a group of a pattern ----
@@ -154,7 +156,7 @@ def _thousands_in_lines(separator: str, decimal: str) -> re.Pattern[bytes]:
 
 
 # The group takes the rest of `1,2,3`, `0.5,7` or MPI's `[1,0]<stdout>`, whose commas are no decimal marks.
-_COMMA_IN_LINES = re.compile(rb"[.,](?<=\d.)(?=\d)(\d+(?:[.,:]\d[\d.,]*|\]<))?")
+_COMMA_IN_LINES = lazy_regex(rb"[.,](?<=\d.)(?=\d)(\d+(?:[.,:]\d[\d.,]*|\]<))?")
 
 
 def with_plain_numbers(lines: bytes, decimal: str) -> bytes:

@@ -10,6 +10,8 @@ import functools
 import re
 from typing import Literal, NamedTuple
 
+from tbbridge.lazy import lazy_regex
+
 
 class Role(enum.Enum):
     """What the name of a number suggests. How the number behaves may overrule it."""
@@ -212,16 +214,16 @@ _LOG_NAMES = Words(
     "*log *logs logging logger logfile out output err stdout stderr console nohup slurm history progress training"
     " monitor wandb"
 )
-_LEARNING_CURVE = re.compile(r"(?i)(?:train|learn(?:ing)?)[-_ ]?(?:curve|crv)")
-_SERIAL = re.compile(r"(?<![a-z])(?=[a-f]*\d)[0-9a-f]{8,}|\d\d+|(?<![A-Za-z])\d")
+_LEARNING_CURVE = lazy_regex(r"(?i)(?:train|learn(?:ing)?)[-_ ]?(?:curve|crv)")
+_SERIAL = lazy_regex(r"(?<![a-z])(?=[a-f]*\d)[0-9a-f]{8,}|\d\d+|(?<![A-Za-z])\d")
 
 # ---- Looking words up ----
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?![^\W\d_a-zA-Z])|[A-Za-zÀ-ɏ]+|[^\W\d_A-Za-z]+")
+_WORD = lazy_regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?![^\W\d_a-zA-Z])|[A-Za-zÀ-ɏ]+|[^\W\d_A-Za-z]+")
 _SPEEDS = Words(
     "throughput ips fps qps wps sps tps speed speedup latency gflop* tflop* pflop* bandwidth ttft tpot itl mfu"
 )
-_RATE_UNIT = re.compile(r"(?i)(?:/ ?|[_ ]per[_ ]?)(?:s|secs?|seconds?)\b|\b(?:m?s|secs?) ?/ ?[a-z]")
+_RATE_UNIT = lazy_regex(r"(?i)(?:/ ?|[_ ]per[_ ]?)(?:s|secs?|seconds?)\b|\b(?:m?s|secs?) ?/ ?[a-z]")
 
 
 class CounterWord(NamedTuple):

@@ -10,6 +10,7 @@ from tbbridge import storage
 from tbbridge.formats.base import Format
 from tbbridge.formats.conventions.options import TABLE_OPTIONS
 from tbbridge.formats.inputs import Context, Input, Match, Probe
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Run
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from tbbridge.formats.tables.parse.saved import Glimpse, Saved
 
 #: Any other name with these suffixes is a checkpoint's, `best_loss.pt` too.
-_TORCH_HISTORY = re.compile(r"(?i).*(?:history|losses|curves).*\.pth?")
+_TORCH_HISTORY = lazy_regex(r"(?i).*(?:history|losses|curves).*\.pth?")
 
 
 class HistoryFormat(Format):
@@ -85,7 +86,7 @@ class Npy(HistoryFormat):
     name = "npy"
     description = "a history saved with numpy.save"
     endings = (".npy",)
-    signature = re.compile(rb"\x93NUMPY")
+    signature = lazy_regex(rb"\x93NUMPY")
 
     def glimpse(self, head: bytes) -> Glimpse | None:
         from tbbridge.formats.histories.numpy_files import glimpse_npy
@@ -102,7 +103,7 @@ class Npz(HistoryFormat):
     name = "npz"
     description = "a history saved with numpy.savez, and Stable-Baselines3's evaluations"
     endings = (".npz",)
-    signature = re.compile(rb"(?s)PK\x03\x04.{26}[^\x00]{1,200}?\.npy(?:\x01\x00|\x93NUMPY)")
+    signature = lazy_regex(rb"(?s)PK\x03\x04.{26}[^\x00]{1,200}?\.npy(?:\x01\x00|\x93NUMPY)")
 
     def glimpse(self, head: bytes) -> Glimpse | None:
         from tbbridge.formats.histories.numpy_files import glimpse_npz
@@ -120,7 +121,7 @@ class Pickle(HistoryFormat):
     description = "pickled dicts and lists of numbers; nothing in the file is run"
     endings = (".pkl", ".pickle", ".p", ".pk", ".pck", ".pckl", ".joblib")
     # Protocols 0 and 1 have no mark, and start with a container or a class.
-    signature = re.compile(rb"\x80[\x02-\x05]|\(*(?:\([dl]p\d+\r?\n|[\]}]q[\x00\x01]|c[\w.]+\r?\n\w+\r?\n[pq(])")
+    signature = lazy_regex(rb"\x80[\x02-\x05]|\(*(?:\([dl]p\d+\r?\n|[\]}]q[\x00\x01]|c[\w.]+\r?\n\w+\r?\n[pq(])")
 
     def looks_for(self, name: str) -> bool:
         return super().looks_for(name) or _TORCH_HISTORY.fullmatch(name) is not None
@@ -140,7 +141,7 @@ class Mat(HistoryFormat):
     name = "mat"
     description = "a history in a MATLAB file"
     endings = (".mat",)
-    signature = re.compile(rb"MATLAB \d\.\d MAT-file")
+    signature = lazy_regex(rb"MATLAB \d\.\d MAT-file")
 
     def glimpse(self, head: bytes) -> Glimpse | None:
         from tbbridge.formats.histories.matlab_files import glimpse_mat

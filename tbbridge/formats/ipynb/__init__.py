@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -10,14 +9,15 @@ from tbbridge.formats.base import Format
 from tbbridge.formats.conventions.options import ENCODING
 from tbbridge.formats.inputs import Context, Input, Match, Probe
 from tbbridge.formats.log import LogFormat
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Run
 from tbbridge.storage import File
 
 if TYPE_CHECKING:
     from tbbridge.formats.abilities import Explanation
 
-_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
-_OWN_KEY = re.compile(rb'"nbformat"\s*:\s*\d|"cell_type"\s*:\s*"(?:code|markdown)"')
+_START = lazy_regex(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
+_OWN_KEY = lazy_regex(rb'"nbformat"\s*:\s*\d|"cell_type"\s*:\s*"(?:code|markdown)"')
 
 
 class NotebookFormat(Format):

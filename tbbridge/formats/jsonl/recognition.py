@@ -14,24 +14,25 @@ from tbbridge.formats.inputs import HEAD_SIZE, Match, Probe
 from tbbridge.formats.tables.archives import VERSION_KEY
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.histories import is_course_of_training
+from tbbridge.lazy import lazy_regex
 
 #: Comments and code fences.
-NO_RECORD = re.compile(r"\s*(?:#|//|```|\Z)")
+NO_RECORD = lazy_regex(r"\s*(?:#|//|```|\Z)")
 
 STRING = r'"(?:[^"\\]|\\.)*"'
-_OURS = re.compile(rf'\{{"run":{STRING},(?:"tag":{STRING},)?"step":-?\d+,"wall_time":')
-_START = re.compile(r'\{\s*"|\[\s*(?:\{\s*"|\[\s*["\d-]|(?:-?\d[\d.eE+-]*|NaN)\s*,)')
-_KEY = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*([\[{]?)\s*("?[-\d]|NaN|Inf|[\[{])?')
-_MEMBER = re.compile(r'"([^"\\\n]{1,200})"\s*:[\s\[]*(\{|"[^"]{0,200}|[-\w.+]+)')
+_OURS = lazy_regex(rf'\{{"run":{STRING},(?:"tag":{STRING},)?"step":-?\d+,"wall_time":')
+_START = lazy_regex(r'\{\s*"|\[\s*(?:\{\s*"|\[\s*["\d-]|(?:-?\d[\d.eE+-]*|NaN)\s*,)')
+_KEY = lazy_regex(r'"([^"\\\n]{1,200})"\s*:\s*([\[{]?)\s*("?[-\d]|NaN|Inf|[\[{])?')
+_MEMBER = lazy_regex(r'"([^"\\\n]{1,200})"\s*:[\s\[]*(\{|"[^"]{0,200}|[-\w.+]+)')
 # A logger's events carry their numbers in prose, or under keys that only the text-log reader follows.
-_EVENT = re.compile(r'"(?:event_type|levelname)"\s*:|"(?:message|msg)"\s*:\s*"[^"]{0,200}\d|"type"\s*:\s*"LOG"')
-_OTHER_DOCUMENT = re.compile("config|vocab|submission|prediction|annotation", re.IGNORECASE)
+_EVENT = lazy_regex(r'"(?:event_type|levelname)"\s*:|"(?:message|msg)"\s*:\s*"[^"]{0,200}\d|"type"\s*:\s*"LOG"')
+_OTHER_DOCUMENT = lazy_regex("config|vocab|submission|prediction|annotation", re.IGNORECASE)
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SAMPLE_LINES = 200
-_FIRST_KEY = re.compile(rb'[\s\x80-\xff]*\{\s*"(\w+)"')
-_SERIES_BY_PHASE = re.compile(r'"([^"\\\n]{1,200})"\s*:\s*\{\s*"\w{1,20}"\s*:\s*\[\s*-?\d')
-_PRINTED_HISTORY = re.compile(r"\{'[^'\n]+': \[[^\[\]{}'\n]*(?:\](?:\}|, '[^'\n]+': \[)|\Z)")
-_NUMPY_NUMBER = re.compile(r"np\.\w+\(([^()]*)\)")
+_FIRST_KEY = lazy_regex(rb'[\s\x80-\xff]*\{\s*"(\w+)"')
+_SERIES_BY_PHASE = lazy_regex(r'"([^"\\\n]{1,200})"\s*:\s*\{\s*"\w{1,20}"\s*:\s*\[\s*-?\d')
+_PRINTED_HISTORY = lazy_regex(r"\{'[^'\n]+': \[[^\[\]{}'\n]*(?:\](?:\}|, '[^'\n]+': \[)|\Z)")
+_NUMPY_NUMBER = lazy_regex(r"np\.\w+\(([^()]*)\)")
 _KEY_ROOM = 100
 
 

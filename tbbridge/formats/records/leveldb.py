@@ -5,13 +5,13 @@ The file is cut into blocks of 32 KiB. A record that does not fit in the rest of
 
 from __future__ import annotations
 
-import re
 import struct
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tbbridge.errors import SourceError
+from tbbridge.lazy import lazy_regex
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, counted
@@ -33,7 +33,7 @@ _FILE_HEADER_SIZE = 7
 _HEADER = struct.Struct("<IHB")  # checksum of the next two, length, kind
 _WHOLE, _FIRST, _MIDDLE, _LAST = 1, 2, 3, 4
 _SEEDS = {kind: zlib.crc32(bytes([kind])) for kind in (_WHOLE, _FIRST, _MIDDLE, _LAST)}
-_POSSIBLE_START = re.compile(rb"(?s)(?=.{5}[\x00-\x7f][\x01\x02])")
+_POSSIBLE_START = lazy_regex(rb"(?s)(?=.{5}[\x00-\x7f][\x01\x02])")
 # Bounds the time that one block of noise can take.
 _MOST_TRIES = 1000
 

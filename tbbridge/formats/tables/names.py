@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
+
+from tbbridge.lazy import lazy_regex
 
 LONG_HEADER = ("run", "tag", "step", "wall_time", "value")
 WIDE_HEADER = ("run", "step", "wall_time")  # and a column per tag
 
 # Apostrophes that a name already has count too, or reading could not tell them from ours.
-_FORMULA = re.compile(r"['\t\r]*[=+\-@]")
+_FORMULA = lazy_regex(r"['\t\r]*[=+\-@]")
 # Spreadsheets skip blanks before a formula. Stored tables have `' =x` for that very name, so these get another guard.
 _BLANK_GUARD = "'\\"
-_FORMULA_AFTER_BLANKS = re.compile(r"(?:'\\)*[\s\0-\x1f\ufeff]+[=+\-@]")
-_RESERVED = re.compile(r"'*(?:run|tag|step|wall_time|)\Z")
+_FORMULA_AFTER_BLANKS = lazy_regex(r"(?:'\\)*[\s\0-\x1f\ufeff]+[=+\-@]")
+_RESERVED = lazy_regex(r"'*(?:run|tag|step|wall_time|)\Z")
 _HPARAM_PREFIX = "hparams/"
 
 

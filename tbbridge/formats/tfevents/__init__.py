@@ -13,6 +13,7 @@ import numpy as np
 from tbbridge.arrays import rises
 from tbbridge.formats.base import Precision
 from tbbridge.formats.records.format import RecordFormat
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import PORTABLE, HParam, Run, Series
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind, Reporter
@@ -27,10 +28,10 @@ if TYPE_CHECKING:
 
 SESSION_START_TAG = "_hparams_/session_start_info"
 
-_TIME_AND_REST = re.compile(r"tfevents\.(\d{1,12})(?:\.(.*))?\Z", re.DOTALL)
+_TIME_AND_REST = lazy_regex(r"tfevents\.(\d{1,12})(?:\.(.*))?\Z", re.DOTALL)
 # A host is an address or a name. After it may come a process id, one or two counters, and a suffix.
-_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}(?=\.\d+\.\d|\.v2|\Z)")
-_AFTER_HOST = re.compile(r"(\.\d+\.\d+.*|(\.\d+)?(\.v2|\.profile-empty|\.bak)*)\Z", re.DOTALL)
+_ADDRESS = lazy_regex(r"\d{1,3}(\.\d{1,3}){3}(?=\.\d+\.\d|\.v2|\Z)")
+_AFTER_HOST = lazy_regex(r"(\.\d+\.\d+.*|(\.\d+)?(\.v2|\.profile-empty|\.bak)*)\Z", re.DOTALL)
 
 
 class TfEvents(RecordFormat):
@@ -39,7 +40,7 @@ class TfEvents(RecordFormat):
     precision = Precision(float32=True, unknown_time_is_zero=True)
     viewer = "TensorBoard"
     name_mark = "tfevents"
-    usual_name = re.compile(r"\.tfevents(\.\d|\Z)")
+    usual_name = lazy_regex(r"\.tfevents(\.\d|\Z)")
     own_name = "events.out.tfevents.{:010d}.tbbridge"
     reserved_tags = frozenset(
         {SESSION_START_TAG, "_hparams_/session_end_info", "_hparams_/experiment", "custom_scalars__config__"}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 import math
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tbbridge.errors import MALFORMED
 from tbbridge.formats.trackers.folders import Path
 from tbbridge.formats.trackers.sessions import OfflineSession, SessionFormat, SessionStart
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
 
@@ -19,20 +19,20 @@ if TYPE_CHECKING:
     from tbbridge.formats.trackers.rows import Rows
 
 _TASK, _METRICS, _CONSOLE = "task.json", "metrics.jsonl", "log.jsonl"
-_EVENT = re.compile(rb'"task": ?"offline-(\w+)"')
-_MEMBERS = {_TASK: re.compile(rb'"offline_folder"|"id": ?"offline-'), _METRICS: _EVENT, _CONSOLE: _EVENT}
-_TIME = re.compile(rb'"timestamp": ?(\d{1,18})')
+_EVENT = lazy_regex(rb'"task": ?"offline-(\w+)"')
+_MEMBERS = {_TASK: lazy_regex(rb'"offline_folder"|"id": ?"offline-'), _METRICS: _EVENT, _CONSOLE: _EVENT}
+_TIME = lazy_regex(rb'"timestamp": ?(\d{1,18})')
 _FIRST_EVENT_SIZE = 1 << 12
 _SINGLE_VALUE_STEP = -(2**31)
 _UNNAMED_SECTIONS = ("General", "Args")
 _KINDS = {"training_debug_image": "image", "plot": "plot", "training_stats_vector": "tensor"}
-_REPLACED = re.compile(r"(?:NaN|inf) value encountered\. Reporting it as '([^']*)'")
+_REPLACED = lazy_regex(r"(?:NaN|inf) value encountered\. Reporting it as '([^']*)'")
 
 
 class ClearMl(SessionFormat):
     name = "clearml"
     description = "ClearML's offline tasks"
-    zip_name = re.compile(r"offline-[0-9a-f]{32}\.zip")
+    zip_name = lazy_regex(r"offline-[0-9a-f]{32}\.zip")
     members = _MEMBERS
 
     def is_upload(self, path: Path) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tbbridge import storage
 from tbbridge.formats.trackers.folders import Path
 from tbbridge.formats.trackers.sessions import OfflineSession, SessionFormat, SessionStart
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Run
 from tbbridge.notices import Reporter
 
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
     from tbbridge.formats.trackers.rows import Rows
 
 _EXPERIMENT, _MESSAGES = "experiment.json", "messages.json"
-_MEMBERS = {_EXPERIMENT: re.compile(rb'"offline_id"'), _MESSAGES: re.compile(rb'"payload": ?\{.*"local_timestamp"')}
-_SYSTEM_METRIC = re.compile(r"(?:.*\.)?sys\.(?:compute|cpu|disk|gpu|load|network|ram)\..*|process duration")
+_MEMBERS = {_EXPERIMENT: lazy_regex(rb'"offline_id"'), _MESSAGES: lazy_regex(rb'"payload": ?\{.*"local_timestamp"')}
+_SYSTEM_METRIC = lazy_regex(r"(?:.*\.)?sys\.(?:compute|cpu|disk|gpu|load|network|ram)\..*|process duration")
 _OWN_PARAMS = ("curr_step", "curr_epoch")
 _NAME, _IS_NESTED = "Name", "hasNestedParams"
 _OWN_OTHERS = (_NAME, _IS_NESTED, "offline_experiment")
@@ -28,7 +29,7 @@ _MEDIA_KINDS = {"visualization": "image", "histogram3d": "histogram", "histogram
 class Comet(SessionFormat):
     name = "comet"
     description = "Comet's offline experiments"
-    zip_name = re.compile(r"[A-Za-z0-9]{32,50}(?:-\w+)?\.zip")
+    zip_name = lazy_regex(r"[A-Za-z0-9]{32,50}(?:-\w+)?\.zip")
     members = _MEMBERS
 
     def is_upload(self, path: Path) -> bool:

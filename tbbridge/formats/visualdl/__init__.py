@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.visualdl.timestamps import TimestampPrecision, has_early_fractions, to_timestamp, to_timestamps
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import HParam, Run, Sample
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind, Reporter
@@ -34,7 +35,7 @@ class VisualDL(RecordFormat):
     precision = TimestampPrecision(float32=True, ticks_per_second=1000, unknown_time_is_zero=True)
     viewer = "VisualDL"
     name_mark = "vdlrecords"
-    usual_name = re.compile(r"\Avdlrecords\..*log")
+    usual_name = lazy_regex(r"\Avdlrecords\..*log")
     own_name = "vdlrecords.{:010d}.tbbridge.log"
     # VisualDL allows one kind of value per tag and uses the first two itself. It cannot show the empty tag.
     reserved_tags = frozenset({_HPARAMS_TAG, _METADATA_TAG, ""})

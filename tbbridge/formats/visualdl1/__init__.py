@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from tbbridge.formats.base import Format, Precision
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.visualdl1 import layout
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Medium, Run
 from tbbridge.storage import File, Output, join
 from tbbridge.storage.filenames import folded
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # Mode and tag share the 255 bytes of one file name, with room for the suffixes that keep mapped names apart.
 _LONGEST_MODE = 90
 _LONGEST_TAG = 150
-_NOT_IN_FILE_NAMES = re.compile(
+_NOT_IN_FILE_NAMES = lazy_regex(
     r"[\x00-\x1f\\\ud800-\udfff]" + (r'|[<>:"|?*]|[. ]\Z' if sys.platform == "win32" else "")
 )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from tbbridge.lazy import lazy_regex
 from tbbridge.storage import File
 
 INDEX = "storage.meta"
@@ -14,7 +15,7 @@ RESERVED_TAGS = frozenset({"embedding"})
 
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 # The component, then either the counts and a record that opens with an entry, or the tablet's name.
-_TABLET_START = re.compile(
+_TABLET_START = lazy_regex(
     rb"(?:\x08[\x01-\x05])?(?:\x10%b)?(?:\x18%b)?(?:\x22%b[\x0a\x10\x18]|\x32%b[^%%\0]*%%)" % ((_VARINT,) * 4)
 )
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from tbbridge.formats.base import Format
 from tbbridge.formats.conventions.options import DECIMAL, TABLE_OPTIONS
 from tbbridge.formats.inputs import Context, Input, Match, Probe
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 
@@ -17,7 +17,7 @@ _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _LOCK_PREFIX = "~$"
 # The names in a zip are not compressed, so a workbook is known on a pipe too.
-_MEMBER = re.compile(rb"\0\0xl/(?:workbook\.xml|worksheets/)|mimetypeapplication/vnd\.oasis\.opendocument\.spreadsheet")
+_MEMBER = lazy_regex(rb"\0\0xl/(?:workbook\.xml|worksheets/)|mimetypeapplication/vnd\.oasis\.opendocument\.spreadsheet")
 
 
 class Workbook(Format):

@@ -7,12 +7,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tbbridge.formats.log.cleaning.signs import may_match
+from tbbridge.lazy import lazy_regex
 from tbbridge.wording import text_width
 
 ROW_GROUPS = ("stamp", "level", "message", "source")
 _WIDEST = 1000
-_GAP = re.compile("  +")
-_NUMBER_START = re.compile(r"[-+.]?\d|nan|inf")
+_GAP = lazy_regex("  +")
+_NUMBER_START = lazy_regex(r"[-+.]?\d|nan|inf")
 _MOST_PADDING = 12
 _MOST_SIGNS = 20
 _MOST_ROWS_HELD = 200
@@ -27,9 +29,10 @@ class Wrapping(NamedTuple):
     recognise: re.Pattern[str]
 
     def shows_console(self, block: bytes) -> bool:
+        signs = [sign for sign in self.signs if may_match(sign, block)]
         # Latin-1 is the quickest to decode, and keeps the positions.
-        text = block.decode("latin-1")
-        places = (found.start() for sign in self.signs for found in itertools.islice(sign.finditer(text), _MOST_SIGNS))
+        text = block.decode("latin-1") if signs else ""
+        places = (found.start() for sign in signs for found in itertools.islice(sign.finditer(text), _MOST_SIGNS))
         starts = (block.rfind(b"\n", max(0, place - _WIDEST), place) + 1 for place in places)
         samples = (block[start : start + 2 * _WIDEST].decode(errors="replace") for start in starts)
         return not self.signs or any(map(self.recognise.search, samples))

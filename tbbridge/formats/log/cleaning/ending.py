@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 
 from tbbridge.formats.conventions.endings import MOST_COMPARED, is_cut
+from tbbridge.lazy import lazy_regex
 
 # A number takes its unit along. In the last place, so it does the start of a fraction or of an exponent.
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"(?P<number>[-+]?\d+(?:[.,]\d+)*(?:\.\Z|[eE][-+]?(?:\d+|\Z))?[^\W\d_]*|\b(?i:nan|inf)\b)|[^\W\d_]+"
 )
 #: The earlier parts of a value such as `1:02:33` or `98/200`.
-_FIRST_PARTS = re.compile(r"(?:\d{1,9}[:/]){0,3}\Z")
+_FIRST_PARTS = lazy_regex(r"(?:\d{1,9}[:/]){0,3}\Z")
 
 
 def cut_value(text: str) -> str:

@@ -9,26 +9,28 @@ from tbbridge.formats.conventions.encoding import TextDecoder
 from tbbridge.formats.conventions.endings import REACH
 from tbbridge.formats.log.cleaning.consoles import Console, Wrapping
 from tbbridge.formats.log.cleaning.ending import cut_value
+from tbbridge.formats.log.cleaning.signs import may_match
+from tbbridge.lazy import lazy_regex
 
 LONGEST_LINE = 250_000
 
-_TERMINAL_CODES = re.compile(
+_TERMINAL_CODES = lazy_regex(
     rb"\x1b(?:\[[0-?]*[ -/]*(?:[@-~]|\Z)|\Z|\][^\x07\x1b\r\n]{0,2000}(?:\x07|\x1b\\)?|[()][0-~]|[0-~])"
     # Copied from a page or passed through syslog, the escape character is spelled out.
     rb"|(?:\^\[|#033|\xe2\x90\x9b)\[[\d;]*[A-Za-z]"
 )
-_BACK_TO_LINE_START = re.compile(rb"\x1b\[(?:[01]?G|\d{3,}D)")
-_BACKSPACES = re.compile(rb"(\x08+)")
-_LINE_WITH_BACKSPACE = re.compile(rb"(?<![^\r\n])[^\r\n\x08]*\x08[^\r\n]*")
+_BACK_TO_LINE_START = lazy_regex(rb"\x1b\[(?:[01]?G|\d{3,}D)")
+_BACKSPACES = lazy_regex(rb"(\x08+)")
+_LINE_WITH_BACKSPACE = lazy_regex(rb"(?<![^\r\n])[^\r\n\x08]*\x08[^\r\n]*")
 # A long list, as NumPy wraps it.
 _ITEMS = rb"[-+\d.einfa, ]{1,200}"
-_WRAPPED_LIST = re.compile(rb"\[%b(?:\n %b){1,30}\]" % (_ITEMS, _ITEMS))
+_WRAPPED_LIST = lazy_regex(rb"\[%b(?:\n %b){1,30}\]" % (_ITEMS, _ITEMS))
 # A quick sign that there is one: the line on which it ends.
-_END_OF_LIST = re.compile(rb"\n %b\]" % _ITEMS)
-_UNFINISHED_LIST = re.compile(rb"\[%b(?:\r?\n %b){0,29}\r?\n\Z" % (_ITEMS, _ITEMS))
-_INDENTED_LINE = re.compile(rb"\n ")
+_END_OF_LIST = lazy_regex(rb"\n %b\]" % _ITEMS)
+_UNFINISHED_LIST = lazy_regex(rb"\[%b(?:\r?\n %b){0,29}\r?\n\Z" % (_ITEMS, _ITEMS))
+_INDENTED_LINE = lazy_regex(rb"\n ")
 _LONGEST_WRAPPED = 7000
-_RETURNS_BEFORE_FEED = re.compile(rb"\r(?<!\r\r)\r*\n")
+_RETURNS_BEFORE_FEED = lazy_regex(rb"\r(?<!\r\r)\r*\n")
 _LOOK_ALIKES = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u3000": " ", "\ufeff": "", "\u200b": "", "\ufffd": " "}
 _LOOK_ALIKES |= dict.fromkeys("┆┊", "│")
 
@@ -91,12 +93,11 @@ class Cleaner:
 
     def _unwrapped(self, block: bytes) -> bytes:
         """`block` with each list, and each line that a dialect calls continued, joined into one line."""
-        if not _INDENTED_LINE.search(block):
-            return block
-        if _END_OF_LIST.search(block):
+        if b"]" in block and _END_OF_LIST.search(block):
             block = _WRAPPED_LIST.sub(lambda value: value[0].replace(b"\n", b" "), block)
         for continued in self._continued:
-            block = continued.sub(lambda end: end[0].replace("\n", " "), block.decode(errors="replace")).encode()
+            if may_match(continued, block) and _INDENTED_LINE.search(block):
+                block = continued.sub(lambda end: end[0].replace("\n", " "), block.decode(errors="replace")).encode()
         return block
 
     def _without_long_lines(self, block: bytes) -> bytes:

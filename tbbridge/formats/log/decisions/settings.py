@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tbbridge.formats.log.fields.field import Decision, Use
 from tbbridge.formats.log.fields.parsing import PAIR
 from tbbridge.formats.log.shapes.kinds import Kind
 from tbbridge.formats.log.statements.column import FieldColumn
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import HParam
 
 MOST_SETTINGS = 2000
@@ -42,14 +42,14 @@ _SOURCE_CODE = (
     r"^(?:if|elif|for|while|return|def|assert) .*(?::$|==|\bself\.)|=\s*self\.|^%[\w.-]+ = |\([\w.-]+\): [\w. ]+\("
 )
 _SAMPLE_TEXT = r"(?:\\n.*){3}"
-_CHATTER = re.compile("|".join([_COMPLAINT, _SHELL, _BUILD, _DEVICE, _NETWORK, _SOURCE_CODE, _SAMPLE_TEXT]))
+_CHATTER = lazy_regex("|".join([_COMPLAINT, _SHELL, _BUILD, _DEVICE, _NETWORK, _SOURCE_CODE, _SAMPLE_TEXT]))
 
 # ---- Names ----
 
-_NAME = re.compile(r"[^\W\d][\w./%-]*(?: [\w./-]+)*(?: ?\([^\d()]+\))?")
-_IDENTIFIER = re.compile(r"[\w./-]*[_./-][\w./-]*")
+_NAME = lazy_regex(r"[^\W\d][\w./%-]*(?: [\w./-]+)*(?: ?\([^\d()]+\))?")
+_IDENTIFIER = lazy_regex(r"[\w./-]*[_./-][\w./-]*")
 #: A tensor's shape, a layer of a model, a host, a source file, and a variable of a library or a cluster.
-_INTERNAL = re.compile(
+_INTERNAL = lazy_regex(
     r"(?i:\bshape$|[./]\d+[./]|\.\.|\.(?:com?|org|io|net|[ch]pp)$|^(?:self|sys|vm)\.|(?:[-_]\d+){3})|^\w+\(s\)"
     r"|^(?!CUDA_VISIBLE)(?:[NHR]CCL|CUDA|OMP|OMPI|MKL|SLURM|PADDLE|FLAGS|TF|XLA|VLLM|RAY|LD|POD|JOB)_"
 )
@@ -68,7 +68,7 @@ _CIRCUMSTANCES = Words(
     " generated peak current avg rank satisfied cached"
 )
 #: What the program is doing, or how it fares: `Creating directory`, `Load weights from`, `workers are slow`.
-_ACTIVITY = re.compile(
+_ACTIVITY = lazy_regex(
     r"(?i)(?!learning|training|using|embedding|padding|sampling|pooling|scaling)\w+ing |load |we "
     r"|.* (?:is|are|was|were) "
 )
@@ -81,14 +81,14 @@ _TEXT = (
     rf"(?!{_ASSIGNMENT})"
     r"""(?:'[^']{0,200}'|"[^"]{0,200}"|\[[^\[\]{}]{1,200}\]|\([^()]{1,100}\)|[^\s,;'"(){}\[\]]{1,200})"""
 )
-_INLINE = re.compile(
+_INLINE = lazy_regex(
     rf"""(?:^|(?<=[({{,])|(?<=\S  )|(?<=: )(?={_ASSIGNMENT}))"""
     rf"""\s*["']?([^\W\d][\w.-]{{0,60}})["']?(?:=| ?: )({_TEXT})(?=[,)}}]|  | ?$)"""
 )
-_ALONE = re.compile(rf"{PAIR.pattern}({_TEXT})[,}}]*\s*")
-_ROW = re.compile(rf"[|│]? *([a-z][\w.]*)(?: *[|│] *|  +)({_TEXT}) *[|│]? *")
-_RECORD = re.compile(rf'"(?:{phrases.NAME_KEYS})": "([^"]+)", "value": (?:({_TEXT})[,}}])?')
-_NUMBER = re.compile(r"""["']?[-+]?[\d.,]+(?:[eE][-+]?\d+)?["']?""")
+_ALONE = lazy_regex(rf"{PAIR.pattern}({_TEXT})[,}}]*\s*")
+_ROW = lazy_regex(rf"[|│]? *([a-z][\w.]*)(?: *[|│] *|  +)({_TEXT}) *[|│]? *")
+_RECORD = lazy_regex(rf'"(?:{phrases.NAME_KEYS})": "([^"]+)", "value": (?:({_TEXT})[,}}])?')
+_NUMBER = lazy_regex(r"""["']?[-+]?[\d.,]+(?:[eE][-+]?\d+)?["']?""")
 _SWITCHES = {"true": True, "false": False}
 
 

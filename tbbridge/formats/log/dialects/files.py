@@ -13,6 +13,7 @@ from tbbridge.errors import UsageError
 from tbbridge.formats.conventions.options import DIALECT
 from tbbridge.formats.log.cleaning.consoles import ROW_GROUPS, Wrapping
 from tbbridge.formats.log.dialects.templates import Meaning, Template, groups_in
+from tbbridge.lazy import lazy_regex
 from tbbridge.options import parse_toml, read_users_file
 from tbbridge.patterns import compile_regex
 
@@ -23,7 +24,7 @@ _TOP = {"title": str, "recognise": str, "prefix": str, "wrapper": [str], "ignore
 _WRAPPING = {"continued": str, "console": str, "signs": [str]}
 _FILE = {**_TOP, **_WRAPPING, "line": [_LINE], "names": {str: str}, "sample": [_SAMPLE]}
 # Every log needs these keys of each built-in file, which are found sooner than a TOML parser is imported.
-_EARLY_KEY = re.compile(rf"(?m)^(recognise|{'|'.join(_WRAPPING)}) = (?:'(.*)'|\['(.*)'\])$")
+_EARLY_KEY = lazy_regex(rf"(?m)^(recognise|{'|'.join(_WRAPPING)}) = (?:'(.*)'|\['(.*)'\])$")
 _TYPE_NAMES = {str: "text in quotes", float: "a number", list: "a list", dict: "a table"}
 
 

@@ -18,6 +18,7 @@ from tbbridge.formats.log.fields.parsing import ParsedLine
 from tbbridge.formats.log.interpret import Interpretation
 from tbbridge.formats.log.shapes.index import ShapeIndex
 from tbbridge.formats.log.shapes.kinds import Kind
+from tbbridge.lazy import lazy_regex
 from tbbridge.wording import counted
 
 Uses = Mapping[int, tuple[Decision, str]]
@@ -33,7 +34,7 @@ _INTRODUCTION = """\
 # ignore = ['^warmup']    # lines to leave out
 """
 # Text that differs in more than its numbers from log to log: paths, durations, and a bar's rate.
-_VARYING = re.compile(
+_VARYING = lazy_regex(
     r"(?<![\w/.~-])(?:[\w.~-]*/){2,}[\w-]+\.[a-z]\w*|(?<![\w/.~)\]-])/[A-Za-z][\w.-]*/[\w./-]+"
     r"|(?:\d+ days?, )?\d+(?::\d\d)+(?:\.\d+)?(?:<[\d:?]+)?(?:, *[\d.?]+ ?(?:\w+/s|s/\w+))?|[\d.]+ ?(?:it/s|s/it)|%\{"
 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tbbridge.formats.log.cleaning.mending import with_plain_bars
 from tbbridge.formats.log.fields.field import Use
 from tbbridge.formats.log.fields.line import NUMBER, Line
+from tbbridge.lazy import lazy_regex
 
 #: The words of placeholders. With None, the general rules decide.
 USES = {
@@ -22,15 +23,15 @@ USES = {
 }
 _NEED_A_NAME = ("curve", "setting", "guess")
 ANY_TEXT = "%{...}"
-_PLACEHOLDER = re.compile(r"%\{((?:\\.|(?!%\{)[^\\}])*)(\}?)")
-_GROUP_OR_ESCAPE = re.compile(r"\$([^\W\d]\w*)|\\(.)")
+_PLACEHOLDER = lazy_regex(r"%\{((?:\\.|(?!%\{)[^\\}])*)(\}?)")
+_GROUP_OR_ESCAPE = lazy_regex(r"\$([^\W\d]\w*)|\\(.)")
 _PRINTED_NUMBER = (
     r"(?<!\d)[-+]?(?:(?:\d+(?:,\d{3})*\.?\d*|\.\d+)(?:,\d+)??(?:[eE][-+]?\d+)?(?!\d)|(?i:nan|inf(?:inity)?))"
 )
 _MASKED_NUMBER = f"{NUMBER}(?!\x02)"
 _WITH_COMMAS = f"{NUMBER}(?:,{NUMBER})*?(?!\x02)"
-_WITH_THOUSANDS = re.compile(f"{NUMBER}(?:,\x01\x02\x02(?!\x02))*")
-_COMMA_BETWEEN_NUMBERS = re.compile(r"\},[-\d]|[\d}],%\{|\d,(?!\d{3}(?![\d.]))\d")
+_WITH_THOUSANDS = lazy_regex(f"{NUMBER}(?:,\x01\x02\x02(?!\x02))*")
+_COMMA_BETWEEN_NUMBERS = lazy_regex(r"\},[-\d]|[\d}],%\{|\d,(?!\d{3}(?![\d.]))\d")
 _TIME_UNIT = "[mµun]?s"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from tbbridge.formats.log.pieces import PIECE, count_stretches, merged, precedin
 from tbbridge.formats.log.shapes.kinds import Kind
 from tbbridge.formats.log.statements.column import SAMPLE_SIZE
 from tbbridge.formats.log.statements.statement import Statement, ticks_of
+from tbbridge.lazy import lazy_regex
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints, Mask
@@ -30,8 +30,8 @@ _SPREAD_OUT = 5
 #: Less than this share of a statement's lines can be strays in the configuration.
 _MOST_STRAYS = 1 / 3
 _NEARLY_ALL = 0.9
-_FLAG = re.compile(r"(?<![\w-])--[a-z]")
-_FILE_WORK = re.compile(r"(?i)\b(?:sav(?:e|ed|ing)|wrote|writ(?:e|ing)|(?:up|down)load\w*)\b")
+_FLAG = lazy_regex(r"(?<![\w-])--[a-z]")
+_FILE_WORK = lazy_regex(r"(?i)\b(?:sav(?:e|ed|ing)|wrote|writ(?:e|ing)|(?:up|down)load\w*)\b")
 
 
 class Training:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import re
 
+from tbbridge.lazy import lazy_regex
 from tbbridge.native import text as native
 
 #: In `Line.masked`, a number.
@@ -16,13 +17,13 @@ TIME_UNIT = "\x05"
 #: In `Line.masked`, a character of a number that belongs to a name.
 LETTER = "ǂ"
 
-find_numbers = re.compile(native.NUMBER).finditer
+find_numbers = lazy_regex(native.NUMBER).finditer
 _CONTROLS = dict.fromkeys([*range(9), *range(10, 32)], " ")
 
 
 def pattern(source: str) -> re.Pattern[str]:
     """A regular expression for masked text, in which `<N>` is a number."""
-    return re.compile(source.replace("<N>", f"(?:{NUMBER}(?!\x02))"))
+    return lazy_regex(source.replace("<N>", f"(?:{NUMBER}(?!\x02))"))
 
 
 def escaped(word: str) -> str:

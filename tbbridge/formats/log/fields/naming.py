@@ -20,6 +20,7 @@ from tbbridge.formats.log.fields.field import Field
 from tbbridge.formats.log.fields.line import CUT, LETTER, Line, pattern
 from tbbridge.formats.log.fields.non_values import QUOTE, SOFT
 from tbbridge.formats.log.fields.phrases import STOP_WORDS
+from tbbridge.lazy import lazy_regex
 
 #: More words than these before a number are a sentence, with and without a mark such as `:` between.
 _MOST_WORDS = {True: 12, False: 4}
@@ -28,35 +29,35 @@ _TIME_SYMBOLS = ("s", "ms", "us")
 _BLANKS = f" \t{SOFT}"
 
 # No name reaches across one of these.
-_DELIMITER = re.compile(
+_DELIMITER = lazy_regex(
     rf"[,;|\t{CUT}{{}}\[\]()<>，；、。！【】（）│┃║•·:=：]"
     r"|(?<!\S)[-–—*/~]+(?!\S)|[.!?](?= |$)|-{2,}|\.{2,}|(?<=\S)  +(?=\S)"
 )
 # What may stand between a name and its number.
-_LINK = re.compile(
+_LINK = lazy_regex(
     rf"(?:(?P<mark>[:=：]+>?|-+>|→|\.{{3,}}|≈|(?<![A-Za-z])(?:{phrases.COPULAS})(?: ?[:=：])?)"
     rf"|(?<= )-(?= )|(?<=\w)-|\.)?[{_BLANKS}]*(?:[\[(#$~][ {SOFT}]*){{0,2}}$"
 )
-_WORD = re.compile(r"[^\W\d](?:[\w@/-]|\.(?=\w))*")
-_CLAUSE = re.compile(rf"(?i).*\b(?:with|and|con|(?:{phrases.SAVING_PHRASE})(?=(?: \w+){{1,2}}$)) ")
-_LEAD_IN = re.compile(r"[^\w@%]*_{2,}|[^\w@%]*(?:(?:[Tt]he|an?|and|with|of|for|None|True|False) +(?=\S)[^\w@%]*)*")
+_WORD = lazy_regex(r"[^\W\d](?:[\w@/-]|\.(?=\w))*")
+_CLAUSE = lazy_regex(rf"(?i).*\b(?:with|and|con|(?:{phrases.SAVING_PHRASE})(?=(?: \w+){{1,2}}$)) ")
+_LEAD_IN = lazy_regex(r"[^\w@%]*_{2,}|[^\w@%]*(?:(?:[Tt]he|an?|and|with|of|for|None|True|False) +(?=\S)[^\w@%]*)*")
 _DECORATION = f" {SOFT}*#>-+~_.'\\/&!"
-_UNIT = re.compile(rf"[ {SOFT}]?(%|(?![A-Za-z]-[a-z])[^\W\d][\w/.]*(?<!\.)|(?:/[a-z]+)+)")
-_TRAILING_COUNTER = re.compile(
+_UNIT = lazy_regex(rf"[ {SOFT}]?(%|(?![A-Za-z]-[a-z])[^\W\d][\w/.]*(?<!\.)|(?:/[a-z]+)+)")
+_TRAILING_COUNTER = lazy_regex(
     rf" ?({phrases.TRAILING_COUNTERS})|(?:-?(?:st|nd|rd|th)|번째)? ?个? ?(?i:(?:{phrases.COUNTER_ADJECTIVES}) )?"
     r"((?i:epoch|batch|step|iter)[a-z]*)(?![a-z_/])"
 )
 _NUMBER_NEXT = pattern(r"[ \t]+<N>")
-_WORK_DONE = re.compile(rf"(?i) ({phrases.UNITS_OF_WORK})\b")
+_WORK_DONE = lazy_regex(rf"(?i) ({phrases.UNITS_OF_WORK})\b")
 _ALTERNATING = pattern(r"(?: [^\W\d][\w/@]* <N>){1,20} [^\W\d][\w/@]* *(?:$|[,;|])")
 _NAMED_IN_BRACKETS = pattern(rf"\( *<N>(?:(?: [^\W\d]{{3,}}){{2,3}}\)| [a-z]+{LETTER}| ?[^\W\d]+/[a-z]+\))")
-_CALL = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*\((?=[\w'\x04]+=|\x01\x02*,)|[()]")
-_KEY_AND_VALUE = re.compile(
+_CALL = lazy_regex(r"(?<![\w.])[A-Za-z_][\w.]*\((?=[\w'\x04]+=|\x01\x02*,)|[()]")
+_KEY_AND_VALUE = lazy_regex(
     rf"""\b(?:{phrases.NAME_KEYS})["']? ?[:=] ?["']?([^"',]{{1,100}})["']?, ?["']?value["']? ?[:=] ?["']?$"""
     r"""|(?<![\w/.-])([\w/.-]+)["']?: \{["']value["']: ?["']?$"""
 )
-_TIMED_WORK = re.compile(r"(?i)((?:\S+ )?(\S+) (?:\w+ed|done|complete)) in")
-_NEW_RATE = re.compile(r"(?i)\b(learning[ _]rate|lr|loss[ _]scale)\b.{0,30} to$")
+_TIMED_WORK = lazy_regex(r"(?i)((?:\S+ )?(\S+) (?:\w+ed|done|complete)) in")
+_NEW_RATE = lazy_regex(r"(?i)\b(learning[ _]rate|lr|loss[ _]scale)\b.{0,30} to$")
 
 
 def name_numbers(line: Line) -> tuple[list[Field], str]:

@@ -11,11 +11,12 @@ from tbbridge.formats.conventions.words import mentions_metric
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.fields.line import CUT, LETTER, TIME_UNIT, Line, pattern
 from tbbridge.formats.log.fields.phrases import counter_in
+from tbbridge.lazy import lazy_regex
 
 #: In masked text, a quotation mark or wrapping: it is skipped like a space, but never ends a name.
 SOFT = "\x04"
 
-QUOTE = re.compile(
+QUOTE = lazy_regex(
     r"""["“”`]|'(?:(?<![\w\x01\x02]')|(?!s ))|[ub]'(?<![\w\x01\x02]..)"""
     r"|\*\*(?:(?<=\w..)(?![\w*\x01])|(?<![\w*\x01\x02]..)(?=[^\W\d]))"  # bold type: `**Test**`
 )
@@ -24,7 +25,7 @@ _WRAPPED = pattern(
     rf"(?<![\w.])(?P<call>(?:{phrases.WRAPPERS})\()\[*[\x01\x02, ]*[\x01\x02]\.?\]*"
     r"(?P<rest>(?:[^()]|\(,?\)){0,120}\))"
 )
-_MAY_HOLD_PATH = re.compile(r"[./][A-Za-z_./]|\\")
+_MAY_HOLD_PATH = lazy_regex(r"[./][A-Za-z_./]|\\")
 _PATH = pattern(
     r"""(?x)(?<![^\s=:'"(\[,\x03])(?:
         (?:\w+://|[A-Z]:\\|(?:\.{1,2}|~)?/(?=[A-Za-z_.])) [^\s'",)\]]+
@@ -33,7 +34,7 @@ _PATH = pattern(
     )"""
 )
 # An address in memory or on a bus, a version with all that hangs on it, and the model of a graphics card.
-_IDENTIFIER = re.compile(
+_IDENTIFIER = lazy_regex(
     r"""(?x)(?<![\w.])(?:
         0x[\da-fA-F]+\b | [\da-f]{4,8}:[\da-fA-F]{2}:[\da-f]{2}\.\d\b
       | (?<!-)(?:[A-Za-z]+-)?\d+\.\d+\.\d+(?:[-+~][\w.+~-]+|\.\d+:\d+)
@@ -55,43 +56,43 @@ _OPAQUE = pattern(
           | <N>(?:\.<N>|<N>|x<N>)+ | <N>-<N>-<N>
         )"""
 )
-_OVERLAP_RANGE = re.compile(r"0?\.50?:(?:0?\.05:)?0?\.95|50:95")
+_OVERLAP_RANGE = lazy_regex(r"0?\.50?:(?:0?\.05:)?0?\.95|50:95")
 _NAME_IN_BRACKETS = pattern(
     r"(?:(?<=[^\W\d])|(?<=[\x01\x02]))(?: {0,8}@?(?:\((?:[^()]|\([^()]{0,20}\)){0,40}\)|\[[^\[\]]{1,80}\])){1,2}"
     r"(?=['\"]? *[:=] *['\"\[]?\x01)"
 )
 _METRIC_WITH_REMARK = pattern(r"(?<![^\W\d])[^\W\d]+[\x01\x02]*(?P<remark> ?\((?:<N> )?[^()\x01]{1,20}\))(?= +\x01)")
-_UNIT_WITHIN_NAME = re.compile(r"(?<=[^\W\d]) \((?:in )?([\w/%]{1,20})\)(?= (?:for|of|on) )")
-_MISSING = re.compile(r"[:=] ?(?:[nN]/[aA]|None|null)\b")
-_NO_VALUE = re.compile(rf"(?<![\w/.-])[\w/.-]+[\x01\x02]*['\"]? ?{_MISSING.pattern}")
-_NAME_IN_TUPLE = re.compile(
+_UNIT_WITHIN_NAME = lazy_regex(r"(?<=[^\W\d]) \((?:in )?([\w/%]{1,20})\)(?= (?:for|of|on) )")
+_MISSING = lazy_regex(r"[:=] ?(?:[nN]/[aA]|None|null)\b")
+_NO_VALUE = lazy_regex(rf"(?<![\w/.-])[\w/.-]+[\x01\x02]*['\"]? ?{_MISSING.pattern}")
+_NAME_IN_TUPLE = lazy_regex(
     r"""(?:\(|(?<=[\x01\x02])'?, )u?['"][^'"()]{1,60}?([:=] ?)?['"](?P<comma>,)(?= ?'?[\x01\x04])"""
 )
 _NAME_IN_ROW = pattern(r"(?:^|(?<=[\x01\x02]), ?)[^\W\d][\w/@]{0,40}(?P<comma>,)(?= ?<N>(?:,|$))")
 _ROW_OF_PAIRS = pattern(r"(?:[^\W\d][\w/@]{0,40}, ?<N>(?:, ?|$)){2}")
 _NUMBERED_LABEL = pattern(r"^[\x03 ]*(?P<number><N>\. )[^\W\d][^|\x01:=]{0,60}? *\| *\x01")
-_ABBREVIATED = re.compile(rf"(?i)\b(?:{phrases.ABBREVIATIONS})(?P<dot>\.)(?= [^\W\d])")
+_ABBREVIATED = lazy_regex(rf"(?i)\b(?:{phrases.ABBREVIATIONS})(?P<dot>\.)(?= [^\W\d])")
 _LISTED_NAME = r"[^\W\d][\w@\x01\x02-]{0,30}"
 _NAMES_THEN_VALUES = pattern(
     rf"(?<![\w\x01\x02])[(\[]?(?P<names>(?:{_LISTED_NAME}, ?){{1,9}}{_LISTED_NAME})[)\]]?"
     r"(?: ?[:=] *| )[(\[]?(?P<values>(?:<N>,? ){1,9}<N>)[)\]]?"
 )
-_NORM = re.compile(r"(?<![\w|])(?P<left>\|{1,2})[^\W\d][\w ]{0,20}(?<! )(?P<right>\1)(?= ?[:=])")
-_PHASED_COUNTER = re.compile(r"(?<=[a-z])\((?:train|val|test)\)(?= *\[ *\x01)")
+_NORM = lazy_regex(r"(?<![\w|])(?P<left>\|{1,2})[^\W\d][\w ]{0,20}(?<! )(?P<right>\1)(?= ?[:=])")
+_PHASED_COUNTER = lazy_regex(r"(?<=[a-z])\((?:train|val|test)\)(?= *\[ *\x01)")
 _OLD_VALUE = pattern(
     r"(?<![\x01\x02])<N>(%?) ?(?:-{1,2}>|→) ?(?=<N>\1(?: *$| *[,;|.)\]](?!\x01)| +[^\W\d][\w/@]* ?[:=]))"
 )
 _GLUED = pattern(r"(?:(?<=[A-Za-z_@^Α-ω])|(?<=[A-Za-z@][-./])|(?<=@ ))<N>(?:[-_@./]<N>)*")
 _STARTS_WORD = pattern(r"(?<![\w\x01\x02:=])(?<![:=] )<N>(?=([-_]?[A-Za-z][A-Za-z/]*))")
 _PERCENTILE = pattern(r"<N>(?:%|th)?(?= (?i:percentile)[^\x01]{0,40}[:=] *\x01)")
-_ORDINAL_OF_COUNTER = re.compile(r"(?i)-?(?:st|nd|rd|th) (?:epoch|batch|step|iter)")
+_ORDINAL_OF_COUNTER = lazy_regex(r"(?i)-?(?:st|nd|rd|th) (?:epoch|batch|step|iter)")
 _INDEXED = pattern(
     rf"(?i)(?<![^\W_])(?:{phrases.INDEX_WORDS}) #?(?P<index><N>)"
     r"(?= ?[:=] *\x01| [^\W\d]+(?: [^\W\d]+)? ?[:=]? *\x01)"
     rf"|\b(?:{phrases.PHRASE_WORDS}) (?P<count><N>)(?=(?:[ -][^\W\d]+){{1,3}}\)?(?: ?[:=|]| is) *\x01)"
 )
 _NUMBERED_METRIC = pattern(r"(?<![^\W\d])([^\W\d]+) ?(?P<number><N>)(?= ?[:=：] *\x01)")
-_LAST_WORD = re.compile(r"[^\W\d_]+(?=[-_]?$)")
+_LAST_WORD = lazy_regex(r"[^\W\d_]+(?=[-_]?$)")
 _ENDS_NAME = pattern(r"[\w@/]|['\"]? ?[:=]|[ \t]+\[?\x01")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -15,17 +14,18 @@ from tbbridge.formats.log.fields.non_values import mask_non_values
 from tbbridge.formats.log.fields.phases import assign_phases, phase_of
 from tbbridge.formats.log.fields.prefixes import Bar, cover_bar, cover_prefix
 from tbbridge.formats.log.fields.stamps import Stamp, unix_stamp
+from tbbridge.lazy import lazy_regex
 
 # A layer in a printed model, as in `(conv1): Conv2d(3, 64, kernel_size=(3, 3))`, or a command that a shell traces.
-_NO_MESSAGE = re.compile(
+_NO_MESSAGE = lazy_regex(
     r"\+{1,3} (?:export |python|[\w-]+=|\w+ -|'\[')"
     r"|(?:\d+:)? *\([\w.-]+\): (?:\d+ x )?[\w.]+\(| *\d+, \d+, kernel_size="
 )
 #: Keras without a bar: ` - 12s - loss: 0.25`.
-_KERAS_PACE = re.compile(r"\d+s - \w+: ")
+_KERAS_PACE = lazy_regex(r"\d+s - \w+: ")
 _NAMED_DURATION = pattern(r"\b([^\W\d]+(?:[ /][^\W\d]+){0,2})[ :=\[(]+(?:<N> days?, )?(<N>):<N>:<N>")
 #: The start of `name: anything`. Not of an address, nor of a line of `pip freeze`.
-PAIR = re.compile(r"""[\s{(,-]*["']?([^\W\d][\w. -]{0,60}?)["']? ?(?::(?!//)|=(?!=)|\.{3,})\s*(?=\S)""")
+PAIR = lazy_regex(r"""[\s{(,-]*["']?([^\W\d][\w. -]{0,60}?)["']? ?(?::(?!//)|=(?!=)|\.{3,})\s*(?=\S)""")
 
 
 @dataclass

@@ -9,10 +9,11 @@ from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named, phas
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.fields.field import Field
 from tbbridge.formats.log.fields.values import may_count
+from tbbridge.lazy import lazy_regex
 
-_LEADING_WORD = re.compile(r"(\w+)(?:'s|\.)?(?: (?i:set|data(?! time)))? (?:- )?(?=\S)")
-_LABEL = re.compile(r"\W{0,9}?\[([^\W\d][\w()+ -]{0,40})\]")
-_STATED_LATE = re.compile(r"""[\[(](\w+)[\])]\W*$|\b(?:mode|phase|split|stage|subset)["']? ?[:=] ?["']?(\w+)""")
+_LEADING_WORD = lazy_regex(r"(\w+)(?:'s|\.)?(?: (?i:set|data(?! time)))? (?:- )?(?=\S)")
+_LABEL = lazy_regex(r"\W{0,9}?\[([^\W\d][\w()+ -]{0,40})\]")
+_STATED_LATE = lazy_regex(r"""[\[(](\w+)[\])]\W*$|\b(?:mode|phase|split|stage|subset)["']? ?[:=] ?["']?(\w+)""")
 
 
 def phase_of(words: str) -> str:

@@ -26,6 +26,7 @@ from tbbridge.formats.conventions.words import (
     phase_named,
     words_of,
 )
+from tbbridge.lazy import lazy_regex
 
 #: Names with these roles are the sign of a training.
 TELLING = COUNTERS | {Role.METRIC, Role.RATE}
@@ -63,7 +64,7 @@ PRESENT_WORDS = Words("current cur curr now this last latest")
 _ESTIMATES = Words("eta etc remain* left restante restantes осталось *剩余* *预计* *残り*")
 #: With units of time, counters and phases, these may share an identifier with an estimate's word: `total_eta`.
 _OF_ESTIMATES = Words("est estimate* total")
-_NEW_EXTREME = re.compile(r"(?i)\bnew (?:high|low)\b(?!-)")
+_NEW_EXTREME = lazy_regex(r"(?i)\bnew (?:high|low)\b(?!-)")
 _BEST_SO_FAR = Words(
     "best* highest lowest record prev previous improved decreased increased resuming resumed"
     " mejor melhor meilleur meilleure лучш* *最佳* *最好* *最优* *最高* *最良* *최고*"
@@ -71,7 +72,7 @@ _BEST_SO_FAR = Words(
 _SAVING = Words("saved saving *保存*")
 #: This may run into the name that follows it: `saving model acc 0.9`.
 SAVING_PHRASE = r"sav(?:ed|ing) (?:the )?(?:model|checkpoint)|(?:model|checkpoint) saved"
-_LOADING = re.compile(
+_LOADING = lazy_regex(
     r"(?i)\b(?:(?:re)?load|restor|resum)(?:e|ed|ing)?\b.{0,40}(?:checkpoint|ckpt|model|weights|snapshot)"
     r"|(?:checkpoint|ckpt|model|weights|snapshot)\b.{0,40}\b(?:loaded|restored)\b"
 )
@@ -85,7 +86,7 @@ _AMOUNTS = Words("ns us per tokens samples bytes *flop* params parameters mem me
 _SIGNED = Words("rew reward* ret return* score adv advantage* q value")
 #: One of these alone says nothing of what was measured: `Latency: min = 1.2 ms, max = 3.4 ms`.
 STATISTICS = Words("min max mean avg average median std stddev p percentile")
-_CLASS_NUMBER = re.compile(r"(?:class|cls|category|label)(?:id|idx|index)")
+_CLASS_NUMBER = lazy_regex(r"(?:class|cls|category|label)(?:id|idx|index)")
 
 #: A number after one of these says which of several things is meant: `top 5`, `class 3`.
 INDEX_WORDS = r"top|class|layer|task|head|label|level|group|agent|client|block|stage|region|dataset|at|@"
@@ -101,14 +102,14 @@ STOP_WORDS = frozenset(
 )
 ABBREVIATIONS = r"avg|ave|av|val|valid|tr|std|grad|est|max|min|approx|tot|curr?|disc|gen|rec|recon|reg|acc"
 COPULAS = r"is|was|are|of|equals?|reached|es|est|ist|为|是|は|равна?"
-_UNITS = re.compile(
+_UNITS = lazy_regex(
     rf"(?i)%|{'|'.join(SECONDS.keys() - {'d'})}|[kmgt]i?b?|b|db|x|w|[tg]flops?|[fqr]ps|[kmg]?hz|秒|分钟|毫秒"
     r"|[\w.]*/(?:[a-z]+)(?:/[a-z]+)?"
 )
 _PER_TIME = r"s|secs?|seconds?|ms|min|minute|hour"
 #: What a rate is measured by: `clips / sec`, `ms per token`.
 DENOMINATORS = rf"{_PER_TIME}|it|iters?|iteration|step|batch|epoch|tok|tokens?|samples?|img|image|request|gpu"
-_UNIT_IN_NAME = re.compile(rf"(?i)[(\[]([^()\[\]]+)[)\]]$|\b([^\W_]+(?: ?/ ?|[ _]per[ _])(?:{_PER_TIME}))\b")
+_UNIT_IN_NAME = lazy_regex(rf"(?i)[(\[]([^()\[\]]+)[)\]]$|\b([^\W_]+(?: ?/ ?|[ _]per[ _])(?:{_PER_TIME}))\b")
 
 # ---- Records and wrappings ----
 

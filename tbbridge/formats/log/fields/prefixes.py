@@ -10,18 +10,19 @@ from tbbridge.formats.log.cleaning.mending import BAR
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.fields.line import Line, pattern
 from tbbridge.formats.log.fields.stamps import Stamp, find_stamp
+from tbbridge.lazy import lazy_regex
 
 _HEAD = 200
 _LEVELS = "INFO|DEBUG|WARNING|WARN|NOTICE|CRITICAL|TRACE|SUCCESS|VERBOSE"
-_LEVEL = re.compile(
+_LEVEL = lazy_regex(
     rf"(?<![\w/])(?:{_LEVELS})\b(?::(?:__main__:|[\w.]+:(?! *[-\d])))?|[\[<] *(?i:{_LEVELS}) *[\]>]|\[I\]"
 )
-_SOURCE = re.compile(
+_SOURCE = lazy_regex(
     r"(?<![\w./\\-])[\w./\\-]+\.(?:py|cc|cpp|cu|c|h|lua|go|rs|java|scala|jl)\b"
     r"(?:(?:[:(\[ ] *|, )(?:line:? ?)?\d+\b(?![./])\)?)?"
     r"|\(\w+:\d+\)(?= [A-Z]{4})|(?<![\w.])[\w.]+:[\w<>]+:\d+(?= - )|(?<=Z )std(?:out|err) [FP] "
 )
-_RANK = re.compile(
+_RANK = lazy_regex(
     r"""(?xi)\ *(?:
         \[\ *(?:local_|global_)?(?:rank|default|gpu|worker|node|proc(?:ess)?|pid|device|cuda|trainer)
         [\ :=_-]*\d+(?:/\d+)?\ *\]:?
@@ -33,22 +34,22 @@ _RANK = re.compile(
     )"""
 )
 # `gpu-07:4211`, `[gpu-07:4211:4290]` and syslog's `gpu-07 python[4211]:`
-_HOST_AND_PID = re.compile(
+_HOST_AND_PID = lazy_regex(
     r" *(?:\[?[a-z]+[-.\d][a-z\d.-]*(?::\d{4,7}){1,2}\]?:?(?= +[^\s\d])|[\w.-]+ [a-z][\w.-]*\[\d+\]:)"
 )
 # Only between dashes is a dotted name surely a logger's: `model.encoder: norm 0.3` says what was measured.
-_LOGGER_NAME = re.compile(
+_LOGGER_NAME = lazy_regex(
     r" +[-|] +[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+ +[-|] | +[-|] +root +[-|] |[-|[ ]*__main__\]?:?(?= )"
 )
-_REST_OF_BRACKET = re.compile(r"[ :]?[A-Za-z_][\w.:]*\]")
-_SLURM_TASK = re.compile(r" *\d+: ")
-_BRACKETED_WORD = re.compile(r"\[ *(\w+) *\]")
-_NAMED_NUMBER = re.compile(r"(?<![^\W\d])([^\W\d]+)[ :=\[(]*-?\d")
+_REST_OF_BRACKET = lazy_regex(r"[ :]?[A-Za-z_][\w.:]*\]")
+_SLURM_TASK = lazy_regex(r" *\d+: ")
+_BRACKETED_WORD = lazy_regex(r"\[ *(\w+) *\]")
+_NAMED_NUMBER = lazy_regex(r"(?<![^\W\d])([^\W\d]+)[ :=\[(]*-?\d")
 
 _TQDM_TIMES = pattern(r"\[<N>:[\x01\x02:]+(?:<[\x01\x02:?]+)?, *(?:<N>|\?) ?[\w/]*|<N>% ?▮")
 _COUNT = pattern(r"(?<![(\x02\x01/])(<N>)[kMG]?/(<N>|\?|Unknown)[kMG]?(?![/)])|(<N>)(?:it|[a-z]+(?= \[))")
 # tqdm_loggable rounds its count (`2.03kit`), so only what follows is read.
-_LOGGED_BAR = re.compile(r"Progress on:? \S+ rate:\S+ remaining:\S+ elapsed:\S+ postfix:")
+_LOGGED_BAR = lazy_regex(r"Progress on:? \S+ rate:\S+ remaining:\S+ elapsed:\S+ postfix:")
 _QUIET_BAR = pattern(r"^ *(<N>)/(<N>) - (?=<N>m?s\b)")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tbbridge.formats.conventions.dates import MONTH, MONTHS, WEEKDAY
 from tbbridge.formats.log.fields.line import Line
+from tbbridge.lazy import lazy_regex
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -38,7 +39,7 @@ _FORMS = (
 )
 # `25/04 06:07:08` could be a count and the time elapsed, so it is a date only with --date-order dmy.
 _DAY_AND_MONTH = rf"(?<![\w/])(?<!\d[-.])(?P<day>[0-3]\d)[-/](?P<month>[01]\d) {_TIME}"
-_MAY_HOLD_ONE = re.compile(r"\d:\d\d|\d{6}|\d-\d\d-\d\d-\d")
+_MAY_HOLD_ONE = lazy_regex(r"\d:\d\d|\d{6}|\d-\d\d-\d\d-\d")
 # Further on, a date is more likely something that the message speaks of.
 _REACH = 200
 

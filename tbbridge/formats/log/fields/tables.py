@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.fields.line import CUT, LETTER, Line, pattern
+from tbbridge.lazy import lazy_regex
 
 # From the surest way of separating cells to the loosest. A cell starts and ends with no blank, quote or bar.
 _CELLS = [
-    re.compile(rf"[^{separators} \t\x04|](?:{inside}*[^{separators} \t\x04|])?")
+    lazy_regex(rf"[^{separators} \t\x04|](?:{inside}*[^{separators} \t\x04|])?")
     for separators, inside in (
         ("│┃║", "[^|│┃║]"),
         ("", r"[^\t]"),
@@ -20,21 +21,21 @@ _CELLS = [
         (r"\s", r"\S"),
     )
 ]
-_DELIMITER = re.compile(r"[|│┃║\t]|^[^\s,]+(?:,[^\s,]+)+$")
+_DELIMITER = lazy_regex(r"[|│┃║\t]|^[^\s,]+(?:,[^\s,]+)+$")
 _NUMERIC_CELL = pattern(
     r"\**[\[(]?(?P<number><N>(?:,<N>)*)(?P<total> ?/ ?<N>)?(?P<unit> ?[^\W\d]{1,3}(?:/s)?|%|×|/s)?[\])]?:?\**"
     r"(?: ?(?:±|\+/?-) ?(?P<spread><N>)[^()]*| ?\([^()]*\)?)?"
 )
-_THOUSANDS = re.compile(r"[^,]+|-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_THOUSANDS = lazy_regex(r"[^,]+|-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _LIST_CELL = pattern(r"\[<N>(?:,? <N>){1,20}\]")
 _SEVERAL_NUMBERS = pattern(r"<N>(?: <N>)+")
-_EMPTY_CELL = re.compile(rf"[{CUT}]+|-+|(?i:n/?a|none|no log)")
-WORD = re.compile(rf"[^\W\d_{LETTER}]")
-_NAME_BEFORE_NUMBER = re.compile(r"([^\W\d]*) *([:=]?) *\x01")
-_LEAD = re.compile(rf"(?:\s*{CUT}[{CUT}\s-]*)?\s*(?:\w+: +(?=\S+,))?")
+_EMPTY_CELL = lazy_regex(rf"[{CUT}]+|-+|(?i:n/?a|none|no log)")
+WORD = lazy_regex(rf"[^\W\d_{LETTER}]")
+_NAME_BEFORE_NUMBER = lazy_regex(r"([^\W\d]*) *([:=]?) *\x01")
+_LEAD = lazy_regex(rf"(?:\s*{CUT}[{CUT}\s-]*)?\s*(?:\w+: +(?=\S+,))?")
 _BOXED = pattern(r"[\x03 ]*[|│┃](?P<indent> *)(?P<name>[^|│┃\x01]*[^|│┃\x01 ]) *[|│┃] *(?P<value><N>)? *%? *[|│┃] *$")
-_PARENT_KEY = re.compile(r"[\s\x04]*([\w/@.-]{1,60}|[^\W\d][A-Za-z _/-]{1,40})\x04? ?: ?\{?\s*")
-_CHECKPOINT = re.compile(r"(?i)ckpt|checkpoint")
+_PARENT_KEY = lazy_regex(r"[\s\x04]*([\w/@.-]{1,60}|[^\W\d][A-Za-z _/-]{1,40})\x04? ?: ?\{?\s*")
+_CHECKPOINT = lazy_regex(r"(?i)ckpt|checkpoint")
 _MOST_COLUMNS = 200
 
 

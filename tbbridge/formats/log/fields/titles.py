@@ -11,11 +11,12 @@ from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.fields.line import CUT, Line
 from tbbridge.formats.log.fields.tables import WORD, cuts_of, delimiter_of
+from tbbridge.lazy import lazy_regex
 
-_UNIT = re.compile(r"[(\[].*[)\]]|#|%")
+_UNIT = lazy_regex(r"[(\[].*[)\]]|#|%")
 # `criterion: FocalLoss`, `mode=fast`, `Results :` and `'type': 'CropMap'}],` head nothing.
-_NO_HEADER = re.compile(r"""[\s|-]*\w+: \w+\s*$|.*(?:=| :\s*$|\w['"]: )""")
-_SEPARATOR = re.compile(r"[,|\t]|  ")
+_NO_HEADER = lazy_regex(r"""[\s|-]*\w+: \w+\s*$|.*(?:=| :\s*$|\w['"]: )""")
+_SEPARATOR = lazy_regex(r"[,|\t]|  ")
 _LONGEST_HEADER = 5000
 _MOST_WORDS_IN_NAME = 4
 #: A name with more slashes is a path.

@@ -10,6 +10,7 @@ from tbbridge.formats.conventions.words import COUNTERS, Role, phase_named
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.fields.field import Decision, Field, Use
 from tbbridge.formats.log.fields.line import Line, pattern
+from tbbridge.lazy import lazy_regex
 
 LONGEST_LIST = 100
 
@@ -24,10 +25,10 @@ VALUE = pattern(
     """
 )
 _WITH_COMMAS = pattern("<N>(?:,<N>)*")
-_BRACKETED_NAMES = re.compile(r"([^()]+?) ?\(([^()]+)\)")
-_UNIT_OF_TERM = re.compile(r"[^\W\d]+")
+_BRACKETED_NAMES = lazy_regex(r"([^()]+?) ?\(([^()]+)\)")
+_UNIT_OF_TERM = lazy_regex(r"[^\W\d]+")
 #: What stands between a value and its deviation.
-SPREAD = re.compile(r" ?%? ?(?:±|\+/?-) ?")
+SPREAD = lazy_regex(r" ?%? ?(?:±|\+/?-) ?")
 
 
 def may_count(field: Field) -> bool:

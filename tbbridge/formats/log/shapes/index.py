@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +19,7 @@ from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.shapes.headers import Headers
 from tbbridge.formats.log.shapes.kinds import Kind, LineBlock, Variant
 from tbbridge.formats.log.statements.duplicates import thinned
+from tbbridge.lazy import lazy_regex
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,7 +31,7 @@ CROWDED = 5_000
 MOST_KINDS = 30_000
 #: A long line counts as one more kind for each so many bytes.
 _BYTES_OF_A_KIND = 400
-_NAMED_NUMBER = re.compile(rb"(?<![A-Za-z\x80-\xff])([A-Za-z\x80-\xff]{2,40})(?:[_@/-]?\x01)?['\"]?[ :=\[]{1,4}\x01")
+_NAMED_NUMBER = lazy_regex(rb"(?<![A-Za-z\x80-\xff])([A-Za-z\x80-\xff]{2,40})(?:[_@/-]?\x01)?['\"]?[ :=\[]{1,4}\x01")
 _MOST_CHATTER = 500_000
 #: From this many lines on, copies of lines are left out as they come.
 _LONG_LOG = 200_000

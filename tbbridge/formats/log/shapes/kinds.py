@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from tbbridge.formats.log.fields.phrases import TELLING
 from tbbridge.formats.log.fields.prefixes import Bar
 from tbbridge.formats.log.pieces import index_type
 from tbbridge.formats.log.shapes.packing import WORTH_PACKING, PackedColumn
+from tbbridge.lazy import lazy_regex
 from tbbridge.native import text as native
 
 if TYPE_CHECKING:
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
     from tbbridge.formats.log.pieces import Floats, Ints
 
-_NUMBER = re.compile(native.NUMBER.encode())
+_NUMBER = lazy_regex(native.NUMBER.encode())
 #: The extras that are zero, and not NaN, on a line without them. "thinned" numbers the blocks cleared of duplicates.
 _MARKS: dict[str, type] = {"redrawn": np.bool_, "thinned": np.uint8}
 #: A sample has about so many values, from the first so many lines of each block.
 _SAMPLE_SIZE, _SAMPLE_REACH = 8, 1000
-_CAPTION = re.compile(r"(?=.{3,80}$)\W*[^\W\d]\w*(?:\W+\w+){0,7}\W*")
+_CAPTION = lazy_regex(r"(?=.{3,80}$)\W*[^\W\d]\w*(?:\W+\w+){0,7}\W*")
 
 
 class LineBlock:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from tbbridge.formats.conventions.words import Role, phase_within
 from tbbridge.formats.log.pieces import PIECE, merged_with_owners, preceding
 from tbbridge.formats.log.shapes.kinds import Kind
 from tbbridge.formats.log.statements.statement import Statement
+from tbbridge.lazy import lazy_regex
 
 if TYPE_CHECKING:
     from tbbridge.formats.log.pieces import Ints
@@ -23,7 +23,7 @@ _MOST_TURNS = 3
 _HEADING_REACH = {True: 30, False: 3}
 #: A caption has so many rows at most, and stands so many lines above its values.
 _MOST_CAPTION_ROWS, _CAPTION_REACH = 3, 20
-_WORD = re.compile(r"[^\W\d][\w.@/-]*")
+_WORD = lazy_regex(r"[^\W\d][\w.@/-]*")
 
 
 def by_length(statement: Statement) -> list[Statement]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import ELAPSED
 from tbbridge.formats.tables.roles import headings
+from tbbridge.lazy import lazy_regex
 
 BLANKS = " "  # as a delimiter: any stretch of spaces and tabs
 DELIMITERS = ("\t", ";", ",", "|", BLANKS)
@@ -22,13 +23,13 @@ _MOST_LEADING_ROWS = 40
 _NUL = "\ud800"
 
 #: Lines that are no rows: comments, code fences, rules, and lines that are empty but for delimiters.
-NO_ROW = re.compile(r'\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%|```)|(?:[\s,;|:+=─-]|"")*\Z')
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_BLANK_CELL = re.compile(r'"([^"]*)"(?!\S)|(\d{4}-\d\d-\d\d \d\d:\S+|\S+)')
-_WIDE_GAP = re.compile(r"\s{2,}|\t")  # between names of several words
-_NAME = re.compile(r"\w[^:=]*")
-_UNIT = re.compile(r"[(\[].*[)\]]|%|units?|m?s|sec")
-_SIZE = re.compile(r"\d+\.\d+[kKMG]i?B?|\d+[kK]")
+NO_ROW = lazy_regex(r'\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%|```)|(?:[\s,;|:+=─-]|"")*\Z')
+_LINE = lazy_regex(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_BLANK_CELL = lazy_regex(r'"([^"]*)"(?!\S)|(\d{4}-\d\d-\d\d \d\d:\S+|\S+)')
+_WIDE_GAP = lazy_regex(r"\s{2,}|\t")  # between names of several words
+_NAME = lazy_regex(r"\w[^:=]*")
+_UNIT = lazy_regex(r"[(\[].*[)\]]|%|units?|m?s|sec")
+_SIZE = lazy_regex(r"\d+\.\d+[kKMG]i?B?|\d+[kK]")
 
 NUMBER, DATE, WORD, GAP = "ndw-"
 

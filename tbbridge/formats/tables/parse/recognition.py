@@ -16,15 +16,16 @@ from tbbridge.formats.tables.parse.layout import BLANKS, NUMBER, WORD, TextLayou
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.histories import is_course_of_training
 from tbbridge.formats.tables.roles.summaries import is_summary
+from tbbridge.lazy import lazy_regex
 
-_OUR_HEADER = re.compile(
+_OUR_HEADER = lazy_regex(
     r"run([,\t])(?:tag\1step\1wall_time\1value\r?$|step\1wall_time(?=\1|\r?$)(?!.*\1tag(?:\1|\r?$)))", re.MULTILINE
 )
-_PRINTED_NAME = re.compile(r"[^\d\s][=:]\s*(?:[-\d.]|\Z)")
-_JSON_OBJECT = re.compile(r'(?:\[\s*)?\{\s*\n\s*"')
+_PRINTED_NAME = lazy_regex(r"[^\d\s][=:]\s*(?:[-\d.]|\Z)")
+_JSON_OBJECT = lazy_regex(r'(?:\[\s*)?\{\s*\n\s*"')
 _TABLE_SUFFIXES = (".csv", ".tsv")
-_HISTORY = re.compile(r"log|hist|train|curve|progress|result|stats|monitor", re.IGNORECASE)
-_NAME_AND_NUMBER = re.compile(r"""[A-Za-z]["']?(?:: ?|=| = )[-\d\[]|^\s*[{\[]""")
+_HISTORY = lazy_regex(r"log|hist|train|curve|progress|result|stats|monitor", re.IGNORECASE)
+_NAME_AND_NUMBER = lazy_regex(r"""[A-Za-z]["']?(?:: ?|=| = )[-\d\[]|^\s*[{\[]""")
 _MOST_TITLES = 12
 
 

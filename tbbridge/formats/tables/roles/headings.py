@@ -25,6 +25,7 @@ from tbbridge.formats.conventions.words import (
 )
 from tbbridge.formats.tables.names import is_wide
 from tbbridge.formats.tables.table import Column, Table
+from tbbridge.lazy import lazy_regex
 from tbbridge.options import Option
 from tbbridge.wording import listed
 
@@ -46,10 +47,10 @@ REPEATS = in_order("seed fold trial repeat repetition rank worker version")
 CONFIGURATIONS = in_order("config args params hparams hyperparameters")
 
 _AMOUNTS = Words("tokens samples examples frames images words flops flos")
-_UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]\s*$")
+_UNIT = lazy_regex(r"\s*[(\[][^)\]]*[)\]]\s*$")
 #: Where `numsteps` and `batchidx` have lost the mark between their words.
-_LOST_GAP = re.compile(r"^(?:global|total|current|training|train|num|n)|(?=(?:idx|index|id|num|number|total)$)")
-_COUNTER_ENDING = re.compile(r"(?:step|epoch|episode|iter|iteration|update|(?<!g)round)s?$")
+_LOST_GAP = lazy_regex(r"^(?:global|total|current|training|train|num|n)|(?=(?:idx|index|id|num|number|total)$)")
+_COUNTER_ENDING = lazy_regex(r"(?:step|epoch|episode|iter|iteration|update|(?<!g)round)s?$")
 _LONGEST_HEADING = 200
 
 

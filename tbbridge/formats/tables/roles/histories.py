@@ -7,12 +7,12 @@ are different things, and not one thing at different times.
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Mapping, Sequence
 
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import BATCHES, CLOCKS, ELAPSED, Words, mentions_metric
 from tbbridge.formats.tables.roles import headings
+from tbbridge.lazy import lazy_regex
 
 #: The first cells of each column, as text.
 FirstCells = Mapping[str, Sequence[str]]
@@ -23,9 +23,9 @@ _SAMPLE_HEADINGS = Words(
     " patientid xmin bbox support actual forecast"
 )
 _DURATIONS = Words("*time* *sec* min mins minutes hour hours days progress wall*")
-_WORD = re.compile(r"[^\W\d]|\w*_")
-_DAY = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}")
-_COUNT = re.compile(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_WORD = lazy_regex(r"[^\W\d]|\w*_")
+_DAY = lazy_regex(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}")
+_COUNT = lazy_regex(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 # A label with fewer rows names a row, and one with more may name a curve.
 _FEWEST_ROWS_OF_A_LABEL = 3
 _MOST_LABEL_COLUMNS = 3

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import re
 
 from tbbridge import storage
 from tbbridge.formats.inputs import Probe
 from tbbridge.formats.trackers.folders import above, listings_of
+from tbbridge.lazy import lazy_regex
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
 
@@ -17,7 +17,7 @@ CURVE_FOLDERS = (("plots", "metrics"), ("scalars",), ())
 _USUAL_NAME = "dvclive"
 OWN_FILES = (SUMMARY, SETTINGS, "dvc.yaml", "report.md", "report.html")
 OWN_FOLDERS = tuple(("plots", kind) for kind in ("images", "sklearn", "custom"))
-_HEADER = re.compile(rb"(timestamp\t)?step(?:\t([^\t\r\n]+))?\r?\n")
+_HEADER = lazy_regex(rb"(timestamp\t)?step(?:\t([^\t\r\n]+))?\r?\n")
 
 
 def folder_of_curve(file: File) -> str | None:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from tbbridge import storage
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import HEAD_SIZE, Context, Input, Match, Probe, by_folder
 from tbbridge.formats.trackers.folders import above, files_below
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Run
 from tbbridge.storage import File
 
 _COLUMNS = (b"attribute_path", b"attribute_type", b"float_value")
 #: The exporter takes `.tmp` off the parts of a run when it has written them all.
-_PART = re.compile(r"(.*)_part_(\d+)\.parquet(?:\.tmp)?")
+_PART = lazy_regex(r"(.*)_part_(\d+)\.parquet(?:\.tmp)?")
 
 
 class Neptune(Format):

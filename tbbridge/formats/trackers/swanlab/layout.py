@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from tbbridge.formats.trackers.folders import above
+from tbbridge.lazy import lazy_regex
 from tbbridge.storage import File
 from tbbridge.storage.locations import segments
 
@@ -14,7 +15,7 @@ RUN_ENTRIES = ("console", "debug", "files", "logs", "media", "output.log")
 METADATA = ("files", "swanlab-metadata.json")
 _RUN_NAME = r"run-\d{8}_\d{6}(?:-[^/]*)?"
 # W&B names its runs' folders in the same way, but has none of these files.
-_TELLING_FILE = re.compile(
+_TELLING_FILE = lazy_regex(
     rf"/{_RUN_NAME}(/logs/.+/(?:\d+\.log|\d+\.json|_summary\.json)|/console/[\d-]+\.log|/debug/debug\.log)\Z"
     rf"|(/{re.escape('/'.join(METADATA))})\Z"
 )

@@ -12,13 +12,14 @@ from tbbridge.errors import SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.trackers.folders import above, files_below, listings_of
+from tbbridge.lazy import lazy_regex
 from tbbridge.model import Run
 from tbbridge.storage import File
 from tbbridge.storage.files import SQLITE_MAGIC, file_at
 
-_SCHEMA = re.compile(rb"run_name TEXT NOT NULL,\s*step INTEGER NOT NULL,\s*metrics TEXT NOT NULL")
+_SCHEMA = lazy_regex(rb"run_name TEXT NOT NULL,\s*step INTEGER NOT NULL,\s*metrics TEXT NOT NULL")
 _SCHEMA_BYTES = 1 << 20
-_FRAGMENT = re.compile(rb'\{"v":1,"kind":"\w+","project":"((?:[^"\\]|\\.)*)","run":')
+_FRAGMENT = lazy_regex(rb'\{"v":1,"kind":"\w+","project":"((?:[^"\\]|\\.)*)","run":')
 _FRAGMENT_START = 1 << 10
 
 
