@@ -8,6 +8,7 @@
     writing.py, time_order.py   curves and media into records
     editing/                    records into edited records
     leveldb.py                  the other framing, in blocks, which W&B and SwanLab use without the rest
+    fields.py                   the fields of many messages at once, in NumPy
 
 A format subclasses `RecordFormat`, `Framing`, `Scanner` and `ValueEditor`, and has a module that is a `PayloadDecoder`
 and one that is a `MediaCodec`. Importing protobuf takes longer than reading a small run, so those modules, messages.py

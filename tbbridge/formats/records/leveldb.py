@@ -5,6 +5,8 @@ The file is cut into blocks of 32 KiB. A record that does not fit in the rest of
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import struct
 import zlib
 from collections.abc import Iterator
@@ -46,6 +48,22 @@ def _fragment(block: bytes, start: int) -> tuple[int, bytes] | None:
     return (kind, data) if is_intact else None
 
 
+def _take_whole_records(block: bytes, position: int, records: list[bytes]) -> int:
+    """Add the intact records that follow in one piece each, as nearly all do. Returns where they end."""
+    unpack, crc32, seed, header_size = _HEADER.unpack_from, zlib.crc32, _SEEDS[_WHOLE], _HEADER.size
+    with contextlib.suppress(struct.error):  # no room for another header
+        while True:
+            checksum, length, kind = unpack(block, position)
+            start = position + header_size
+            end = start + length
+            data = block[start:end]
+            if kind != _WHOLE or crc32(data, seed) != checksum or len(data) != length:
+                break
+            records.append(data)
+            position = end
+    return position
+
+
 def _next_intact(block: bytes, start: int) -> int:
     """Where the next record starts in a block after damage; the block's length if none does."""
     for _, candidate in zip(range(_MOST_TRIES), _POSSIBLE_START.finditer(block, start), strict=False):
@@ -56,6 +74,12 @@ def _next_intact(block: bytes, start: int) -> int:
 
 def intact_records(file: File, signature: Signature, reporter: Reporter) -> Iterator[bytes]:
     """The intact records of a file. The bytes that belong to none are reported."""
+    return itertools.chain.from_iterable(record_batches(file, signature, reporter, 1))
+
+
+def record_batches(file: File, signature: Signature, reporter: Reporter, blocks: int) -> Iterator[list[bytes]]:
+    """As `intact_records`, with a list for the records that end in each stretch of so many `blocks`."""
+    batch: list[bytes] = []
     lost: list[tuple[int, int]] = []
     pieces: list[bytes] = []
     accounted = _FILE_HEADER_SIZE  # the end of the last whole record, and of the padding after it
@@ -83,11 +107,16 @@ def intact_records(file: File, signature: Signature, reporter: Reporter) -> Iter
                 if pieces and kind in (_WHOLE, _LAST):
                     if record_start > accounted:
                         lost.append((accounted, record_start))
+                    batch.append(b"".join(pieces))
+                    pieces, position = [], _take_whole_records(block, position, batch)
                     is_padded = _BLOCK_SIZE - position < _HEADER.size
                     accounted, is_cut = offset + (_BLOCK_SIZE if is_padded else position), True
-                    yield b"".join(pieces)
-                    pieces = []
             offset += len(block)
+            if batch and not offset % (blocks * _BLOCK_SIZE):
+                yield batch
+                batch = []
+    if batch:
+        yield batch
     if accounted < offset and is_cut:
         message = "its last record is unfinished, as after a crash; the rest was read"
         reporter.notify(NoticeKind.CUT_TAIL, message, path=file.label, span=(accounted, offset))

@@ -64,7 +64,7 @@ class WandbFormat(Format):
         return file.name == OWN_FILE
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.wandb.axes import ROW_STEP
+        from tbbridge.formats.wandb.history import ROW_STEP
         from tbbridge.formats.wandb.reader import read_own_run, read_run
 
         if self.wrote(source.files[0]):

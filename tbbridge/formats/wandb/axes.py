@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 
 from tbbridge.arrays import Floats, Integers
 from tbbridge.formats.conventions.steps import LARGEST_STEP
-from tbbridge.formats.wandb.history import HistoryTable
+from tbbridge.formats.wandb.history import ROW_STEP, HistoryTable
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import listed
 
-#: The axis of a curve that has no other.
-ROW_STEP = "_step"
 _CLOCKS = ("_runtime", "_timestamp")
 _OVERRIDE = "--step _step counts rows instead"
 

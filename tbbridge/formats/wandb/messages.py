@@ -8,7 +8,7 @@ from typing import Any
 from tbbridge.formats.conventions.settings import KeyPath
 from tbbridge.formats.records.schema import build_messages
 
-Record = build_messages(
+MESSAGES = build_messages(
     "tbbridge.wandb",
     {
         "Record": [
@@ -69,7 +69,8 @@ Record = build_messages(
             "8 json string oneof typed",
         ],
     },
-)["Record"]
+)
+Record = MESSAGES["Record"]
 
 
 def path_of(item: Any) -> KeyPath:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from tbbridge import storage
-from tbbridge.errors import SourceError
+from tbbridge.errors import SourceError, raise_if_out_of_memory
 from tbbridge.formats.conventions.settings import KeyPath, as_hparam, leaves_of
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.records.leveldb import WANDB, intact_records
+from tbbridge.formats.records.leveldb import WANDB, intact_records, record_batches
 from tbbridge.formats.wandb.axes import Definitions, place_curves
 from tbbridge.formats.wandb.history import History
 from tbbridge.formats.wandb.messages import Record, path_of, value_of
@@ -25,18 +26,21 @@ from tbbridge.wording import counted, counted_names, listed
 Config = dict[str, dict[KeyPath, Any]]  # the leaves under each top-level key
 
 _CLIENTS_OWN = 1  # the kind of saved files such as requirements.txt, which every run has
+_BATCH_BLOCKS = 128
+_WORTH_ARROW = 1 << 20  # a smaller file is read in less time than importing Arrow takes
 _UNREADABLE = (DecodeError, ValueError, OverflowError, RecursionError)
 
 
 def read_run(file: File, event_files: Sequence[File], step: str | None, is_named: bool, context: Context) -> Run:
     """The run, under its display name if `is_named`. A `step` is the axis of every curve, in place of its own."""
     records = _Records(file, context.reporter)
+    records.definitions.saw(records.history.newly_logged())
     table = records.history.table()
     axes = records.definitions.axes(table.columns, step, file, context.reporter)
     copied_steps = tensorboard_steps(table, set(axes.values())) if records.is_synced else {}
     run = place_curves(table, axes, copied_steps, records.is_resumed, file, context.reporter)
     run.name = records.display_name if is_named else ""
-    run.hparams, run.contents = records.hparams(), records.history.contents()
+    run.hparams, run.contents = records.hparams(), records.history.contents(table)
     if records.is_synced:
         join_event_files(run, copied_steps, event_files, list(records.unread.get("saved file", ())), file, context)
     if unread := records.describe_unread(run, event_files):
@@ -46,8 +50,9 @@ def read_run(file: File, event_files: Sequence[File], step: str | None, is_named
 
 def read_own_run(file: File, reporter: Reporter) -> Run:
     """A run that tbbridge wrote, under its display name. Its axis was no curve, and has the step of every row."""
-    records = _Records(file, reporter, is_ours=True)
-    table, axis = records.history.table(), records.history.step_key
+    axis = _common_axis(file)
+    records = _Records(file, reporter, axis)
+    table = records.history.table()
     if np.isnan(table.in_every_row(axis)).any():
         raise SourceError(f"{file.label}: lacks the steps that tbbridge writes; if it is another's file, rename it")
     curves = {
@@ -55,7 +60,7 @@ def read_own_run(file: File, reporter: Reporter) -> Run:
         for tag, (rows, values) in table.columns.items()
         if tag != axis
     }
-    contents = [content for content in records.history.contents() if content.tag != axis]
+    contents = [content for content in records.history.contents(table) if content.tag != axis]
     return Run(
         records.display_name or storage.base_name(storage.parent(file.location)),
         curves,
@@ -64,12 +69,20 @@ def read_own_run(file: File, reporter: Reporter) -> Run:
     )
 
 
+def _common_axis(file: File) -> str:
+    """The axis that is defined for `*`, which stands before the rows."""
+    for data in intact_records(file, WANDB, Reporter()):
+        with contextlib.suppress(DecodeError):
+            if (metric := Record.FromString(data).metric).glob_name == "*":
+                return str(metric.step_metric)
+    return ""
+
+
 class _Records:
     """What the records of one file say."""
 
-    def __init__(self, file: File, reporter: Reporter, *, is_ours: bool = False) -> None:
-        self._is_ours = is_ours
-        self.history = History()
+    def __init__(self, file: File, reporter: Reporter, step_key: str = "") -> None:
+        self.history = History(step_key)
         self.definitions = Definitions()
         self.display_name = ""
         self.is_synced = self.is_resumed = False
@@ -78,18 +91,26 @@ class _Records:
         self._config = Config()
         self._nameless: dict[str, None] = {}
         unreadable = 0
-        for data in intact_records(file, WANDB, reporter):
-            try:
-                self._add(Record.FromString(data), len(data))
-            except _UNREADABLE:
-                unreadable += 1
+        for batch in record_batches(file, WANDB, reporter, _BATCH_BLOCKS):
+            for data in self._without_plain_rows(batch) if file.size >= _WORTH_ARROW else batch:
+                try:
+                    self._add(Record.FromString(data), len(data))
+                except _UNREADABLE as error:
+                    raise_if_out_of_memory(error)
+                    unreadable += 1
         if unreadable:
             reporter.notify(NoticeKind.DAMAGED, f"cannot decode {counted(unreadable, 'record')}", path=file.label)
+
+    def _without_plain_rows(self, batch: list[bytes]) -> Iterator[bytes]:
+        """The other records, each after the plain rows before it have gone into the history."""
+        from tbbridge.formats.wandb.plain_rows import decode
+
+        return map(batch.__getitem__, self.history.add_plain(*decode(batch, self.history.step_key)))
 
     def _add(self, record: Any, size: int) -> None:
         match record.WhichOneof("kind"):
             case "history":
-                self.definitions.saw(self.history.add(record.history, size))
+                self.history.add(record.history, size)
             case "summary":
                 for item in record.summary.update:
                     if item.latest_from_history:
@@ -97,9 +118,8 @@ class _Records:
                     if not (name := path_of(item)[0]).startswith("_"):
                         self._leave("summary value", name)
             case "metric":
+                self.definitions.saw(self.history.newly_logged())
                 self.definitions.add(record.metric)
-                if self._is_ours and record.metric.glob_name == "*":
-                    self.history.step_key = record.metric.step_metric
             case "config":
                 _apply(record.config, self._config)
             case "run":
