@@ -31,11 +31,18 @@ def samples(value: Any, kind: str) -> Samples | None:
             return Samples([value.text.encoded_text_string.encode()])
         case "histogram":
             edges, counts = value.histogram.bin_edges[:], value.histogram.hist[:]
+            if len(edges) > 1 and edges[-1] == _just_above(edges[-2]):
+                edges[-1] = edges[-2]
             return Samples([buckets(edges, counts)]) if max(len(edges) - 1, 0) == len(counts) else None
         case "pr_curve":
             rows = [getattr(value.pr_curve, name)[:] for name in _PR_FIELDS]
             return Samples([np.array(rows, np.float64)]) if len(set(map(len, rows))) == 1 else None
     return Samples([value.embeddings or value.roc_curve])
+
+
+def _just_above(edge: float) -> float:
+    """The right edge that stands for a last bucket without width, as of equal values. VisualDL draws no such bucket."""
+    return edge + max(abs(edge) * 2**-30, 2**-40)
 
 
 def stored_sample(sample: Sample, kind: str) -> tuple[Sample, str]:
@@ -65,6 +72,9 @@ def _fields(sample: Sample, kind: str) -> dict[str, Any]:
             return audio_fields(sample)
         return {"encoded_image_string": sample} if kind == "image" else {"encoded_text_string": sample.decode()}
     if kind == "histogram":
-        return {"hist": sample[:, 2].tolist(), "bin_edges": sample[:1, 0].tolist() + sample[:, 1].tolist()}
+        edges = sample[:1, 0].tolist() + sample[:, 1].tolist()
+        if edges and edges[-1] == edges[-2] and np.isfinite(edges[-1]):
+            edges[-1] = _just_above(edges[-2])
+        return {"hist": sample[:, 2].tolist(), "bin_edges": edges}
     rows = sample[:PR_COUNT_ROWS].astype(np.int64).tolist() + sample[PR_COUNT_ROWS:].tolist()
     return dict(zip(_PR_FIELDS, rows, strict=True))
