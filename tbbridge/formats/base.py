@@ -64,6 +64,8 @@ class Format:
     #: The output is not text, so it is kept off a terminal.
     is_binary: bool = False
     holds_hparams: bool = False
+    #: The tag of a record that lists the hparams to show, where the viewer applies one run's list to all runs.
+    hparam_list_tag: str | None = None
     #: False where a curve is a set of points, which come back in any order and with exact repeats once.
     keeps_order: bool = True
     precision: Precision = Precision()

@@ -43,7 +43,7 @@ def _not_in_place(name: str) -> UsageError:
     spellings = {option.name: option.spelling for option in (*SOURCE_OPTIONS, *transforms.OPTIONS)}
     if name not in spellings:
         return UsageError(f"edit has no option {name!r}")
-    others = {"tags": "drop", "exclude": "drop", "steps": "drop", "restarts": "repair"}
+    others = dict.fromkeys(("tags", "exclude", "kinds", "exclude_kinds", "steps"), "drop") | {"restarts": "repair"}
     in_place = f", and `tbbridge {others[name]}` works in place" if name in others else ""
     return UsageError(f"edit cannot apply {spellings[name]}; `tbbridge convert` writes a copy with it{in_place}")
 

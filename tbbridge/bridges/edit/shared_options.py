@@ -24,9 +24,9 @@ from tbbridge.bridges.transforms.by_record import edit_curves
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.reduction import landmarks
 from tbbridge.errors import TbbridgeError, UsageError
-from tbbridge.formats.inputs import Context
+from tbbridge.formats.inputs import WITH_MEDIA, Context
 from tbbridge.formats.rewriting import Cut, Edit, UnfitError, drop_marked
-from tbbridge.model import SCALAR, Content, Key, Run, Series
+from tbbridge.model import SCALAR, SETTINGS, Content, Key, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.patterns import Pattern
 from tbbridge.wording import listed
@@ -140,7 +140,13 @@ class _Naming:
                 reporter.notify(
                     NoticeKind.PRECISION, f"{format.name} holds these hparams only as text: {listed(names)}"
                 )
-        return [replace(by_survey.get(run.survey, Edit()), declared=declared) for run in runs]
+        # A log of settings alone serves all runs, so it follows whatever --run says.
+        by_survey |= {run.survey: Edit() for run in runs if run.survey not in by_survey and _has_only_settings(run)}
+        if declared:
+            _warn_of_lists([run for run in runs if run.survey not in by_survey], declared, reporter)
+        return [
+            replace(by_survey[run.survey], declared=declared) if run.survey in by_survey else Edit() for run in runs
+        ]
 
     def _edit_of(self, run: SurveyedRun, reporter: Reporter) -> Edit:
         label = run.survey.label
@@ -185,6 +191,19 @@ class _Naming:
                 reporter.notify(NoticeKind.PASSED_OVER, f"not rescaled, being no scalars: {listed(others)}")
 
 
+def _has_only_settings(run: SurveyedRun) -> bool:
+    return all(key.kind in SETTINGS for key in run.keys)
+
+
+def _warn_of_lists(unchanged: Sequence[SurveyedRun], hparams: Collection[str], reporter: Reporter) -> None:
+    if names := [name for run in unchanged if run.format.hparam_list_tag in run.tags for name in run.names]:
+        reporter.notify(
+            NoticeKind.CAUTION,
+            f"the viewer shows the hparams that one run lists, and --run leaves the lists of {listed(names)} as they "
+            f"are; it may hide {listed(hparams)} until they are set there too",
+        )
+
+
 def _check_landing(run: SurveyedRun, renames: Mapping[str, str]) -> None:
     """Viewers show one kind for each tag, and some formats keep no two names that differ only by case."""
     arriving = {run.format.name_key(name) for name in renames.values()}
@@ -215,12 +234,12 @@ class _Reshaping:
         self._axis = _plan_of(given, _STEP_OPTIONS)
         self._selection = _plan_of(given, ("runs", "regex"))
         self._most = given.whole_number("max_points", 0)
-        # Only the curves show where a run starts, and whether a scale makes points share a step.
+        # Only the curves and media show where a run starts, and whether a scale makes points share a step.
         is_whole_scale = float(given.get("step_scale", 1)).is_integer()
         self._needs_curves = bool(self._most) or given.get("step_shift") == "start" or not is_whole_scale
 
     def __call__(self, found: FoundLog, planned: Planned, reporter: Reporter) -> list[Edit]:
-        stored = found.format.read(found.input, Context(Reporter(), {})) if self._needs_curves else ()
+        stored = found.format.read(found.input, Context(Reporter(), {WITH_MEDIA: True})) if self._needs_curves else ()
         curves = {run.name: run for run in stored}
         return [
             self._completed(run, curves.get(run.survey.name) or _unread(run, ""), edit, reporter)

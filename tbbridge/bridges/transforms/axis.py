@@ -15,7 +15,7 @@ from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext, leading_series, points_lost, stepped, with_stepped
 from tbbridge.errors import UsageError
 from tbbridge.formats.rewriting import Edit, UnfitError
-from tbbridge.model import Run, Series
+from tbbridge.model import SCALAR, Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.patterns import Pattern
 from tbbridge.wording import listed
@@ -48,10 +48,11 @@ def change_axis(
 ) -> Run:
     """A `shift` of None puts the run's lowest step at 0."""
     positions_of, why_unplaced = _positions(source, context)
+    floor = LOWEST_STEP
     if shift is None:
-        shift = -_lowest_step(positions_of, scale, context)
+        shift, floor = -_start(positions_of, scale, context), 0
     if source is None:
-        context.edits.append(Edit(steps=partial(_moved_steps, scale, shift)))
+        context.edits.append(Edit(steps=partial(_moved_steps, scale, shift, floor)))
     curves, crowded = {}, []
     for key, curve in stepped(run).items():
         positions = positions_of(curve)
@@ -61,7 +62,7 @@ def change_axis(
         if not placed.all():
             curve, positions = curve.take(placed), positions[placed]
         try:
-            steps = to_steps(positions, scale, shift)
+            steps = to_steps(positions, scale, shift).clip(min=floor)
         except OverflowError:
             raise context.error(
                 f"the new steps of {key.tag!r} do not fit in 64 bits; try another --step-scale"
@@ -76,7 +77,7 @@ def change_axis(
         context.notify(
             NoticeKind.PRECISION,
             f"steps are whole numbers, so points of {listed(crowded)} now share a step; "
-            "a larger --step-scale keeps them apart, and --reduce mean joins them",
+            "a larger --step-scale keeps them apart, and reading with --reduce mean joins them",
         )
     return moved
 
@@ -86,7 +87,8 @@ def _positions(source: Pattern | str | None, context: StageContext) -> tuple[Pos
     curves = {tag: curve for tag, curve in context.whole.series.items() if len(curve)}
     if source == "elapsed":
         origin = earliest_time(leading_series(context.whole))
-        return lambda curve: curve.wall_times - origin, "they have no wall time"
+        # Only media can come before the origin.
+        return lambda curve: np.maximum(curve.wall_times - origin, 0), "they have no wall time"
     if not isinstance(source, Pattern):
         return lambda curve: np.arange(len(curve)) if source == "index" else curve.steps, ""
     tags = context.matches.select("step_from", source, curves)
@@ -97,19 +99,30 @@ def _positions(source: Pattern | str | None, context: StageContext) -> tuple[Pos
     return Lookup(curves[tags[0]]).values_for, f"{tags[0]!r} has no finite value by their step"
 
 
-def _lowest_step(positions_of: Positions, scale: float, context: StageContext) -> int:
-    """The lowest new step of any curve, selected or not, so that all tags of a run stay in line."""
-    each = (positions_of(curve) for curve in leading_series(context.whole) if len(curve))
-    lowest = [placed.min() for positions in each if len(placed := positions[np.isfinite(positions)])]
+def _start(positions_of: Positions, scale: float, context: StageContext) -> int:
+    """The lowest new step of any curve or medium, selected or not, so that all tags of a run stay in line.
+
+    Media that are all at step 0, such as the text of a configuration, were logged without a step and do not count.
+    """
+    series = {key: each for key, each in stepped(context.whole).items() if key.kind == SCALAR or each.steps.any()}
+    placed = {key: positions_of(each) for key, each in series.items()}
+    lowest = {key: finite.min() for key, each in placed.items() if len(finite := each[np.isfinite(each)])}
+    if not lowest:
+        return 0
     try:
-        return int(to_steps(np.array(lowest), scale, 0).min()) if lowest else 0
+        steps = dict(zip(lowest, to_steps(np.array(list(lowest.values())), scale, 0).tolist(), strict=True))
     except OverflowError:
         raise context.error("the new steps do not fit in 64 bits; try another --step-scale") from None
+    start: int = min(steps.values())
+    if delay := min((step for key, step in steps.items() if key.kind == SCALAR), default=start) - start:
+        early = listed(key.tag for key, step in steps.items() if step == start)
+        context.notify(NoticeKind.CAUTION, f"starts with the media of {early}, so its curves start at step {delay:,}")
+    return start
 
 
-def _moved_steps(scale: float, shift: int, steps: Integers) -> Integers:
+def _moved_steps(scale: float, shift: int, floor: int, steps: Integers) -> Integers:
     try:
-        return to_steps(steps, scale, shift) if len(steps) else steps
+        return to_steps(steps, scale, shift).clip(min=floor) if len(steps) else steps
     except OverflowError:
         raise UnfitError("the new steps do not fit in 64 bits; try another --step-scale") from None
 

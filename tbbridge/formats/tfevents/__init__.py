@@ -42,8 +42,9 @@ class TfEvents(RecordFormat):
     name_mark = "tfevents"
     usual_name = lazy_regex(r"\.tfevents(\.\d|\Z)")
     own_name = "events.out.tfevents.{:010d}.tbbridge"
+    hparam_list_tag = "_hparams_/experiment"
     reserved_tags = frozenset(
-        {SESSION_START_TAG, "_hparams_/session_end_info", "_hparams_/experiment", "custom_scalars__config__"}
+        {SESSION_START_TAG, "_hparams_/session_end_info", hparam_list_tag, "custom_scalars__config__"}
     )
     hparam_limits = (-(2**53), 2**53)  # every number is stored as a float64
 

@@ -270,6 +270,43 @@ def test_media_follow_the_options(target, options, tag, expected):
     assert (report.copied.get("image", 0), report.left_behind) == (len(expected), {})
 
 
+@pytest.mark.parametrize("target", ["tfevents", "visualdl", "in place"])
+@pytest.mark.parametrize(
+    ("steps", "loss", "images"),
+    [([101, 103], [5, 7], [0, 8]), ([91, 103], [0, 12], [5, 13]), ([], [], [0, 8])],
+    ids=["an image first", "a point first", "no curve"],
+)
+def test_the_start_is_that_of_the_curves_or_media_but_not_of_those_without_a_step(target, steps, loss, images):
+    config = event(0, strings("config", "text", [], b"lr: 1"))
+    save(f"run/{EVENT_FILE}", config, picture(96), *map(scalar_event, steps), picture(104))
+    if target == "in place":
+        report = tbbridge.edit(shutil.copytree("run", "out"), step_shift="start", reporter=Reporter())
+    else:
+        report = convert(target=target, step_shift="start", verify=True)
+    assert pictures() == list(zip(images, [b"96", b"104"], strict=True))
+    assert shown()["config", "text"] == [(0, b"lr: 1")]
+    assert not loss or tbbridge.read("out")["."]["loss"].steps.tolist() == loss
+    assert ("media of 'picture', so its curves start at step 5" in said(report)) == (5 in loss)
+
+
+def test_media_from_before_the_first_point_have_no_time_elapsed():
+    save(f"run/{EVENT_FILE}", picture(0, wall_time=START - 60), *training([1, 2]))
+    convert(step_from="elapsed")
+    assert pictures() == [(0, b"0"), (1, b"2")]
+
+
+@pytest.mark.parametrize("value", [0, -3])
+def test_a_histogram_of_equal_values_has_a_width_in_visualdl_alone(value):
+    with SummaryWriter("run") as writer:
+        writer.add_histogram("bias", np.full(7, value), 1)
+    convert(verify=True)
+    ((_, [(left, right, count)]),) = shown()["bias", "histogram"]
+    assert (left, count) == (value, 7)
+    assert left < left + (right - left) / 30 < left + 1e-9  # its page walks from edge to edge in 30 strides
+    convert("out", "back", "tfevents")
+    assert shown("back")["bias", "histogram"] == [(1, [[value, value, 7]])]
+
+
 def test_an_unknown_kind_is_refused():
     with pytest.raises(UsageError, match=r"--exclude-kind takes scalar, image.* not 'imgae'"):
         convert(SAMPLES / "tf2_summary", exclude_kinds="imgae")

@@ -77,6 +77,18 @@ def test_an_experiment_in_another_folder_admits_them_and_equal_sessions_part():
     assert sorted(file.path for file in report.files) == [f"runs/b/{EVENTS}", f"runs/{EVENTS}"]
 
 
+def test_a_run_with_an_experiment_of_its_own_stays_unless_it_is_selected():
+    for name in "ab":
+        experiment = summary_event(summary_v2.hparams_config_pb([summary_v2.HParam("lr")], []))
+        logs.write_events(f"runs/{name}/{EVENTS}2", [experiment])
+        session(f"runs/{name}", {"lr": 0.1})
+    report = tbbridge.edit("runs", run="b", set_hparam="gpus=8")
+    assert {Path(file.path).parent.name for file in report.files} == {"b"}
+    assert "leaves the lists of 'a' as they are; it may hide 'gpus'" in logs.messages(report)
+    assert not tbbridge.edit("runs", set_hparam="gpus=8").notices
+    assert "gpus" in tensorboard_page("runs")[0]
+
+
 def test_a_new_record_comes_before_an_unfinished_one():
     path = simple_run("runs/a")
     path.write_bytes(path.read_bytes()[:-5])
