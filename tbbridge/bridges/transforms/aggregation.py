@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from tbbridge.arrays import Floats, Integers
+from tbbridge.bridges.transforms import moments
 from tbbridge.bridges.transforms.alignment import Alignment
 from tbbridge.bridges.transforms.groups import in_groups
 from tbbridge.bridges.transforms.mixing import warn_of_mixed_methods
@@ -19,6 +21,10 @@ from tbbridge.patterns import compile_regex
 from tbbridge.wording import counted, listed
 
 _MOST_NAMED = 10
+# Work is counted in the cells of a table of runs and steps, of which a second does some 20 million.
+_QUICK_CELLS, _SLOW_CELLS = 10**6, 10**8
+_MERGING_CELLS = 3  # for one point, in one round of merging
+_MERGED_STEPS = 256  # at a time for each run, which bounds the memory
 _REMARKS = {
     "missing": "some runs lack {tags}",
     "shorter": "some runs start later or end sooner in {tags}",
@@ -83,10 +89,11 @@ def _summarise(name: str, members: Sequence[Run], statistics: Sequence[str], rep
         for tag, doubt in member.doubts.items():
             summary.doubts |= {f"{tag}/{which}": f"In run {member.name!r}: {doubt}" for which in statistics}
     affected: dict[str, list[str]] = {}
-    for tag, curves in curves_by_tag.items():
-        alignment = Alignment(curves)
-        tables = alignment.tables(alignment.steps)
-        slices = [[_statistic(which, table) for which in ("count", *statistics)] for table in tables]
+    alignments = {tag: Alignment(curves) for tag, curves in curves_by_tag.items()}
+    merged = {tag for tag, alignment in alignments.items() if _is_quicker_merged(alignment, statistics)}
+    _warn_of_long_work({tag: each for tag, each in alignments.items() if tag not in merged}, name, reporter)
+    for tag, alignment in alignments.items():
+        slices = (_by_merging if tag in merged else _by_table)(alignment, ("count", *statistics))
         counts, *columns = map(np.concatenate, zip(*slices, strict=True))
         support = Support(len(members), alignment.steps, counts.astype(np.int64))
         for which, values in zip(statistics, columns, strict=True):
@@ -94,7 +101,7 @@ def _summarise(name: str, members: Sequence[Run], statistics: Sequence[str], rep
             if which != "count" and counts.min() < len(members):
                 summary.support[f"{tag}/{which}"] = support
         for remark, holds in (
-            ("missing", len(curves) < len(members)),
+            ("missing", len(alignment.curves) < len(members)),
             ("shorter", alignment.covered_by_all != slice(0, len(alignment.steps))),
             ("nan", any(np.isnan(curve.values).any() for curve in alignment.curves)),
             ("interpolated", alignment.interpolates),
@@ -104,6 +111,39 @@ def _summarise(name: str, members: Sequence[Run], statistics: Sequence[str], rep
                 affected.setdefault(remark, []).append(tag)
     _report(affected, name, len(members), reporter)
     return summary
+
+
+def _is_quicker_merged(alignment: Alignment, statistics: Sequence[str]) -> bool:
+    curves = alignment.curves
+    merging = _MERGING_CELLS * sum(map(len, curves)) * math.log2(len(curves))
+    is_quicker = alignment.cells > max(merging, _QUICK_CELLS)
+    return is_quicker and set(statistics) <= set(moments.STATISTICS) and moments.are_in_range(curves)
+
+
+def _warn_of_long_work(alignments: Mapping[str, Alignment], group: str, reporter: Reporter) -> None:
+    added = {tag: each.cells - sum(map(len, each.curves)) for tag, each in alignments.items()}
+    if sum(added.values()) > _SLOW_CELLS:
+        worst = alignments[max(added, key=added.__getitem__)]
+        gap = np.median(
+            [(int(curve.steps[-1]) - int(curve.steps[0])) / max(1, len(curve) - 1) for curve in worst.curves]
+        )
+        message = (
+            f"the runs' steps differ, so this takes a while to fill in {sum(added.values()):,} values; "
+            f"--bin {max(2, float(f'{gap:.1g}')):.0f} lines the runs up, and is quick"
+        )
+        reporter.notify(NoticeKind.CAUTION, message, run=group)
+
+
+def _by_table(alignment: Alignment, statistics: Sequence[str]) -> Iterator[list[Floats]]:
+    for table in alignment.tables(alignment.steps):
+        yield [_statistic(which, table) for which in statistics]
+
+
+def _by_merging(alignment: Alignment, statistics: Sequence[str]) -> Iterator[list[Floats]]:
+    width = _MERGED_STEPS * max(len(alignment.curves), _MERGED_STEPS)
+    for start in range(0, len(alignment.steps), width):
+        found = moments.moments_at(alignment.steps[start : start + width], alignment.curves)
+        yield [found[which] for which in statistics]
 
 
 def support_of(run: Run, tag: str) -> Support | None:

@@ -22,8 +22,8 @@ class Alignment:
         self.had_repeats = sum(map(len, curves)) > sum(map(len, self.curves))
         self.steps: Integers = self.curves[0].steps
         if not share_steps(self.curves):
-            steps = np.sort(np.concatenate([curve.steps for curve in self.curves]), kind="stable")
-            self.steps = steps[np.concatenate(([True], changes(steps)))]
+            self.steps = union_of([curve.steps for curve in self.curves])
+        self.cells = len(self.curves) * len(self.steps)
         firsts = np.searchsorted(self.steps, [curve.steps[0] for curve in self.curves])
         ends = np.searchsorted(self.steps, [curve.steps[-1] for curve in self.curves], side="right")
         self.interpolates = bool((ends - firsts > [len(curve) for curve in self.curves]).any())
@@ -40,10 +40,19 @@ def share_steps(curves: Sequence[Series]) -> bool:
     return all(np.array_equal(curve.steps, curves[0].steps) for curve in curves[1:])
 
 
+def union_of(lists: Sequence[Integers]) -> Integers:
+    steps = np.sort(np.concatenate(lists), kind="stable")
+    return steps[np.concatenate(([True], changes(steps)))]
+
+
+def around(steps: Integers, curve: Series) -> Series:
+    """The points from which the curve's values at `steps` follow; at least one."""
+    first, last = np.searchsorted(curve.steps, steps[[0, -1]])
+    return curve.take(slice(max(first - 1, 0), last + 1))
+
+
 def _values_at(steps: Integers, curve: Series) -> Floats:
-    curve = curve.take(
-        slice(max(np.searchsorted(curve.steps, steps[0]) - 1, 0), np.searchsorted(curve.steps, steps[-1]) + 1)
-    )
+    curve = around(steps, curve)
     after = np.minimum(np.searchsorted(curve.steps, steps), len(curve) - 1)
     values = curve.values[after].astype(np.float64)
     between = curve.steps[after] != steps

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tbbridge.bridges.transforms import alignment
+from tbbridge.bridges.transforms import aggregation, alignment
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.patterns import NoMatchError
@@ -41,6 +41,49 @@ def interpolated(curves):
 def test_unaligned_steps_are_interpolated_and_never_extrapolated(runs):
     curves = [curve([run[step] for step in sorted(run)], sorted(run)) for run in runs]
     assert_equals_pandas(curves, interpolated(curves))
+
+
+def by_merging_and_by_table(curves, monkeypatch):
+    monkeypatch.setattr(aggregation, "_MERGED_STEPS", 3)
+    monkeypatch.setattr(aggregation, "_MERGING_CELLS", 0)
+    for quick in (0, 10**9):
+        monkeypatch.setattr(aggregation, "_QUICK_CELLS", quick)
+        summary = transform(*seeds(*curves), aggregate="mean,std,count")[0]["exp"]
+        yield np.array([series.values for series in summary.series.values()])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_merging_gives_the_numbers_of_the_table(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    odd = [np.nan, np.inf, -np.inf, 1e30, 1e-200, 1e200 if seed == 0 else 0]
+    curves = []
+    for size in random.integers(1, 30, 1 + seed):
+        values = np.where(random.random(size) < 0.05, random.choice(odd, size), random.normal(1e3, 1, size))
+        steps = (random.integers(1, 20, size).cumsum() - 300) * (2**54 if seed % 2 else 1)
+        curves.append(curve(values.astype(np.float32 if seed % 3 else np.float64), steps))
+    np.testing.assert_allclose(*by_merging_and_by_table(curves, monkeypatch), rtol=1e-10)
+
+
+def test_merging_finds_no_spread_where_runs_cross_or_agree(monkeypatch):
+    crossing = [curve([-slope, 2 * slope], [0, 30]) for slope in (0.1, 0.7, -1.3)] + [curve([0], [10])]
+    (_, spread, _), _ = by_merging_and_by_table(crossing, monkeypatch)
+    assert spread[1] < 1e-15
+    level = [curve([3, 3, 3], [0, middle, 9]) for middle in range(1, 8)]
+    (mean, spread, _), _ = by_merging_and_by_table(level, monkeypatch)
+    assert (set(mean), set(spread)) == ({3}, {0})
+
+
+def test_long_work_is_announced_first_with_a_bin_that_avoids_it(monkeypatch):
+    monkeypatch.setattr(aggregation, "_QUICK_CELLS", 0)
+    monkeypatch.setattr(aggregation, "_SLOW_CELLS", 1000)
+    runs = seeds(*(curve(np.ones(10), np.arange(10) * 203 + seed) for seed in range(40)))
+
+    def offers(**options):
+        notices = transform(*runs, **options)[1]
+        return [notice.message.partition("; ")[2] for notice in notices if "takes a while" in notice.message]
+
+    assert offers(aggregate="median") == ["--bin 200 lines the runs up, and is quick"]
+    assert offers(aggregate="median", bin=200) == offers(aggregate="mean,std") == []
 
 
 def test_long_tables_are_worked_in_slices(monkeypatch):
