@@ -16,7 +16,7 @@ from tbbridge.formats.columns import header as headers
 from tbbridge.formats.conventions.encoding import read_utf8
 from tbbridge.formats.conventions.endings import MOST_COMPARED, cut_note, is_cut
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.tables.table import numbered
+from tbbridge.formats.tables.table import report_bad_lines
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File, filenames
@@ -80,11 +80,8 @@ def _records(data: bytes, header: headers.Header, file: File, context: Context) 
                 records.append(tuple(np.int64(int(cell)) if field == "step" else float(cell) for field, cell in pairs))
             except (ValueError, OverflowError):
                 bad.append(number)
-    if bad == [data.count(b"\n") + 1]:
-        context.reporter.notify(NoticeKind.CUT_TAIL, f"line {bad[0]} is unfinished, and is skipped", path=file.label)
-    elif bad:
-        message = f"{numbered('line', bad)}: skipped, for not being the numbers {' '.join(header.fields)}"
-        context.reporter.notify(NoticeKind.DAMAGED, message, path=file.label)
+    why = f"not the numbers {' '.join(header.fields)}"
+    report_bad_lines(bad, data.count(b"\n") + 1, why, file.label, context.reporter)
     return np.array(records, layout)
 
 

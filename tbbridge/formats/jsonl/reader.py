@@ -19,7 +19,7 @@ from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING, printed_as_jso
 from tbbridge.formats.tables.parse import documents
 from tbbridge.formats.tables.parse.flattening import Flattener, gather_flat
 from tbbridge.formats.tables.roles.runs import runs_of
-from tbbridge.formats.tables.table import Table, numbered
+from tbbridge.formats.tables.table import Table, report_bad_lines
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File
@@ -81,10 +81,8 @@ def _lines_table(data: bytes, file: File, context: Context) -> Table:
                 flattener.add_rows(records, size)
         numbers.append(kept)
         size += len(kept)
-    if bad and bad[-1] == data.count(b"\n") + 1:
-        context.reporter.notify(NoticeKind.CUT_TAIL, f"line {bad.pop()} is unfinished, and is skipped", path=file.label)
     if bad:
-        context.reporter.notify(NoticeKind.DAMAGED, f"{numbered('line', bad)}: not JSON, so skipped", path=file.label)
+        report_bad_lines(bad, data.count(b"\n") + 1, "not JSON", file.label, context.reporter)
     return flattener.fill(Table([], size, np.concatenate(numbers)), file.label, context)
 
 

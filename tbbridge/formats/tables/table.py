@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.model import HParam
+from tbbridge.notices import NoticeKind, Reporter
 
 
 @dataclass(eq=False)
@@ -110,6 +111,14 @@ class Table:
 def joined(*parts: str) -> str:
     """The parts of a name that are not empty, with `/` between them."""
     return "/".join(filter(None, parts))
+
+
+def report_bad_lines(bad: list[int], unended: int, why: str, label: str, reporter: Reporter) -> None:
+    """Tell of the lines that were skipped. `unended` is the number of the last line, if that has no line end."""
+    if bad[-1:] == [unended]:
+        reporter.notify(NoticeKind.CUT_TAIL, f"line {bad.pop()} is unfinished, and is skipped", path=label)
+    if bad:
+        reporter.notify(NoticeKind.DAMAGED, f"{numbered('line', bad)}: {why}, so skipped", path=label)
 
 
 def numbered(noun: str, numbers: Sequence[int] | NDArray[Any]) -> str:

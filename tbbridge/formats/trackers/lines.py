@@ -7,22 +7,18 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tbbridge.errors import MALFORMED
-from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.wording import counted
+from tbbridge.formats.tables.table import report_bad_lines
+from tbbridge.notices import Reporter
 
 
 def read_json_lines(lines: Iterable[bytes], take: Callable[[Any], None], label: str, reporter: Reporter) -> None:
     """Call `take` with the value of each line, and report the lines that are cut or malformed."""
-    damaged = []
+    bad, unended = [], 0
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 take(json.loads(line))
         except MALFORMED:
-            if line.endswith(b"\n"):
-                damaged.append(number)
-            else:
-                reporter.notify(NoticeKind.CUT_TAIL, "the last line is unfinished, and was left out", path=label)
-    if damaged:
-        message = f"cannot read {counted(len(damaged), 'line')}, from line {damaged[0]:,} on"
-        reporter.notify(NoticeKind.DAMAGED, message, path=label)
+            bad.append(number)
+            unended = 0 if line.endswith(b"\n") else number
+    report_bad_lines(bad, unended, "not a record", label, reporter)

@@ -42,10 +42,8 @@ def test_a_task_that_was_killed_as_it_wrote_keeps_its_points():
     runs, notices = read(".")
     (run,) = runs.values()
     assert points(run) == CURVES
-    assert said(notices)[:2] == [
-        "its task.json is cut short or is no JSON object",
-        "the last line is unfinished, and was left out",
-    ]
+    assert said(notices)[0] == "its task.json is cut short or is no JSON object"
+    assert said(notices)[1].endswith("is unfinished, and is skipped")
 
 
 def test_lines_stay_apart_and_the_monitor_is_no_curve():

@@ -64,8 +64,8 @@ def test_old_messages_and_bad_lines():
     assert points(runs["old"]) == {"a": "3:2"}
     assert runs["old"].series["a"].wall_times.tolist() == [1.5]
     assert said(notices) == [
-        "the last line is unfinished, and was left out",
-        "cannot read 1 line, from line 2 on",
+        "line 5 is unfinished, and is skipped",
+        "line 2: not a record, so skipped",
         "passed over 1 system value ('sys.ram.used')",
     ]
 
