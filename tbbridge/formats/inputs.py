@@ -14,6 +14,8 @@ from tbbridge.storage.compression import archive_kind
 
 #: The option behind `Context.with_media`. Bridges set it, and users cannot.
 WITH_MEDIA = "with_media"
+#: Likewise: the input was found in a project, where a doubt about one file must not stop the command.
+IN_PROJECT = "in_project"
 HEAD_SIZE = 1 << 16
 TAR_SUFFIXES = (".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst")
 

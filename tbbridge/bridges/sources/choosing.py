@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 
-from tbbridge import formats
+from tbbridge import formats, storage
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.unread import Unread
 from tbbridge.lazy import lazy_regex
@@ -26,17 +26,25 @@ def without_own_output(found: list[Found], ours: Container[str], unread: Unread)
     return originals
 
 
-def is_project_root(folders: Mapping[str, Sequence[File]]) -> bool:
+def is_project_root(root: str, folders: Mapping[str, Sequence[File]], skipped: Container[str]) -> bool:
     """Whether the searched folder, which comes first, is the top of a checkout."""
-    return any(_PROJECT_FILE.fullmatch(file.name) for file in next(iter(folders.values()), ()))
+    files = next(iter(folders.values()), ())
+    return storage.join(root, ".git") in skipped or any(_PROJECT_FILE.fullmatch(file.name) for file in files)
 
 
-def best_records(found: list[Found], unread: Unread, is_project: bool) -> list[Found]:
+def in_project(found: Found, may_divide: bool) -> Found:
+    """Event logs and trackers say themselves what a run is."""
+    traits = formats.get(found.format)
+    names_runs = traits.is_event_log or (traits.is_store and not traits.is_console)
+    return found._replace(in_project=True, divides=may_divide and not names_runs)
+
+
+def best_records(found: list[Found], unread: Unread) -> list[Found]:
     if len(found) < 2 or all(map(is_event_log, found)):
         return found
     from tbbridge.bridges.sources.trainings import one_for_each_training
 
-    chosen, repeats, others = one_for_each_training(found, is_project=is_project)
+    chosen, repeats, others = one_for_each_training(found)
     advice = _to_read_all(found)
     unread.say("file", repeats, f"the same training is read from a better record; {advice}", NoticeKind.OUTRANKED)
     unread.say("file", others, f"numbers, but no curve of a training; {advice}", NoticeKind.OUTRANKED)

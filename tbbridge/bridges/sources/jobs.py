@@ -21,7 +21,7 @@ from tbbridge.bridges.sources.settings import SettingsFinder
 from tbbridge.bridges.sources.unread import SearchScope
 from tbbridge.bridges.transforms import Matches
 from tbbridge.bridges.transforms.groups import JoinPattern
-from tbbridge.errors import NoCurvesError
+from tbbridge.errors import NoCurvesError, SourceError
 from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.model import Run, join_runs
@@ -34,15 +34,18 @@ from tbbridge.wording import listed
 class Part(NamedTuple):
     """An input with the name that its path, or --as, gives it."""
 
-    format: str
-    input: Input
+    found: Found
+    input: Input  # that of `found`, less the files that other parts have
     name: str
     alone: bool = False  # the only source, so the run names stored in it get no path in front
     renamed: bool = False  # --as gave the name
     tag_prefix: str = ""
-    repeated: frozenset[str] = frozenset()  # as in `Found`
     settings: tuple[File, ...] = ()
     is_placed: bool = False  # --as decides where it comes in its run
+
+    @property
+    def format(self) -> str:
+        return self.found.format
 
     def run_name(self, stored: str) -> str:
         if stored and self.alone:
@@ -130,8 +133,7 @@ def _read_part(part: Part, context: Context) -> Iterator[Run]:
         yield Run(part.name)
         return
     try:
-        stored = formats.get(part.format).read(part.input, context)
-        runs: Iterator[Run] = (run for run in stored if run.name not in part.repeated)
+        runs = part.found._replace(input=part.input).read(context)
         if part.renamed:
             # A lone run takes the given name itself, whatever the input calls it.
             first = list(itertools.islice(runs, 2))
@@ -148,6 +150,11 @@ def _read_part(part: Part, context: Context) -> Iterator[Run]:
         if part.input.named:
             raise
         context.reporter.notify(NoticeKind.PASSED_OVER, "holds no curves", path=Job((part,)).label)
+    except SourceError as error:
+        # A checkout holds files of every sort. A transfer that failed may work next time, so that stays an error.
+        if type(error) is not SourceError or not part.found.in_project or storage.is_url(part.input.location):
+            raise
+        context.reporter.notify(NoticeKind.DAMAGED, f"{error}; the file is left out")
 
 
 def plan_jobs(
@@ -159,6 +166,7 @@ def plan_jobs(
     places = frozenset(segments(source.location) for source in sources)
     finder = None if for_media or request.no_settings else SettingsFinder()
     scope = SearchScope(request.exhaustive, places, frozenset(map(segments, request.counterparts)), for_media, finder)
+    scope = scope._replace(divides=request.plan.options.get("restarts") in (None, "keep"))
     discoveries = [
         discover(source.location, request.from_formats, reporter, cleanup, request.implied_formats, scope)
         for source in sources
@@ -269,9 +277,9 @@ def _named(found: Found, source: Source, names: Sequence[str], *, alone: bool) -
     if source.name is None:
         # What a program printed has no name but its file's.
         alone = alone and found.input.named and not formats.get(found.format).is_console
-        return Part(found.format, found.input, name, alone=alone, repeated=found.repeated)
+        return Part(found, found.input, name, alone=alone)
     name = as_text(source.name) if found.input.named else _below(as_text(source.name), name)
-    return Part(found.format, found.input, name, renamed=found.input.named, repeated=found.repeated, is_placed=True)
+    return Part(found, found.input, name, renamed=found.input.named, is_placed=True)
 
 
 def as_text(name: str) -> str:

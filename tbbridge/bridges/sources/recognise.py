@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from tbbridge import formats
+from tbbridge import formats, storage
 from tbbridge.errors import TbbridgeError, raise_if_out_of_memory, reason
 from tbbridge.formats.base import Format
-from tbbridge.formats.inputs import Input, Match, Probe
+from tbbridge.formats.inputs import IN_PROJECT, Context, Input, Match, Probe
 from tbbridge.lazy import lazy_regex
+from tbbridge.model import Run
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.storage.locations import PRIVATE_PREFIX
@@ -44,6 +45,19 @@ class Found(NamedTuple):
     #: Files that each hold one curve of a training are one run, named after this location.
     joins: str = ""
     settings: tuple[File, ...] = ()  # such as the `hparams.yaml` beside it
+    in_project: bool = False
+    divides: bool = False  # into a run for each training that it holds
+
+    def read(self, context: Context) -> Iterator[Run]:
+        """The runs under their stored names."""
+        if self.in_project:
+            context = context._replace(options={**context.options, IN_PROJECT: True})
+        runs = formats.get(self.format).read(self.input, context)
+        if self.divides:
+            from tbbridge.bridges.sources.dividing import divided
+
+            runs = divided(runs, storage.redact(self.input.location), context.reporter)
+        return (run for run in runs if run.name not in self.repeated)
 
 
 def without_suffix(file_name: str) -> str:

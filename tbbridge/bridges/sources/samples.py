@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbbridge import storage
+from tbbridge import formats, storage
 from tbbridge.arrays import Floats, Integers
+from tbbridge.bridges.sources.recognise import Found
 from tbbridge.errors import TbbridgeError
-from tbbridge.formats.base import Format
 from tbbridge.formats.conventions.words import goal_of, metrics_in
-from tbbridge.formats.inputs import Context, Input
+from tbbridge.formats.inputs import Context
 from tbbridge.model import Run, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
@@ -49,8 +49,9 @@ class Sample(NamedTuple):
         return any(run.points for run in self.runs)
 
 
-def sample_of(reader: Format, source: Input, size: int) -> Sample:
+def sample_of(found: Found, size: int) -> Sample:
     """The runs in about the first `size` bytes of an input. What is wrong with it is said when it is read in full."""
+    reader, source = formats.get(found.format), found.input
     files, total = source.files, sum(file.size for file in source.files)
     is_whole = total <= size and (reader.is_store or not any(file.is_compressed for file in files))
     if not is_whole and (reader.can_edit or not (reader.is_binary or reader.is_store)):
@@ -60,8 +61,9 @@ def sample_of(reader: Format, source: Input, size: int) -> Sample:
         if total > (_LARGEST_WHOLE_AT_URL if storage.is_remote(source.location) else _LARGEST_WHOLE):
             return Sample([], False)
         is_whole = True
+    start = found._replace(input=source._replace(files=files))
     try:
-        return Sample(list(reader.read(source._replace(files=files), Context(Reporter(), {}))), is_whole)
+        return Sample(list(start.read(Context(Reporter(), {}))), is_whole)
     except (TbbridgeError, ValueError):
         return Sample([], is_whole)
 

@@ -12,6 +12,7 @@ from tbbridge import formats, storage
 from tbbridge.bridges.sources.archives import folder_in
 from tbbridge.bridges.sources.choosing import (
     best_records,
+    in_project,
     is_event_log,
     is_project_root,
     locations_in,
@@ -149,7 +150,10 @@ class _Search:
         if has_events and scope.wants_records:
             found = events
         elif not self._from_formats:
-            found = best_records(without_own_output(found, seen.ours, unread), unread, is_project_root(folders))
+            found = without_own_output(found, seen.ours, unread)
+            if is_project_root(root, folders, skipped):
+                found = [in_project(each, scope.divides and each.input.location not in seen.ours) for each in found]
+            found = best_records(found, unread)
         if scope.settings:
             found = scope.settings.attach(found, folders, seen.ours)
             accounted_for.update(file.location for each in found for file in each.settings)
@@ -174,7 +178,7 @@ class _Search:
             return True  # so that it is opened again, and the error is told
         if chosen is None or chosen.is_event_log or chosen.is_store:
             return chosen is not None
-        return sample_of(chosen, Input(file.location, (file,)), HEAD_SIZE).has_points
+        return sample_of(Found(chosen.name, Input(file.location, (file,))), HEAD_SIZE).has_points
 
     def _look_at(self, files: Iterable[File], unread: Unread, *, is_remote: bool) -> _Seen:
         seen, withheld = _Seen({}, {}, set()), dict[str, list[str]]()

@@ -222,8 +222,7 @@ def _may_lack_settings(found: Found) -> bool:
 
 
 def _has_points(found: Found) -> bool:
-    reader = formats.get(found.format)
-    return reader.is_event_log or sample_of(reader, found.input, HEAD_SIZE).has_points
+    return formats.get(found.format).is_event_log or sample_of(found, HEAD_SIZE).has_points
 
 
 def _speaks_of_training(file: File) -> bool:

@@ -41,11 +41,12 @@ class Choice(NamedTuple):
     others: list[str]
 
 
-def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice:
+def one_for_each_training(found: Sequence[Found]) -> Choice:
     """In a folder of logs without event logs, whatever has a point is a run. Elsewhere it must look like a training."""
+    is_project = any(each.in_project for each in found)
     is_remote = any(storage.is_remote(each.input.location) for each in found)
     size = HEAD_SIZE if is_remote else min(max(_ALL_SAMPLES // len(found), HEAD_SIZE), _LARGEST_SAMPLE)
-    everything = [Candidate(each, size, in_project=is_project) for each in found]
+    everything = [Candidate(each, size) for each in found]
     records = [record for record in everything if record.found.input.files]
     _drop_earlier_checkpoints(records)
     _drop_copies(records if is_project else [])
@@ -64,11 +65,12 @@ def one_for_each_training(found: Sequence[Found], *, is_project: bool) -> Choice
     _keep_names_apart(kept, is_project)
     choice = Choice([], [], [])
     for record in everything:
-        name, source, *_ = record.found
+        source = record.found.input
         if record.gives_way or (record in lesser and not record.joins):
             (choice.repeats if record.gives_way else choice.others).extend(file.location for file in source.files)
         else:
-            choice.chosen.append(Found(name, source, frozenset(record.repeated), record.keeps_suffix, record.joins))
+            each = record.found._replace(keeps_suffix=record.keeps_suffix, joins=record.joins)
+            choice.chosen.append(each._replace(repeated=frozenset(record.repeated)))
             choice.repeats.extend(storage.join(source.location, run) for run in sorted(record.repeated))
     return choice
 

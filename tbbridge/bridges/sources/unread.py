@@ -32,6 +32,7 @@ class SearchScope(NamedTuple):
     counterparts: frozenset[tuple[str, ...]] = frozenset()
     wants_records: bool = True
     settings: SettingsFinder | None = None
+    divides: bool = False  # as in `Found`
 
 
 class Unread:

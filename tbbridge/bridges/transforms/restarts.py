@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tbbridge.arrays import HIGHEST_STEP, Integers, Mask, distance, falls, rises, stretches
+from tbbridge.arrays import HIGHEST_STEP, Integers, Mask, changes, distance, falls, rises, stretches
 from tbbridge.bridges.transforms.stage import (
     StageContext,
     goes_back,
@@ -16,6 +16,7 @@ from tbbridge.bridges.transforms.stage import (
     stepped,
     with_stepped,
 )
+from tbbridge.formats.conventions.words import goal_of
 from tbbridge.model import SCALAR, Key, Run, Series
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
@@ -55,8 +56,20 @@ class _Restarts(NamedTuple):
     def shows_all(self, curve: Series) -> bool:
         return int(_falls(curve).sum()) == len(self.after)
 
+    def closes_each(self, curve: Series) -> bool:
+        """Whether `curve` has one point for each attempt, at its end or under its number, as a fold's score has."""
+        ends = np.append(self.before.steps, self.guide.steps[-1:])
+        if len(curve) != len(ends) or self.can_time(curve):
+            return False
+        return bool((curve.steps >= ends).all() or (curve.steps == np.arange(len(ends))).all())
+
+    def can_place(self, curve: Series) -> bool:
+        return self.shows_all(curve) or self.can_time(curve) or self.closes_each(curve)
+
     def attempts(self, curve: Series) -> Integers:
         """For each point, the attempt that logged it, from 0. A curve's steps never go back within one."""
+        if self.closes_each(curve):
+            return np.arange(len(curve))
         seen = np.cumsum(_falls(curve))
         if seen[-1] > len(self.after):
             # Only media go back more often than the guide, as when their steps number the pictures of each epoch.
@@ -84,7 +97,7 @@ class _Restarts(NamedTuple):
 def _attempts(run: Run, context: StageContext) -> tuple[_Restarts, dict[Key, Series], dict[Key, Integers]]:
     """The restarts, the curves and media, and the attempt of each of their points."""
     series, restarts = stepped(run), _Restarts.of(leading_series(run))
-    guessed = [key.tag for key, each in series.items() if not restarts.shows_all(each) and not restarts.can_time(each)]
+    guessed = [key.tag for key, each in series.items() if not restarts.can_place(each)]
     if guessed:
         context.notify(
             NoticeKind.INFERRED,
@@ -142,6 +155,22 @@ def resumptions(curves: Mapping[K, Series]) -> Iterator[tuple[K, Integers]]:
             yield key, np.flatnonzero(resumes)
 
 
+def starts_afresh(run: Run) -> bool:
+    """Whether the attempts are trainings of their own: most begin at the first step, and have lost what was learned."""
+    guides = [(goal, curve) for tag, curve in run.series.items() if goes_back(curve) and (goal := goal_of(tag))]
+    if not guides:
+        return False
+    restarts = _Restarts.of(run.series.values())
+    goal, curve = max(guides, key=lambda guide: (restarts.shows_all(guide[1]), guide[0] == "min", len(guide[1])))
+    starts, values = np.append(0, np.flatnonzero(_falls(curve))), curve.values * (1 if goal == "min" else -1)
+    first, last, then = values[starts[:-1]], values[starts[1:] - 1], values[starts[1:]]
+    with np.errstate(all="ignore"):
+        is_fresh = (curve.steps[starts[1:]] <= curve.steps[starts[:-1]]) & (last < first) & (2 * then > first + last)
+    # Several points at one step would all go to the first attempt.
+    is_clear = all(restarts.can_place(each) or changes(each.steps).all() for each in run.series.values())
+    return is_clear and len(restarts.after) < MOST_ATTEMPTS and 2 * int(is_fresh.sum()) >= len(restarts.after)
+
+
 def split(run: Run, context: StageContext) -> list[Run]:
     """A run `<run>/attempt<N>` for each attempt. Each gets the graph, and whatever else has no steps."""
     restarts, series, attempts = _attempts(run, context)
@@ -151,7 +180,7 @@ def split(run: Run, context: StageContext) -> list[Run]:
             f"steps go back {count - 1:,} times, and --restarts split makes at most {MOST_ATTEMPTS:,} runs of one; "
             "try --restarts continue or --step-from index"
         )
-    prefix = "" if run.name == "." else f"{run.name}/"
+    prefix = "" if run.name in (".", "") else f"{run.name}/"
     shares: list[dict[Key, Series]] = [{} for _ in range(count)]
     for key, attempt in attempts.items():
         for start, length in zip(*stretches(attempt), strict=True):

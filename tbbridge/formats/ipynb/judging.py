@@ -26,6 +26,7 @@ from tbbridge.formats.log.interpret import Interpretation
 from tbbridge.formats.log.statements.column import FieldColumn
 from tbbridge.formats.log.statements.redraws import POSITION
 from tbbridge.formats.log.statements.statement import Statement
+from tbbridge.formats.tables.roles.trends import trend_of
 
 #: The fewest points of a training's curve: if its counter or its value has no known name, and if it has no counter.
 _FEWEST_UNNAMED, _FEWEST_UNCOUNTED = 3, 5
@@ -180,11 +181,9 @@ def _looks_like_progress(curve: Number, cell: NotebookCell, is_hinted: bool) -> 
 
 
 def _improves(curve: Number) -> bool:
-    """Whether a score rises, or any other value falls, more surely than chance would have it. Spearman's test."""
+    """Whether a score rises, or any other value falls, more surely than chance would have it."""
     values = -curve.column.values if goal_of(curve.field.name) == "max" else curve.column.values
-    ranks = values.argsort(kind="stable").argsort()
-    correlation = np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]
-    return bool(correlation * np.sqrt(len(ranks) - 1) < -_SURE_DEVIATIONS)
+    return bool(trend_of(values) * np.sqrt(len(values) - 1) < -_SURE_DEVIATIONS)
 
 
 def _is_bare_loss(curve: Number) -> bool:

@@ -219,6 +219,66 @@ def test_a_projects_tables_of_results_are_no_trainings(name, header, is_training
     assert (Path(name).stem in found()) == is_training
 
 
+def attempts(path, *curves, closing=""):
+    text = "".join(
+        "".join(f"epoch {epoch} loss {loss:.4f}\n" for epoch, loss in enumerate(curve, 1)) + closing.format(number)
+        for number, curve in enumerate(curves)
+    )
+    save(code(printed(text)), path=path) if path.endswith("ipynb") else put(path, text)
+
+
+@pytest.mark.parametrize(("path", "run"), [("folds.log", "folds"), ("folds.ipynb", "folds/cell1")])
+def test_a_project_has_a_run_for_each_training_of_a_file(path, run):
+    attempts(path, losses(1), losses(1, 5), losses(2), closing="test accuracy 0.8{}\n")
+    assert found() == [run]
+    Path(".git").mkdir()
+    runs = tbbridge.read(".", reporter=Reporter())
+    scores = {name: each.series["test/accuracy"].values.tolist() for name, each in runs.items()}
+    assert scores == {f"{run}/attempt{number}": [score] for number, score in enumerate([0.8, 0.81, 0.82], 1)}
+    assert "for 3 trainings" in messages(runs)
+    assert found(path) == found(restarts="continue") == [run]
+
+
+def test_a_second_stage_is_no_training_of_its_own():
+    attempts("stages.log", losses(1), [loss / 9 for loss in losses(1)]), put("README", "-")
+    assert found() == ["stages"]
+
+
+def test_of_a_divided_file_only_what_has_a_better_record_gives_way():
+    attempts("all.log", losses(1), losses(2)), table("saved/b.csv", 2), put("README", "-")
+    assert found() == ["all/attempt1", "saved/b"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "runs"),
+    [("vgg resnet", ["a/resnet", "a/vgg"]), ("train val", ["a"]), ("actor critic", ["a"]), ("vgg", ["a"])],
+)
+def test_a_projects_document_may_hold_several_trainings(keys, runs):
+    put("a.json", json.dumps({key: {"loss": losses(seed)} for seed, key in enumerate(keys.split())}))
+    put("README", "-")
+    assert found() == runs
+    assert sum(run.points for run in tbbridge.read(".", reporter=Reporter()).values()) == 8 * len(keys.split())
+
+
+def test_a_projects_means_are_no_training_but_a_first_epoch_is():
+    put("README", "-"), put("history.csv", "loss,val_loss\n0.9,0.8\n"), table("seed1.csv", 1)
+    put("aggregated.csv", "epoch,loss_mean,loss_std\n1,0.9,0.1\n2,0.7,0.2\n3,0.6,0.1\n")
+    assert found() == ["history", "seed1"]
+
+
+def test_a_doubt_about_one_file_does_not_stop_the_search_of_a_project():
+    put("cut.json", json.dumps({"loss": losses(1), "acc": losses(2)})[:-30])
+    put("dated.csv", "date,epoch,loss\n03/04/2024 10:00,1,0.9\n03/04/2024 10:05,2,0.8\n")
+    with pytest.raises(tbbridge.RunsFailedError):
+        found()
+    put("README", "-")
+    runs = tbbridge.read(".", reporter=Reporter())
+    assert list(runs) == ["dated"] and np.isnan(runs["dated"].series["loss"].wall_times).all()
+    assert "not valid JSON" in messages(runs) and "--date-order" in messages(runs)
+    with pytest.raises(tbbridge.TbbridgeError, match="not valid JSON"):
+        found(strict=True)
+
+
 def test_a_projects_files_of_one_curve_each_are_one_run():
     for seed, name in enumerate(["train_loss.txt", "val_acc.json", "vgg_loss.txt", "vgg_acc.txt", "resnet_loss.txt"]):
         put(

@@ -124,7 +124,8 @@ def is_history(found: TextLayout, name: str) -> bool:
     if found.header is not None:
         rows = [row.cells for row in found.rows if NUMBER in row.kinds and not is_summary(row.cells[0])]
         columns = {column: [row[at] for row in rows if at < len(row)] for at, column in enumerate(found.header)}
-        return is_course_of_training(columns)
+        is_first_epoch = len(rows) == 1 and "history" in name and "loss" in map(headings.key, columns)
+        return is_first_epoch or is_course_of_training(columns)
     if headings.is_metric(without_serials(name)):
         return True
     firsts = [row.cells[0] for row in found.rows]

@@ -188,7 +188,7 @@ def _summary(table: Table, roles: Roles) -> str:
 
     counter, clock = roles.counter, roles.clock
     parts = [f"steps from {source(counter)}" if counter.steps else "steps are row numbers"]
-    parts.append(f"times from {source(clock)}" if clock.columns else "no times")
+    parts.append("no times" if np.isnan(clock.times).all() else f"times from {source(clock)}")
     spare = _spare_counters(counter) + clock.columns[1:]
     for role, columns in (
         ("runs from", roles.grouping.runs),

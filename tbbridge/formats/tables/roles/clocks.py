@@ -14,7 +14,7 @@ from tbbridge.formats.conventions import dates
 from tbbridge.formats.conventions.options import DATE_ORDER, TIME, TIMEZONE
 from tbbridge.formats.conventions.steps import keeps_rising, whole
 from tbbridge.formats.conventions.words import CLOCKS, ELAPSED
-from tbbridge.formats.inputs import Context
+from tbbridge.formats.inputs import IN_PROJECT, Context
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.headings import chosen, named
 from tbbridge.formats.tables.table import Column, Table
@@ -149,10 +149,14 @@ class _ClockReader(NamedTuple):
         try:
             times = np.array(dates.to_seconds(labels, self.zone, self.context.options.get(DATE_ORDER.name)))
         except dates.DateOrderError as error:
-            raise SourceError(
-                f"{self.label}: the date {error.args[0]!r} in column {column.name!r} may have the day or the month "
-                "first; pass --date-order dmy or --date-order mdy"
-            ) from None
+            message = (
+                f"the date {error.args[0]!r} in column {column.name!r} may have the day or the month first; "
+                "pass --date-order dmy or --date-order mdy"
+            )
+            if IN_PROJECT not in self.context.options:
+                raise SourceError(f"{self.label}: {message}") from None
+            self.context.reporter.notify(NoticeKind.LEFT_OUT, f"no times: {message}", path=self.label)
+            return Clock(np.full(self.table.size, np.nan), used)
         unread = (np.isnan(times) & np.array([bool(text) for text in labels]))[column.values]
         if unread.any():
             example = labels[column.values[unread.argmax()]][:40]
