@@ -13,7 +13,7 @@ from tbbridge.errors import TbbridgeError, UsageError
 from tbbridge.lazy import lazy_regex
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.options import OptionalPattern
-from tbbridge.wording import nearest_hint
+from tbbridge.wording import listed, nearest_hint
 
 _GLOB_TOKEN = lazy_regex(r"\\.|.", re.DOTALL)
 _FNMATCH_LITERALS = {"\\*": "[*]", "\\?": "[?]", "\\[": "[[]", "[": "[[]"}
@@ -130,6 +130,23 @@ def warn_of_idle_items(
         within = "" if item == pattern.text else f" in {pattern.text!r}"
         message = f"no {noun} matches {item!r}{within}; {hint(item, known)}"
         reporter.notify(NoticeKind.CAUTION, message, path=pattern.optional_in)
+
+
+def kinds_in(lists: Iterable[str]) -> list[str]:
+    """The items of lists such as `Images,audio`."""
+    return [name.strip() for names in lists for name in re.split("[,;]", names)]
+
+
+def kind_named(name: str, known: Iterable[str]) -> str | None:
+    """The kind of value that `name` means, in whichever case and number."""
+    return next((kind for kind in known if kind.removesuffix("s") == name.lower().removesuffix("s")), None)
+
+
+def known_kinds(lists: Iterable[str], known: Collection[str], flag: str) -> list[str]:
+    names = kinds_in(lists)
+    if unknown := [name for name in names if not kind_named(name, known)]:
+        raise UsageError(f"{flag} takes {', '.join(known)}, not {listed(unknown)}")
+    return [str(kind_named(name, known)) for name in names]
 
 
 class StepRange(NamedTuple):

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 from tbbridge.lazy import lazy_regex
 
@@ -20,6 +23,15 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def counted_values(count: int, kind: str) -> str:
+    """`5 points` for scalars, `2 hparams`, or else such as `3 image records`."""
+    return counted(count, {"scalar": "point", "hparam": "hparam"}.get(kind, f"{kind} record"))
+
+
+def counted_kinds(counts: Mapping[str, int]) -> str:
+    return ", ".join(counted_values(count, kind) for kind, count in counts.items())
+
+
 def text_width(text: str) -> int:
     """The cells that `text` takes on a terminal."""
     if text.isascii():
@@ -27,6 +39,14 @@ def text_width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+def padded(cells: Sequence[str], *, right: bool = False, least: int = 0, most: float = math.inf) -> list[str]:
+    """The cells of a column, equally wide. One that is wider than `most` overflows rather than widening the others."""
+    widths = list(map(text_width, cells))
+    width = max((each for each in (least, *widths) if each <= most), default=0)
+    blanks = (" " * (width - each) for each in widths)
+    return [blank + cell if right else cell + blank for blank, cell in zip(blanks, cells, strict=True)]
 
 
 def utf8_safe(text: str) -> str:
@@ -51,11 +71,16 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
+def first_few(items: Iterable[T], most: int, show: Callable[[T], str]) -> str:
+    """`a, b, c and 4 more`."""
+    everything = list(items)
+    shown = ", ".join(map(show, everything[:most]))
+    return shown if len(everything) <= most else f"{shown} and {len(everything) - most:,} more"
+
+
 def listed(names: Iterable[str], most: int = MOST_LISTED) -> str:
     """`'a', 'b', 'c' and 4 more`."""
-    everything = list(names)
-    shown = ", ".join(repr(clipped(name, 100)) for name in everything[:most])
-    return shown if len(everything) <= most else f"{shown} and {len(everything) - most:,} more"
+    return first_few(names, most, lambda name: repr(clipped(name, 100)))
 
 
 def counted_names(names: Iterable[str], noun: str) -> str:

@@ -13,11 +13,9 @@ from tbbridge import formats
 from tbbridge.arrays import unequal
 from tbbridge.bridges.options_file import takes_options_file
 from tbbridge.bridges.output.media import held_by, media_digests, with_legal_media
-from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.omissions import (
     HPARAM,
     count_besides_curves,
-    counted_records,
     of_runs,
     omissions,
     records_omitted,
@@ -29,9 +27,10 @@ from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.bridges.transforms.stage import with_curves
 from tbbridge.errors import UsageError
 from tbbridge.formats.base import Format
+from tbbridge.formats.legal_names import LegalNames, map_tags
 from tbbridge.model import PORTABLE, SCALAR, Key, Run, Series
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
-from tbbridge.wording import counted
+from tbbridge.wording import counted, counted_values
 
 # Well above float64's error at today's dates, and well below any format's tick.
 _TIME_SLACK = 1e-6
@@ -237,7 +236,7 @@ def _compare_media(left: _Side, right: _Side, ignore_times: bool, comparison: Co
             message = _first_difference(ours[key], theirs[key], both, False, ignore_times, key.kind)
         else:
             side, series = ("A", ours[key]) if key in ours else ("B", theirs[key])
-            message = f"{counted_records(len(series), key.kind)} only in {side}"
+            message = f"{counted_values(len(series), key.kind)} only in {side}"
         if message:
             comparison.differences.append(Difference(left.run.name, key.tag, message))
 

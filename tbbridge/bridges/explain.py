@@ -17,7 +17,6 @@ from tbbridge.notices import NoticeKind, Relay, Reporter
 from tbbridge.storage import Output
 from tbbridge.storage.compression import OPENED_ARCHIVES
 from tbbridge.storage.locations import identity
-from tbbridge.storage.staging import StagedFile
 
 
 def explaining_format(reporter: Reporter) -> Format:
@@ -64,7 +63,6 @@ def explain(
         cleanup.callback(relay.end)
         found = explainer.explain(file, context)
     if save is not None:
-        with StagedFile(Output(location_of(save), force, frozenset({identity(location_of(source))}))) as staged:
-            staged.stream.write(found.dialect.encode())
-            staged.commit()
+        output = Output(location_of(save), force, frozenset({identity(location_of(source))}))
+        storage.write_file(output, found.dialect.encode())
     return found

@@ -23,6 +23,7 @@ from tbbridge.formats.samples import Attachment, attachment
 from tbbridge.formats.sinks import FolderTree
 from tbbridge.model import Content, Key, Medium, Run
 from tbbridge.notices import Notice, Relay, Reporter
+from tbbridge.patterns import known_kinds
 from tbbridge.storage import Output, Staging, filenames
 from tbbridge.storage.locations import identity
 from tbbridge.storage.locking import locked
@@ -118,9 +119,7 @@ class _MediaSelection:
 
     def __init__(self, plan: Plan, kinds: Names, reporter: Reporter) -> None:
         self._plan, self._matches, self._reporter = plan, Matches(), reporter
-        self._kinds = [kind.strip() for given in each_name(kinds) for kind in given.split(",")]
-        if unknown := set(self._kinds) - set(KINDS):
-            raise UsageError(f"--kind takes {', '.join(KINDS)}, not {listed(sorted(unknown))}")
+        self._kinds = known_kinds(each_name(kinds), KINDS, "--kind")
         self._cuts: dict[Key, Cut | None] = {}
 
     def choose_runs(self, parts: list[Part]) -> list[Part]:

@@ -18,7 +18,7 @@ from tbbridge.bridges.transforms.aggregation import support_of
 from tbbridge.errors import UsageError
 from tbbridge.formats.conventions.words import Goal, goal_of
 from tbbridge.formats.inputs import Context
-from tbbridge.model import HParam, Run, Series, Support
+from tbbridge.model import SCALAR, HParam, Run, Series, Support
 from tbbridge.notices import Relay, Reporter
 
 _OUTLINE_POINTS = 16
@@ -84,7 +84,7 @@ class RunListing(NamedTuple):
 
     @property
     def points(self) -> int:
-        return sum(tag.records for tag in self.tags if tag.kind == "scalar")
+        return sum(tag.records for tag in self.tags if tag.kind == SCALAR)
 
 
 def _outline(values: Any) -> tuple[float, ...]:
@@ -99,13 +99,13 @@ def _outline(values: Any) -> tuple[float, ...]:
 
 
 def _list_run(run: Run, context: Context, *, at: int | None, best: Goal | None) -> RunListing:
-    sizes = {content.tag: content.size for content in run.contents if content.kind == "scalar"}
+    sizes = {content.tag: content.size for content in run.contents if content.kind == SCALAR}
     tags = [_list_curve(tag, series, sizes.get(tag), at, best) for tag, series in run.series.items()]
     for listing in tags:
         listing.doubt = run.doubts.get(listing.tag)
         if support := support_of(run, listing.tag):
             listing.fewer_runs = _fewer_runs(listing, run[listing.tag].values, support)
-    tags += [TagListing(*content) for content in run.contents if content.kind != "scalar"]
+    tags += [TagListing(*content) for content in run.contents if content.kind != SCALAR]
     return RunListing(run.name, (), 0, 0, run.hparams, tags)
 
 
@@ -127,7 +127,7 @@ def _fewer_runs(listing: TagListing, values: Any, support: Support) -> FewerRuns
 
 def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best: Goal | None) -> TagListing:
     if not len(series):
-        return TagListing(tag, "scalar", 0, size)
+        return TagListing(tag, SCALAR, 0, size)
     steps, values = series.steps, series.values
 
     def point(position: Any) -> Point:
@@ -139,7 +139,7 @@ def _list_curve(tag: str, series: Series, size: int | None, at: int | None, best
     reached = None if at is None else last_reached(steps, at)
     return TagListing(
         tag,
-        "scalar",
+        SCALAR,
         len(series),
         size,
         first_step=int(steps.min()),

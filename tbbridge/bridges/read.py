@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from tbbridge.bridges.options_file import takes_options_file
@@ -10,7 +11,7 @@ from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, Request
 from tbbridge.model import Run
 from tbbridge.notices import Notice, Relay, Reporter
-from tbbridge.wording import clipped, counted, html_table, listed, nearest_hint
+from tbbridge.wording import clipped, counted, first_few, html_table, listed, nearest_hint
 
 _MOST_SHOWN, _LONGEST_SHOWN = 6, 40  # of the tags, and of the hparams, of a run in a notebook
 
@@ -62,12 +63,8 @@ def _overview(run: Run) -> tuple[str, ...]:
     steps = [series.steps for series in run.series.values() if len(series)]
     extent = f"{min(each.min() for each in steps)}:{max(each.max() for each in steps)}" if steps else ""
     settings = [f"{name}={value}" for name, value in run.hparams.items()]
-    return run.name, f"{run.points:,}", extent, _first_few(list(run.series)), _first_few(settings)
-
-
-def _first_few(texts: list[str]) -> str:
-    shown = ", ".join(clipped(text, _LONGEST_SHOWN) for text in texts[:_MOST_SHOWN])
-    return shown if len(texts) <= _MOST_SHOWN else f"{shown} and {len(texts) - _MOST_SHOWN:,} more"
+    lists = (first_few(each, _MOST_SHOWN, partial(clipped, most=_LONGEST_SHOWN)) for each in (run.series, settings))
+    return run.name, f"{run.points:,}", extent, *lists
 
 
 @takes_options_file("read")

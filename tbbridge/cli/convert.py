@@ -7,21 +7,20 @@ import contextlib
 import io
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from tbbridge import formats
 from tbbridge.bridges.convert.commands import convert
-from tbbridge.bridges.output.omissions import counted_records
 from tbbridge.bridges.output.report import Report
 from tbbridge.cli.options import ReadingCommand, complete_format, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import output_name
 from tbbridge.errors import UsageError
 from tbbridge.storage import STANDARD_STREAM, is_url
-from tbbridge.wording import byte_size, counted, listed, printable
+from tbbridge.wording import byte_size, counted, counted_kinds, listed, printable
 
 _COMMON = "to_format output force verify update follow runs tags rename join restarts options"
 
@@ -74,10 +73,6 @@ def command(sources: tuple[str, ...], output: str | None, reporter: TerminalRepo
     reporter.run_and_summarise(work, conclude)
 
 
-def _kinds(counts: Mapping[str, int]) -> str:
-    return ", ".join(counted_records(count, kind) for kind, count in counts.items())
-
-
 def _summary(report: Report) -> Iterator[str]:
     written, unchanged, empty = map(report.with_status, ("written", "unchanged", "empty"))
     place = output_name(report.output)
@@ -97,13 +92,13 @@ def _summary(report: Report) -> Iterator[str]:
     if replaced := sum(run.replaced for run in written):
         yield f"Of those, {replaced:,} replaced an earlier version."
     if report.copied:
-        yield f"Copied with them: {_kinds(report.copied)}."
+        yield f"Copied with them: {counted_kinds(report.copied)}."
     if unchanged:
         yield f"Already up to date in {place}: {counted(len(unchanged), 'run')}."
     if kept := report.with_status("kept"):
         yield f"Not updated, to lose nothing: {counted(len(kept), 'run')} ({listed(run.name for run in kept)})."
     if report.left_behind and not report.verified:
-        yield f"Left behind: {_kinds(report.left_behind)}."
+        yield f"Left behind: {counted_kinds(report.left_behind)}."
     if empty:
         yield f"Not written, having no curves: {counted(len(empty), 'run')} ({listed(run.name for run in empty)})."
     if report.verified:

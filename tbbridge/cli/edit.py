@@ -22,7 +22,8 @@ from tbbridge.cli.help import TwoHelpsCommand
 from tbbridge.cli.options import click_option, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import print_lines, table
-from tbbridge.wording import byte_size, clipped, counted
+from tbbridge.model import SCALAR
+from tbbridge.wording import byte_size, clipped, counted, counted_values
 
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
 _MOST_LINES = 10
@@ -312,11 +313,11 @@ def _edit_summary(report: EditReport, paths: Sequence[str], *, verbose: bool) ->
 def _changes(report: EditReport) -> dict[tuple[str, str], list[str]]:
     """A line for each change, under the verbs that open it in a dry run and afterwards."""
     renamed = [each for each in report.tags if each.new_tag is not None and each.changed]
-    rescaled = [each for each in report.tags if each.tag in report.factors and each.kind == "scalar" and each.changed]
+    rescaled = [each for each in report.tags if each.tag in report.factors and each.kind == SCALAR and each.changed]
     return {
         ("move", "Moved"): [f"{counted(report.moved, 'value')} to other steps"] if report.moved else [],
         ("rename", "Renamed"): [
-            f"{each.tag!r} to {each.new_tag!r} ({_values(each, each.changed)})" for each in renamed
+            f"{each.tag!r} to {each.new_tag!r} ({counted_values(each.changed, each.kind)})" for each in renamed
         ],
         ("rescale", "Rescaled"): [_values_of(each, each.changed) for each in rescaled],
         ("drop", "Dropped"): [_values_of(each, each.dropped) for each in report.tags if each.dropped],
@@ -324,13 +325,9 @@ def _changes(report: EditReport) -> dict[tuple[str, str], list[str]]:
     }
 
 
-def _values(change: TagChange, count: int) -> str:
-    return counted(count, "point" if change.kind == "scalar" else f"{change.kind} record")
-
-
 def _values_of(change: TagChange, count: int) -> str:
-    tag = change.new_tag or change.tag
-    return f"{_values(change, count)} of {tag!r}" if tag else _values(change, count)
+    tag, values = change.new_tag or change.tag, counted_values(count, change.kind)
+    return f"{values} of {tag!r}" if tag else values
 
 
 def _file_lines(report: EditReport) -> Iterator[str]:

@@ -18,7 +18,7 @@ from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
 from tbbridge.limits import NO_LIMITS
 from tbbridge.notices import Reporter
-from tbbridge.wording import clipped, counted, printable, text_width
+from tbbridge.wording import clipped, counted, padded, printable
 
 _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST, _WIDEST_CELL = 30, 10, 12, 200, 40
 
@@ -99,13 +99,8 @@ def _heading(text: str) -> str:
 
 
 def _numbers(kind: KindOfLine) -> Iterator[str]:
-    names, uses = (_padded([printable(number[column]) for number in kind.numbers]) for column in (0, 1))
+    names, uses = (padded([printable(each[column]) for each in kind.numbers], most=_WIDEST_CELL) for column in (0, 1))
     for name, use, reason in zip(names, uses, kind.reasons, strict=True):
         yield f"  {name}  {use}  [{printable(reason)}]" if reason else f"  {name}  {use}".rstrip()
     if kind.steps:
         yield f"  Steps: {printable(kind.steps)}."
-
-
-def _padded(cells: list[str]) -> list[str]:
-    width = min(_WIDEST_CELL, max(map(text_width, cells), default=0))
-    return [cell + " " * (width - text_width(cell)) for cell in cells]

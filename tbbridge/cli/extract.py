@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import click
@@ -11,7 +10,7 @@ from tbbridge.bridges.extract import KINDS, extract
 from tbbridge.cli.options import complete_format, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.limits import NO_LIMITS
-from tbbridge.wording import counted
+from tbbridge.wording import counted, counted_kinds
 
 
 @click.command("extract")
@@ -41,11 +40,8 @@ def command(sources: tuple[str, ...], output: str, reporter: TerminalReporter, *
       tbbridge extract runs/gan --kind image --tag 'samples*' --steps 50000: -o samples/
     """
     report = extract(sources, output, reporter=reporter, **options)
-    lines = [f"Wrote {_amounts(report.written, 'file')} to {report.output}."]
+    files = ", ".join(counted(count, f"{kind} file") for kind, count in report.written.items())
+    lines = [f"Wrote {files} to {report.output}."]
     if report.left_behind:
-        lines.append(f"Left behind: {_amounts(report.left_behind, 'record')}.")
+        lines.append(f"Left behind: {counted_kinds(report.left_behind)}.")
     reporter.summarise(lines)
-
-
-def _amounts(counts: Mapping[str, int], noun: str) -> str:
-    return ", ".join(counted(count, f"{kind} {noun}") for kind, count in counts.items())

@@ -16,7 +16,8 @@ from tbbridge.bridges.ls import FewerRuns, Point, RunListing, TagListing, iter_l
 from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import styled, table
-from tbbridge.wording import byte_size, clipped, counted, json_value, printable, text_width
+from tbbridge.model import SCALAR
+from tbbridge.wording import byte_size, clipped, counted, first_few, json_value, printable, text_width
 
 _BARS = "▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.-~=+*#"
@@ -93,7 +94,7 @@ def _run_as_json(run: RunListing) -> dict[str, object]:
     def tag_as_json(tag: TagListing) -> dict[str, object]:
         fields = {"tag": tag.tag, "kind": tag.kind, "count": tag.records, "bytes": tag.size, "doubt": tag.doubt}
         names = ("first_step", "last_step", "last", "min", "max", "non_finite", "goal", "best", "at", "fewer_runs")
-        return fields | {name: _json_value(getattr(tag, name)) for name in names if tag.kind == "scalar"}
+        return fields | {name: _json_value(getattr(tag, name)) for name in names if tag.kind == SCALAR}
 
     return {
         "name": run.name,
@@ -107,7 +108,7 @@ def _run_as_json(run: RunListing) -> dict[str, object]:
 
 
 def _lines(run: RunListing, at: int | None, all_hparams: bool) -> Iterator[str]:
-    curves = sum(tag.kind == "scalar" for tag in run.tags)
+    curves = sum(tag.kind == SCALAR for tag in run.tags)
     facts = [*run.formats, counted(run.files, "file"), byte_size(run.size)] if run.files else [*run.formats]
     facts += [counted(curves, "curve"), counted(run.points, "point")] if run.tags else ["empty"]
     yield f"{styled(printable(run.name), sys.stdout, 'blue', bold=True)}  ({', '.join(facts)})"
@@ -115,9 +116,8 @@ def _lines(run: RunListing, at: int | None, all_hparams: bool) -> Iterator[str]:
     if settings and all_hparams:
         yield from (f"  {setting}" for setting in settings)
     elif settings:
-        shown = [clipped(setting, 40) for setting in settings[:_MOST_HPARAMS]]
-        more = f" and {len(settings) - len(shown):,} more (--hparams)" if len(settings) > len(shown) else ""
-        yield f"  hparams: {', '.join(shown)}{more}"
+        shown = first_few(settings, _MOST_HPARAMS, lambda setting: clipped(setting, 40))
+        yield f"  hparams: {shown}{' (--hparams)' * (len(settings) > _MOST_HPARAMS)}"
     if run.tags:
         yield _fitted_table([_row(tag, at) for tag in run.tags], all_curves=curves == len(run.tags))
 

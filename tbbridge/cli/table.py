@@ -18,11 +18,10 @@ from tbbridge.bridges.table.measuring import is_result
 from tbbridge.bridges.table.results import ResultsTable
 from tbbridge.cli.options import ReadingCommand, sources_argument, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
-from tbbridge.cli.terminal import styled
+from tbbridge.cli.terminal import GAP, with_header
 from tbbridge.storage import STANDARD_STREAM
 from tbbridge.wording import clipped, counted, counted_names, printable, text_width
 
-_GAP = 2
 _WIDEST_SETTING = 24
 _NOTHING = {None, "", "None", "null"}
 
@@ -85,9 +84,9 @@ def _print_fitted(layout: ResultsLayout, digits: int) -> list[str]:
     for name in () if layout.is_chosen or not has_edge else layout.settings & columns.keys():
         columns[name].texts[1:] = [clipped(text, _WIDEST_SETTING) for text in columns[name].texts[1:]]
     names, *others = columns.values()
-    room = (shutil.get_terminal_size().columns if has_edge else sys.maxsize) - _width(names) + _GAP
+    room = (shutil.get_terminal_size().columns if has_edge else sys.maxsize) - _width(names) + GAP
     if layout.is_chosen:
-        click.echo("\n\n".join(_as_text([names, *block]) for block in _blocks(others, room)))
+        click.echo("\n\n".join(with_header(aligned([names, *block])) for block in _blocks(others, room)))
         return []
     fitting, hidden = set[str](), []
     for name in _by_importance(layout, columns):
@@ -96,12 +95,12 @@ def _print_fitted(layout: ResultsLayout, digits: int) -> list[str]:
             room -= _width(columns[name])
         else:
             hidden.append(name)
-    click.echo(_as_text([names, *(column for name, column in columns.items() if name in fitting)]))
+    click.echo(with_header(aligned([names, *(column for name, column in columns.items() if name in fitting)])))
     return [f"No room for {counted_names(hidden, 'column')}; choose with -c, or see all with --to csv."] * bool(hidden)
 
 
 def _width(column: Shown) -> int:
-    return max(map(text_width, column.texts)) + _GAP
+    return max(map(text_width, column.texts)) + GAP
 
 
 def _by_importance(layout: ResultsLayout, columns: dict[str, Shown]) -> list[str]:
@@ -133,8 +132,3 @@ def _blocks(columns: Sequence[Shown], room: int) -> Iterator[list[Shown]]:
             block = []
         block.append(column)
     yield block
-
-
-def _as_text(columns: Sequence[Shown]) -> str:
-    header, *rows = ((" " * _GAP).join(row).rstrip() for row in aligned(columns))
-    return "\n".join([styled(header, sys.stdout, bold=True), *rows])

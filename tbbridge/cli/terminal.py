@@ -11,7 +11,10 @@ import click
 
 from tbbridge.errors import OutOfMemoryError, RunsFailedError, TbbridgeError, is_out_of_memory, out_of_memory, reason
 from tbbridge.storage.locations import STANDARD_STREAM, redact
-from tbbridge.wording import printable, text_width
+from tbbridge.wording import padded, printable
+
+GAP = 2
+_WIDEST_COLUMN = 60
 
 
 def output_name(location: str) -> str:
@@ -59,15 +62,16 @@ def _describe(error: Exception) -> str:
 
 def table(rows: Sequence[Sequence[str]], *, right: Collection[str] = (), indent: str = "") -> str:
     """Aligned columns under a header row. Those that `right` names are right-aligned; empty ones are left out."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    used = [column for column in range(len(cells[0])) if any(row[column] for row in cells[1:])]
-    # One very long cell overflows its column rather than widening every line.
-    widths = {column: max(w for row in cells if (w := text_width(row[column])) <= 60) for column in used}
+    columns = [
+        padded(list(map(printable, cells)), right=cells[0] in right, most=_WIDEST_COLUMN)
+        for cells in zip(*rows, strict=True)
+        if any(cells[1:])
+    ]
+    return with_header(zip(*columns, strict=True), indent)
 
-    def padded(cell: str, column: int) -> str:
-        padding = " " * (widths[column] - text_width(cell))
-        return padding + cell if rows[0][column] in right else cell + padding
 
-    lines = [(indent + "  ".join(padded(row[column], column) for column in used)).rstrip() for row in cells]
+def with_header(rows: Iterable[Sequence[str]], indent: str = "") -> str:
+    """Rows of aligned cells as lines, the first of them bold."""
+    lines = [(indent + (" " * GAP).join(row)).rstrip() for row in rows]
     lines[0] = styled(lines[0], sys.stdout, bold=True)
     return "\n".join(lines)

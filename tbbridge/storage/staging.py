@@ -175,8 +175,10 @@ class StagedFile:
     def __exit__(self, *error: object) -> None:
         self.abort()
 
-    def commit(self) -> None:
+    def commit(self, last_bytes: bytes = b"") -> None:
         with writing(self._location):
+            if last_bytes:
+                self.stream.write(last_bytes)
             next(self._steps, None)
 
     def abort(self) -> None:
@@ -229,9 +231,8 @@ def _deliver_to_pipe(location: str, seekable: bool) -> Iterator[BinaryIO]:
 
 
 def write_file(output: Output, content: bytes) -> None:
-    with StagedFile(output) as staged, writing(output.location):
-        staged.stream.write(content)
-        staged.commit()
+    with StagedFile(output) as staged:
+        staged.commit(content)
 
 
 def _random_name() -> str:

@@ -100,7 +100,7 @@ def test_tags_cannot_leave_the_output_or_collide():
 def test_selection():
     for run in "ab":
         save(f"run/{run}/{EVENT_FILE}", *(image(step, tag) for step in range(4) for tag in ("x/1", "x/2", "y")))
-    chosen = extract(runs="b", tags="x/*", exclude="*2", steps="2:", kinds="image")
+    chosen = extract(runs="b", tags="x/*", exclude="*2", steps="2:", kinds="Images")
     assert list(chosen) == ["b/x~1/00000002.png", "b/x~1/00000003.png"]
 
 

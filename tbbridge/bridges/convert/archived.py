@@ -21,7 +21,7 @@ from tbbridge.model import Run, Series, join_runs
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 from tbbridge.storage.backend import COPY_SIZE
-from tbbridge.wording import counted, counted_names, listed
+from tbbridge.wording import counted, counted_names, counted_values, listed
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Replacement:
         points = f"{lost.points:,} of its {counted(old.points, 'point')} (in {listed(lost.series)})"
         parts = [points] if lost.points else []
         media = Counter(count_besides_curves(old, hparams=False)) - Counter(self.copied)
-        parts += [counted(count, f"{kind} record") for kind, count in media.items()]
+        parts += [counted_values(count, kind) for kind, count in media.items()]
         stored = self.target.stored_hparams(new.hparams)
         if hparams := [name for name in old.hparams if name not in stored]:
             parts.append(counted_names(hparams, "hparam"))

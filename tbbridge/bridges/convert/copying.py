@@ -8,7 +8,6 @@ from functools import partial
 
 from tbbridge import formats
 from tbbridge.bridges.edit.plans import SurveyedRun, with_references
-from tbbridge.bridges.output.names import map_tags
 from tbbridge.bridges.output.report import count_by_kind
 from tbbridge.bridges.output.writer import PreparedRun, Preparer
 from tbbridge.bridges.sources.jobs import Job
@@ -17,6 +16,7 @@ from tbbridge.bridges.transforms import Matches, Plan
 from tbbridge.bridges.transforms.by_record import edit_curves
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.inputs import Context
+from tbbridge.formats.legal_names import map_tags
 from tbbridge.formats.rewriting import Edit, Survey, Tally, UnfitError
 from tbbridge.model import SCALAR, Originals
 from tbbridge.notices import Reporter

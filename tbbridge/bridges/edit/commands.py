@@ -18,7 +18,7 @@ from tbbridge.bridges.sources.request import SOURCE_OPTIONS, SYNONYMS, Names, Pa
 from tbbridge.errors import UsageError
 from tbbridge.model import SCALAR
 from tbbridge.notices import Relay, Reporter
-from tbbridge.patterns import Pattern, StepRange
+from tbbridge.patterns import Pattern, StepRange, kinds_in
 from tbbridge.storage.transaction import UndoHistory
 
 Paths = PathLike | Iterable[PathLike]
@@ -114,7 +114,7 @@ def drop(
     `keep_last` spares that many values of each series, and leaves scalars alone.
     """
     patterns = [*each_name(tags), *each_name(tag)]
-    kinds = [name.strip() for names in each_name(kind) for name in names.replace(";", ",").split(",")]
+    kinds = kinds_in(each_name(kind))
     if not patterns and not kinds and steps is None and keep_last is None:
         raise UsageError("say what to drop, with --tag, --kind, --steps or --keep-last")
     if keep_last is not None and (not isinstance(keep_last, int) or keep_last < 0):

@@ -10,7 +10,7 @@ from tbbridge.formats.base import Format
 from tbbridge.formats.rewriting import Cut, Edit, StepCut, Survey, drop_all
 from tbbridge.model import SCALAR, TIMELESS, Key
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.patterns import NoMatchError, Pattern, StepRange, nothing_matches, warn_of_idle_items
+from tbbridge.patterns import NoMatchError, Pattern, StepRange, kind_named, nothing_matches, warn_of_idle_items
 from tbbridge.wording import listed
 
 
@@ -93,8 +93,7 @@ class Dropping:
         return edits
 
     def _known_kinds(self, present: Collection[str], reporter: Reporter) -> set[str]:
-        by_stem = {kind.removesuffix("s"): kind for kind in present}
-        found = {given: by_stem.get(given.lower().removesuffix("s")) for given in self.kinds}
+        found = {given: kind_named(given, present) for given in self.kinds}
         if absent := [given for given, kind in found.items() if kind is None]:
             message = f"no value is of the kind {listed(absent)}; the logs hold {', '.join(present) or 'none'}"
             if len(absent) == len(found):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from tbbridge import formats, storage
 from tbbridge.bridges.sources.jobs import common_parent
@@ -53,6 +53,14 @@ def _check_file_name(output: str, chosen: Format, reporter: Reporter) -> None:
                 message = f"is named like {other.name}, but is written as {chosen.name}"
                 reporter.notify(NoticeKind.CAUTION, message, path=storage.redact(output))
                 return
+
+
+def form_of(given: str | None, location: str | None, forms: Collection[str], noun: str) -> str:
+    """For a picture or a table: the form that is `given`, or that the suffix of `location` names, or else the first."""
+    form = given or (next(iter(forms)) if location is None else os.path.splitext(location)[1][1:].lower())
+    if form not in forms:
+        raise UsageError(f"{noun} is one of {', '.join(forms)}; end -o in such a suffix, or name it with --to")
+    return form
 
 
 def is_service(target: Format, location: str) -> bool:

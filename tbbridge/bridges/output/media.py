@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from tbbridge.arrays import canonical
-from tbbridge.bridges.output.names import LegalNames
 from tbbridge.formats.base import Format
+from tbbridge.formats.legal_names import LegalNames
 from tbbridge.model import PORTABLE, SETTINGS, TIMELESS, Key, Media, Medium, Run, Sample, Samples, Series
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted_values, listed
 
 # As many as a float64 holds exactly, so that digests can be the values of a `Series`.
 _DIGEST_BYTES = 6
@@ -39,9 +39,7 @@ def with_legal_media(run: Run, target: Format, reporter: Reporter) -> Run:
     """
     if not run.media.series:
         return run
-    names, taken = LegalNames(target.legal_tag, target.name_key), set(run.series)
-    for tag in run.series:
-        names.claim(tag)
+    names, taken = LegalNames(target.legal_tag, target.name_key, run.series), set(run.series)
     new_keys = {}
     for key in sorted(run.media.series, key=lambda key: (target.legal_tag(key.tag) != key.tag, key)):
         if key.kind not in PORTABLE:
@@ -135,7 +133,7 @@ def _as_copy(medium: Medium) -> list[Medium] | None:
 
 def report_undecodable(counts: collections.Counter[Key], run: str, reporter: Reporter) -> None:
     for (tag, kind), count in counts.items():
-        message = f"skipped {counted(count, f'{kind} record')} of {tag!r} that cannot be decoded"
+        message = f"skipped {counted_values(count, kind)} of {tag!r} that cannot be decoded"
         reporter.notify(NoticeKind.DAMAGED, message, run=run)
 
 

@@ -10,7 +10,7 @@ from tbbridge.bridges.transforms.options import LOSSLESS
 from tbbridge.model import SCALAR, Media, Run
 from tbbridge.notices import Notice, NoticeKind, losses_in
 from tbbridge.options import SelectingOption
-from tbbridge.wording import counted, counted_names, listed
+from tbbridge.wording import counted_names, counted_values, listed
 
 HPARAM = "hparam"
 
@@ -25,11 +25,6 @@ def count_besides_curves(run: Run, *, hparams: bool, but_for: Media | None = Non
     return dict(+counts) | ({HPARAM: len(run.hparams)} if hparams and run.hparams else {})
 
 
-def counted_records(count: int, kind: str) -> str:
-    """`3 image records`, `2 hparams`."""
-    return counted(count, kind if kind == HPARAM else f"{kind} record")
-
-
 def of_runs(what: str, runs: Iterable[str], kind: NoticeKind = NoticeKind.LEFT_OUT) -> Notice:
     names = tuple(runs)
     return Notice(kind, f"{what} of {counted_names(names, 'run')}", names=names)
@@ -39,7 +34,7 @@ def records_omitted(counts_by_run: Mapping[str, Mapping[str, int]]) -> Iterator[
     """An entry for each kind of record."""
     for kind in dict.fromkeys(kind for counts in counts_by_run.values() for kind in counts):
         amounts = {run: counts[kind] for run, counts in counts_by_run.items() if kind in counts}
-        yield of_runs(counted_records(sum(amounts.values()), kind), amounts)
+        yield of_runs(counted_values(sum(amounts.values()), kind), amounts)
 
 
 def omissions(records: Iterable[Notice], notices: Iterable[Notice], request: Request) -> list[Notice]:

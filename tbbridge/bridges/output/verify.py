@@ -23,7 +23,7 @@ from tbbridge.formats.base import Format, Precision
 from tbbridge.formats.inputs import Context
 from tbbridge.model import SCALAR, HParam, Key, Run, Series, Tracking
 from tbbridge.notices import LOSSES, Notice, NoticeKind, Relay, Reporter
-from tbbridge.wording import counted
+from tbbridge.wording import counted, counted_values
 
 
 class CurveFingerprint(NamedTuple):
@@ -90,8 +90,7 @@ def _faults(expected: RunFingerprint, found: RunFingerprint) -> Iterator[str]:
         if got is None:
             yield f"tag {key.tag!r} is missing"
         elif got.points != wanted.points:
-            unit = "point" if key.kind == SCALAR else f"{key.kind} record"
-            yield f"tag {key.tag!r} has {counted(got.points, unit)}, not {wanted.points:,}"
+            yield f"tag {key.tag!r} has {counted_values(got.points, key.kind)}, not {wanted.points:,}"
         else:
             values = "float64" if "float64" in wanted.digests else "float32"
             for column, noun in (("steps", "steps"), ("times", "times"), (values, "values")):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from tbbridge import formats, storage
 from tbbridge.bridges.output.media import MediaStream, held_by, with_legal_media
-from tbbridge.bridges.output.names import LegalNames, map_tags
 from tbbridge.bridges.output.omissions import HPARAM, count_besides_curves
 from tbbridge.bridges.output.report import Report, RunReport
 from tbbridge.bridges.output.verify import RunFingerprint, fingerprint, list_not_carried, read_back
@@ -16,6 +15,7 @@ from tbbridge.bridges.sources.jobs import Job
 from tbbridge.bridges.sources.request import Request
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context
+from tbbridge.formats.legal_names import LegalNames, map_tags
 from tbbridge.formats.sinks import Narrower, Sink, StagedRun, Stager
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind

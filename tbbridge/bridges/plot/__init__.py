@@ -9,14 +9,14 @@ from functools import partial
 from typing import Any, Literal
 
 from tbbridge.bridges.options_file import takes_options_file
-from tbbridge.bridges.plot.options import PictureOptions, parse_panel_size, parse_y_range, picture_format
+from tbbridge.bridges.output.destination import form_of
+from tbbridge.bridges.plot.options import FORMATS, PictureOptions, parse_panel_size, parse_y_range
 from tbbridge.bridges.plot.traces import RunTraces, trace_run
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, PathLike, Request, location_of
 from tbbridge.errors import NoCurvesError, TbbridgeError, UsageError, import_extra
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.storage import Output, StagedFile
-from tbbridge.storage.staging import writing
 from tbbridge.wording import reading_order
 
 MOST_PANELS = 300
@@ -64,7 +64,7 @@ def plot(
     """Draw sources, or runs in memory, as `tbbridge plot` does; `options` are the shared ones, as keywords."""
     relay = Relay(reporter)
     location = None if output is None else location_of(output)
-    kind = picture_format(to_format, location)
+    kind = form_of(to_format, location, FORMATS, "a picture")
     if x not in ("step", "time"):
         raise UsageError(f"--x takes step or time, not {x!r}; --step-from puts a tag on the x axis")
     limits, size = parse_y_range(y_range, log_y), parse_panel_size(panel_size)
@@ -97,9 +97,7 @@ def _write(
 
         data = draw(drawn, panels, picture, kind, reporter)
         if staged:
-            with writing(location):
-                staged.stream.write(data)
-            staged.commit()
+            staged.commit(data)
     points = sum(each.points for each in drawn)
     return PlotReport(location, [each.run for each in drawn], panels, points, reporter.notices, kind, data)
 

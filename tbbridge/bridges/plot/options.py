@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from typing import Any, NamedTuple
 
 from tbbridge.errors import UsageError
@@ -23,13 +22,6 @@ class PictureOptions(NamedTuple):
     title: str | None
     panel_size: tuple[float, float] | None
     seconds_per_step: float | None = None
-
-
-def picture_format(given: str | None, location: str | None) -> str:
-    kind = given or ("png" if location is None else os.path.splitext(location)[1][1:].lower())
-    if kind not in FORMATS:
-        raise UsageError(f"a picture is one of {', '.join(FORMATS)}; end -o in such a suffix, or name it with --to")
-    return kind
 
 
 def _pair(given: Any, separator: str, refusal: UsageError) -> tuple[float | None, float | None]:

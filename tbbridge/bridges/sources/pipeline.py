@@ -31,7 +31,7 @@ from tbbridge.formats.inputs import Context
 from tbbridge.model import Run
 from tbbridge.notices import Notice, NoticeKind, Relay, Reporter, losses_in
 from tbbridge.storage.locations import identity
-from tbbridge.wording import counted, listed
+from tbbridge.wording import counted, counted_kinds, listed
 
 #: Does one job, yielding (run name, result). It runs in a worker, so it must pickle.
 Task = Callable[[Job, Context, Matches], Iterator[tuple[str, Any]]]
@@ -288,7 +288,7 @@ class Pipeline(contextlib.ExitStack):
             return NoCurvesError(f"there are no points in the runs{left}")
         if not self.request.plan.changes_nothing:
             return NoCurvesError(f"no points in {where} are left after the options; `tbbridge ls` shows what it holds")
-        only = ", only " + ", ".join(counted(n, f"{kind} record") for kind, n in besides.items()) if besides else ""
+        only = f", only {counted_kinds(besides)}" if besides else ""
         return NoCurvesError(f"found no curves in {where}{only}")
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Literal
 
 from tbbridge.bridges.options_file import takes_options_file
+from tbbridge.bridges.output.destination import form_of
 from tbbridge.bridges.sources.pipeline import Pipeline
 from tbbridge.bridges.sources.request import AnySources, Names, PathLike, Request, each_name, location_of
 from tbbridge.bridges.table.arranging import in_order, summarised
@@ -19,7 +19,6 @@ from tbbridge.errors import UsageError
 from tbbridge.notices import NoticeKind, Relay, Reporter
 from tbbridge.patterns import compile_regex
 from tbbridge.storage import Output, StagedFile
-from tbbridge.storage.staging import writing
 
 _MOST_DIGITS = 17
 
@@ -44,7 +43,7 @@ def table(
     """
     relay = Relay(reporter)
     location = None if output is None else location_of(output)
-    form = _form(to_format or options.pop("to", None), location)
+    form = form_of(to_format or options.pop("to", None), location, FORMS, "a table")
     expressions = parse_columns(columns or options.pop("column", None))
     grouping = None if group_by is None else compile_regex(group_by, option="--group-by")
     if options.get("aggregate"):
@@ -67,15 +66,6 @@ def table(
         layout = summarised(measured.layout(), grouping, relay) if grouping else measured.layout()
         results = ResultsTable(in_order(layout, each_name(sort)), digits, relay.notices)
         if staged:
-            with writing(str(location)):
-                staged.stream.write(results.text(form).encode())
-            staged.commit()
+            staged.commit(results.text(form).encode())
         pipeline.raise_failures(results)
     return results
-
-
-def _form(given: str | None, location: str | None) -> str:
-    form = given or ("md" if location is None else os.path.splitext(location)[1][1:].lower())
-    if form not in FORMS:
-        raise UsageError(f"a table is one of {', '.join(FORMS)}; end -o in such a suffix, or name it with --to")
-    return form

@@ -67,8 +67,7 @@ def _warn_of_fewer_runs(layout: ResultsLayout, reporter: Reporter) -> None:
 
 def in_order(layout: ResultsLayout, keys: Sequence[str]) -> ResultsLayout:
     """The rows by rising values of each key, or falling for `-key`. Rows without a value come last."""
-    sources = {f"{column}/{part}": (column, part) for column in layout.spreads for part in ("mean", "std")}
-    sources |= {column: (column, "") for column in layout.columns}
+    sources = layout.data_columns() | {column: (column, "") for column in layout.columns}
     rows = layout.rows
     for key in reversed(keys):
         name = key if key in sources else key.removeprefix("-")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tbbridge.bridges.table.layout import GROUP_SIZE, ResultsLayout, Row, Spread
 from tbbridge.formats.tables.names import guarded
 from tbbridge.model import HParam
-from tbbridge.wording import json_value, printable, text_width, utf8_safe
+from tbbridge.wording import json_value, padded, printable, text_width, utf8_safe
 
 # Markdown takes no `_` within a word for emphasis.
 _MARKDOWN_SIGNS = re.compile(r"[\\|*`<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_])")
@@ -71,13 +71,7 @@ def _rounded(number: float, digits: int, like: float = 0) -> str:
 
 def aligned(columns: Sequence[Shown], least: int = 0) -> list[tuple[str, ...]]:
     """The rows, with the cells of each column equally wide."""
-
-    def padded(column: Shown) -> list[str]:
-        width = max(least, *map(text_width, column.texts))
-        blanks = ((" " * (width - text_width(text)), text) for text in column.texts)
-        return [blank + text if column.is_numeric else text + blank for blank, text in blanks]
-
-    return list(zip(*map(padded, columns), strict=True))
+    return list(zip(*(padded(texts, right=is_numeric, least=least) for texts, is_numeric in columns), strict=True))
 
 
 def _markdown(layout: ResultsLayout, digits: int) -> str:

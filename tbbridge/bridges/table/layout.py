@@ -33,13 +33,17 @@ class ResultsLayout(NamedTuple):
     is_chosen: bool
     spreads: frozenset[str] = frozenset()
 
-    def as_data(self) -> tuple[list[str], list[dict[str, HParam | None]]]:
-        """The columns and rows with one value in each cell, and None for no value."""
-        sources = {
+    def data_columns(self) -> dict[str, tuple[str, str]]:
+        """For each column of data, such as `acc/mean`, the column and the part of a `Spread` that it comes from."""
+        return {
             f"{column}/{part}" if part else column: (column, part)
             for column in self.columns
             for part in (("mean", "std") if column in self.spreads else ("",))
         }
+
+    def as_data(self) -> tuple[list[str], list[dict[str, HParam | None]]]:
+        """The columns and rows with one value in each cell, and None for no value."""
+        sources = self.data_columns()
         return list(sources), [{name: value_in(row, *source) for name, source in sources.items()} for row in self.rows]
 
 

@@ -18,7 +18,7 @@ from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext, with_media
 from tbbridge.formats.rewriting import Edit, StepCut, UnfitError, drop_all
 from tbbridge.model import KINDS, SCALAR, TIMELESS, Key, Run, Series, sum_contents
-from tbbridge.patterns import Pattern, StepRange
+from tbbridge.patterns import Pattern, StepRange, known_kinds
 from tbbridge.wording import listed
 
 _PLACEHOLDER = re.compile(r"\{(run|host|start)\}")
@@ -29,17 +29,9 @@ def tag_selection(given: GivenOptions) -> Iterator[Stage]:
 
 
 def kind_selection(given: GivenOptions) -> Iterator[Stage]:
-    yield partial(_edit_stage, partial(_select_kinds, _kinds(given, "kinds"), _kinds(given, "exclude_kinds")))
-
-
-def _kinds(given: GivenOptions, option: str) -> set[str]:
-    """The kinds in lists such as `Images,audio`."""
-    names = [name.strip() for names in given.get(option, ()) for name in re.split("[,;]", names)]
-    kinds = {name: name.lower().removesuffix("s") for name in names}
-    for name, kind in kinds.items():
-        if kind not in KINDS:
-            raise given.refusal(option, name, ", ".join(KINDS))
-    return set(kinds.values())
+    wanted = known_kinds(given.get("kinds", ()), KINDS, "--kind")
+    unwanted = known_kinds(given.get("exclude_kinds", ()), KINDS, "--exclude-kind")
+    yield partial(_edit_stage, partial(_select_kinds, set(wanted), set(unwanted)))
 
 
 def step_selection(given: GivenOptions) -> Iterator[Stage]:

@@ -112,7 +112,7 @@ def with_curves(run: Run, curves: Mapping[str, Series]) -> Run:
     """`run` with these curves in place of its own. Empty ones go, with their `contents` and `doubts`."""
     series = {tag: curve for tag, curve in curves.items() if len(curve)}
     gone = run.series.keys() - series.keys()
-    contents = [entry for entry in run.contents if entry.kind != "scalar" or entry.tag not in gone]
+    contents = [entry for entry in run.contents if entry.kind != SCALAR or entry.tag not in gone]
     doubts = {tag: doubt for tag, doubt in run.doubts.items() if tag in series}
     return replace(run, series=series, contents=contents, doubts=doubts)
 

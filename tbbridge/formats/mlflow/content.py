@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.formats.mlflow.keys import UNSTORABLE, KeyLimits, distinct_keys, legal_key
+from tbbridge.formats.legal_names import LegalNames
+from tbbridge.formats.mlflow.keys import UNSTORABLE, KeyLimits, legal_key
 from tbbridge.formats.mlflow.store import POINT, Points, RunContent, with_infinities
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -28,7 +29,7 @@ _LONGEST_PARAM = 6000
 
 
 def _param_keys(names: Collection[str], limits: KeyLimits) -> dict[str, str]:
-    legal = distinct_keys({name: legal_key(name) for name in names})
+    legal = LegalNames(legal_key).claim_all({name: legal_key(name) for name in names})
     stored = limits.narrow(legal.values())
     return {name: stored[legal[name]] for name in names}
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
+
+from tbbridge.formats.legal_names import LegalNames
 
 #: Characters that no database holds.
 UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 _LONGEST_NAME = 250
-_ROOM_FOR_A_NUMBER = 10
 _FORBIDDEN = re.compile(r"[^/\w.\- ]" if sys.platform == "win32" else r"[^/\w.\- :]")
 # A key must also be a relative path in its simplest form.
 _ODD_SEGMENT = re.compile(r"\A\.\.|(?<![^/])\.{0,2}(?![^/])")
@@ -28,19 +28,6 @@ def legal_run_name(name: str) -> str:
     return UNSTORABLE.sub("_", name)[:_LONGEST_NAME]
 
 
-def distinct_keys(
-    wanted: Mapping[str, str], reserved: Iterable[str] = (), fold: Callable[[str], str] = str
-) -> dict[str, str]:
-    """Each name's `wanted` key, with a number if that is taken. Names that are their own key choose first."""
-    keys, taken = {}, set(map(fold, reserved))
-    for name in sorted(wanted, key=lambda name: (wanted[name] != name, name)):
-        stem = wanted[name][: _LONGEST_NAME - _ROOM_FOR_A_NUMBER]
-        numbered = (legal_key(f"{stem}-{number}") for number in itertools.count(2))
-        keys[name] = next(key for key in itertools.chain([wanted[name]], numbered) if fold(key) not in taken)
-        taken.add(fold(keys[name]))
-    return keys
-
-
 class KeyLimits(NamedTuple):
     """What one store refuses among legal keys."""
 
@@ -54,12 +41,13 @@ class KeyLimits(NamedTuple):
         fold = str.casefold if self.ignores_case else str
         wanted = {key: key.replace(":", "_") if self.refuses_colons else key for key in keys}
         if not self.keys_are_files:
-            return distinct_keys(wanted, fold=fold)
+            return LegalNames(legal_key, fold).claim_all(wanted)
         files = set(map(fold, wanted.values()))
         for key, path in wanted.items():
             if file := next((folder for folder in _folders(path) if fold(folder) in files), None):
                 wanted[key] = file + path[len(file) :].replace("/", "_")
-        return distinct_keys(wanted, (folder for path in wanted.values() for folder in _folders(path)), fold)
+        folders = (folder for path in wanted.values() for folder in _folders(path))
+        return LegalNames(legal_key, fold, folders).claim_all(wanted)
 
 
 def _folders(path: str) -> list[str]:

@@ -12,7 +12,7 @@ from tbbridge.formats.mlflow.database import open_store
 from tbbridge.formats.mlflow.store import DEFAULT_EXPERIMENT, Listing, RunContent, StoredRun, as_series, is_database_uri
 from tbbridge.formats.mlflow.tracking import parents_first, tracking_of
 from tbbridge.formats.mlflow.unread import Carried, UnreadInStore
-from tbbridge.model import Content, HParam, Run, Tracking
+from tbbridge.model import SCALAR, Content, HParam, Run, Tracking
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import counted, counted_names, listed
 
@@ -54,7 +54,7 @@ def as_run(name: str, content: RunContent) -> Run:
         name,
         {key: as_series(points) for key, points in sorted(metrics.items()) if len(points)},
         {key: _as_hparam(value) for key, value in sorted(params.items())},
-        contents=[Content(key, "scalar", len(points), points.nbytes) for key, points in metrics.items()],
+        contents=[Content(key, SCALAR, len(points), points.nbytes) for key, points in metrics.items()],
         tracking=tracking,
     )
 

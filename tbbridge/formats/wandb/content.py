@@ -12,6 +12,7 @@ import numpy as np
 
 from tbbridge.arrays import canonical, rises
 from tbbridge.formats.conventions.steps import LARGEST_STEP
+from tbbridge.formats.legal_names import LegalNames
 from tbbridge.model import HParam, Run
 from tbbridge.wording import utf8_safe
 
@@ -31,13 +32,11 @@ def as_config(hparams: Mapping[str, HParam]) -> dict[str, HParam]:
 
 def config_keys(hparams: Mapping[str, HParam]) -> dict[str, str]:
     """The key of each hparam. The client strips dashes, so `--lr` is `lr`, or `lr-2` beside another `lr`."""
-    wanted = {name: utf8_safe(name).strip("-") for name in hparams}
-    keys, taken = {}, {_CLIENTS_OWN}
-    for name in sorted(wanted, key=lambda name: (wanted[name] != name, name)):
-        numbered = (f"{wanted[name]}-{number}".lstrip("-") for number in itertools.count(2))
-        keys[name] = next(key for key in itertools.chain([wanted[name]], numbered) if key not in taken)
-        taken.add(keys[name])
-    return keys
+    return LegalNames(_legal_key, taken=[_CLIENTS_OWN]).claim_all({name: _legal_key(name) for name in hparams})
+
+
+def _legal_key(name: str) -> str:
+    return utf8_safe(name).strip("-") or "_"
 
 
 def config_value(value: HParam) -> HParam:
