@@ -133,9 +133,9 @@ def marked_if_new(location: str, target: Format) -> Iterator[None]:
         return
     # The marker comes first, as a command that is killed could not add it.
     with contextlib.closing(Staging(location)) as staging:
-        staging.place(staging.stage([OUTPUT_MARKER_TEXT]), marker.location)
-        staging.commit()
         try:
+            staging.place(staging.stage([OUTPUT_MARKER_TEXT]), marker.location)
+            staging.commit()
             yield
         finally:
             with contextlib.suppress(OSError):
