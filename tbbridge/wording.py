@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-T = TypeVar("T")
-
 from tbbridge.lazy import lazy_regex
+
+T = TypeVar("T")
 
 MOST_LISTED = 3
 # Controls, line separators, the marks that reorder text, and the stand-ins for bytes that were not UTF-8.
