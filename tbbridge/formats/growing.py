@@ -13,11 +13,11 @@ from dataclasses import dataclass, field, replace
 
 from tbbridge import storage
 from tbbridge.formats.abilities import Appendable
-from tbbridge.formats.base import Format
+from tbbridge.formats.base import Format, Precision
 from tbbridge.formats.inputs import Context, Input
-from tbbridge.formats.overlap import beyond, extended, starts_with
+from tbbridge.formats.overlap import Checksum, beyond, extended
 from tbbridge.formats.sinks import Sink, StagedRun
-from tbbridge.model import Medium, Run, join_runs
+from tbbridge.model import HParam, Medium, Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output, filenames
 from tbbridge.storage.tailing import append
@@ -102,11 +102,17 @@ _Stamp = tuple[str, str, int, int]
 @dataclass
 class _WrittenRun:
     earlier: Run  # what others had put there
-    written: Run  # what is there now
     file: str | None  # None if it cannot be added to
     files: list[File]  # as they were left, to tell whether another command has changed them
     is_joined: bool = False
-    media: Counter[_Stamp] = field(default_factory=Counter)  # what is there now
+    # What is there now.
+    curves: dict[str, Checksum] = field(default_factory=dict)
+    hparams: dict[str, HParam] = field(default_factory=dict)
+    media: Counter[_Stamp] = field(default_factory=Counter)
+
+    def add(self, run: Run) -> None:
+        for tag, series in run.series.items():
+            self.curves[tag] = self.curves.get(tag, Checksum()).followed_by(series)
 
 
 class _AppendingSink(GrowingSink):
@@ -122,12 +128,13 @@ class _AppendingSink(GrowingSink):
         return self._runs[name].earlier.name
 
     def _write_runs(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
+        narrowing = Precision(float32=self._target.precision.float32)  # times are not compared
         for given in runs:
-            curves = {tag: self._target.precision.apply(series) for tag, series in given.series.items()}
+            curves = {tag: narrowing.apply(series) for tag, series in given.series.items()}
             run = Run(given.name, curves, given.hparams)
             stored = self._runs[run.name] = self._place_for(run)
             wanted = extended(stored.earlier, run)
-            addition = _addition(stored.written, wanted, is_final)
+            addition = _addition(stored, wanted, is_final)
             # Media wait while the run may yet turn out to be another training than the stored one.
             is_settled = is_final or stored.is_joined or not stored.earlier.points
             seen = Counter[_Stamp]()
@@ -135,12 +142,13 @@ class _AppendingSink(GrowingSink):
             if stored.file is None or addition is None:
                 media = itertools.chain(self._media_in(stored.files), media) if stored.media else media
                 stored.file = self._write_anew(replace(wanted, media_stream=media), stored, context)
-                stored.written = wanted
+                stored.curves, stored.hparams = {}, wanted.hparams
+                stored.add(wanted)
             else:
                 append(
                     stored.file, self._appender.encode_addition(replace(addition, media_stream=media), context.reporter)
                 )
-                stored.written = Run(wanted.name, stored.written.series | wanted.series, stored.written.hparams)
+                stored.add(addition)
             stored.media |= seen
             stored.files = self._files_of(wanted.name)
 
@@ -178,12 +186,16 @@ class _AppendingSink(GrowingSink):
     def _find(self, name: str, *, afresh: bool = False) -> _WrittenRun:
         files = self._files_of(name)
         if afresh or not files:
-            return _WrittenRun(Run(name), Run(name), None, files)
+            return _WrittenRun(Run(name), None, files)
         reporter = Reporter()
         earlier = join_runs(name, self._target.read(_input_of(files), Context(reporter, {})))
         is_whole = not any(notice.kind in (NoticeKind.CUT_TAIL, NoticeKind.DAMAGED) for notice in reporter.notices)
         media = Counter(map(_stamp, self._media_in(files)))
-        return _WrittenRun(earlier, earlier, files[-1].location if is_whole else None, files, media=media)
+        stored = _WrittenRun(
+            earlier, files[-1].location if is_whole else None, files, hparams=earlier.hparams, media=media
+        )
+        stored.add(earlier)
+        return stored
 
     def _media_in(self, files: Sequence[File]) -> Iterable[Medium]:
         return self._target.media(_input_of(files), Context(Reporter(), {})) if self._target.has_media else ()
@@ -229,17 +241,16 @@ def _comes_after(run: Run, earlier: Run) -> bool:
     return all(series.steps[0] >= before.steps[-1] for series, before in pairs if before)
 
 
-def _addition(written: Run, wanted: Run, is_final: bool) -> Run | None:
+def _addition(written: _WrittenRun, wanted: Run, is_final: bool) -> Run | None:
     """What turns `written` into `wanted`; None if points must be taken back."""
-    if is_final and not written.series.keys() <= wanted.series.keys():
+    if is_final and not written.curves.keys() <= wanted.series.keys():
         return None
     added = {}
     for tag, series in wanted.series.items():
-        before = written.series.get(tag)
-        if before and not starts_with(series, before):
+        before = written.curves.get(tag, Checksum())
+        if Checksum().followed_by(series.take(slice(before.points))) != before:
             return None
-        size = len(before or ())
-        if size < len(series):
-            added[tag] = series.take(slice(size, None))
+        if before.points < len(series):
+            added[tag] = series.take(slice(before.points, None))
     hparams = wanted.hparams if is_final and wanted.hparams != written.hparams else {}
     return replace(wanted, series=added, hparams=hparams)

@@ -2,12 +2,33 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tbbridge.arrays import Floats, canonical, unequal
 from tbbridge.model import Run, Series, join_runs
+
+_PIECE = 1 << 16
+
+
+class Checksum(NamedTuple):
+    """Stands in for a curve that need not be kept, to tell whether a later one starts with it, as float32."""
+
+    points: int = 0
+    steps: int = 0
+    values: int = 0
+
+    @np.errstate(over="ignore", under="ignore")
+    def followed_by(self, series: Series) -> Checksum:
+        steps, values = self.steps, self.values
+        for start in range(0, len(series), _PIECE):
+            piece = slice(start, start + _PIECE)
+            steps = zlib.crc32(series.steps[piece].tobytes(), steps)
+            values = zlib.crc32(canonical(series.values[piece].astype(np.float32)).tobytes(), values)
+        return Checksum(self.points + len(series), steps, values)
 
 
 def beyond(run: Run, known: Run) -> Run:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import queue
 import sys
 import threading
 import time
@@ -15,7 +14,8 @@ from tbbridge.storage.locations import STANDARD_STREAM
 from tbbridge.storage.staging import writing
 
 _MOST_AT_ONCE = 1 << 22
-_MOST_WAITING_READS = 1 << 14
+#: Only a program that prints more than this during one update has to wait.
+_MOST_WAITING = 1 << 23
 #: How many of the last bytes read are kept, to tell whether the file has been rewritten.
 _MEMORY = 512
 
@@ -26,20 +26,19 @@ class Pipe:
     def __init__(self, location: str) -> None:
         self.has_ended = False
         self._location = location
-        self._waiting: queue.Queue[bytes] = queue.Queue(_MOST_WAITING_READS)
+        self._waiting, self._is_closed = bytearray(), False
+        self._changed = threading.Condition()
         threading.Thread(target=self._pump, daemon=True).start()
 
     def read(self, timeout: float) -> bytes:
         """What has arrived, after waiting up to `timeout` seconds for the first of it."""
-        parts, size = list[bytes](), 0
-        while not self.has_ended and size < _MOST_AT_ONCE:
-            try:
-                parts.append(self._waiting.get(block=not parts, timeout=timeout))
-            except queue.Empty:
-                break
-            size += len(parts[-1])
-            self.has_ended = not parts[-1]
-        return b"".join(parts)
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._is_closed, timeout)
+            data = bytes(self._waiting[:_MOST_AT_ONCE])
+            del self._waiting[:_MOST_AT_ONCE]
+            self.has_ended = self._is_closed and not self._waiting
+            self._changed.notify()
+        return data
 
     def _pump(self) -> None:
         # Plain descriptors, since Python cannot exit while a thread holds the lock of a buffered stream.
@@ -49,11 +48,16 @@ class Pipe:
             is_shown = True
             while data := os.read(source, 1 << 16):
                 is_shown = is_shown and _show(data)
-                self._waiting.put(data)
+                with self._changed:
+                    self._changed.wait_for(lambda: len(self._waiting) < _MOST_WAITING)
+                    self._waiting += data
+                    self._changed.notify()
         except OSError:
             pass  # A terminal that is closed ends this way.
         finally:
-            self._waiting.put(b"")
+            with self._changed:
+                self._is_closed = True
+                self._changed.notify()
 
 
 def _show(data: bytes) -> bool:

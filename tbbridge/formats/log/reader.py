@@ -19,6 +19,7 @@ from tbbridge.formats.log.notes import notes_on
 from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.shapes.index import CROWDED, ShapeIndex
 from tbbridge.formats.log.shapes.patterns import PatternIndex
+from tbbridge.formats.log.shapes.spilling import SpillFile
 from tbbridge.formats.log.statements.assembly import assemble
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
@@ -40,6 +41,7 @@ class LogReader:
         self._sample = b""
         self._arrivals: list[tuple[int, float]] = []
         self._lines_before = 0
+        self._spill_file = SpillFile()
         self._is_closed = False
         self._final: Interpretation | None = None
 
@@ -100,6 +102,8 @@ class LogReader:
         if self._final:
             return self._final
         options, is_live = self._options, not self._is_closed
+        for kind in (self._pinned or self._shapes).kinds if is_live else ():
+            kind.spill(self._spill_file)
         calendar = Calendar(options.date, options.zone, self._arrivals)
         if self._pinned:
             found = interpret(self._pinned.statements(is_live=is_live), [], calendar)

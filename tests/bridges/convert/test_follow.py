@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 
@@ -264,3 +265,20 @@ def test_the_last_wrapped_message_arrives_without_another_after_it():
         process.stdin.write(by_rich(reports()).encode())
         process.stdin.flush()
         eventually(lambda: steps_in("out", "val_loss"), [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_long_log_reads_the_same_with_its_numbers_on_disk(has_room, monkeypatch):
+    monkeypatch.setattr("tbbridge.formats.log.shapes.packing._CHUNK_SIZE", 1000)
+    files, make = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "tempdir", "." if has_room else "missing")
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: files.append(make(**options)) or files[-1])
+    follower = get("log").open_follower("train.log", Context(Reporter(), {}))
+    for first in range(0, 3000, 500):
+        follower.feed(log(first, first + 499))
+        assert len(follower.snapshot(Reporter()).series["loss"]) >= first
+    follower.close()
+    loss = follower.snapshot(Reporter()).series["loss"]
+    assert loss.steps.tolist() == list(range(3000))
+    assert loss.values.tolist() == [float(f"{1 / (step + 1):.4f}") for step in range(3000)]
+    assert [file.seek(0, os.SEEK_END) > 8 * 2000 for file in files] == [True] * has_room

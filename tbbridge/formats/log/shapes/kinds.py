@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from tbbridge.formats.log.pieces import Floats, Ints
+    from tbbridge.formats.log.shapes.spilling import SpillFile
 
 _NUMBER = lazy_regex(native.NUMBER.encode())
 #: The extras that are zero, and not NaN, on a line without them. "thinned" numbers the blocks cleared of duplicates.
@@ -181,6 +182,10 @@ class Kind:
                 self._date = extra[-1]
             else:
                 self._extras.setdefault(name, PackedColumn()).add(extra)
+
+    def spill(self, file: SpillFile) -> None:
+        for column in (self._lines, *self.values.values(), *self._totals.values(), *self._extras.values()):
+            column.spill(file)
 
     def lines(self, *, release: bool = False) -> Ints:
         return self._lines.whole(index_type(self.last_line), release=release)

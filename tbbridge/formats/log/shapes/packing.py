@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tbbridge.formats.log.pieces import is_uniform
+from tbbridge.formats.log.shapes.spilling import Spilled, SpillFile
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -32,7 +33,7 @@ class PackedColumn:
 
     def __init__(self) -> None:
         self._size = 0
-        self._chunks: list[tuple[mmap.mmap | bytearray, list[_PackedPart]]] = []
+        self._chunks: list[tuple[mmap.mmap | bytearray | Spilled, list[_PackedPart]]] = []
         self._buffer = bytearray()
         self._parts: list[_PackedPart] = []
 
@@ -61,6 +62,12 @@ class PackedColumn:
             mapping.write(self._buffer)
             self._chunks.append((mapping, self._parts))
             self._buffer, self._parts = bytearray(), []
+
+    def spill(self, file: SpillFile) -> None:
+        """Move the full chunks out of memory."""
+        for index, (chunk, parts) in enumerate(self._chunks):
+            if isinstance(chunk, mmap.mmap) and (spilled := file.put(memoryview(chunk))):
+                self._chunks[index] = spilled, parts
 
     def _stored(self) -> Iterator[tuple[NDArray[Any], int]]:
         for buffer, parts in (*self._chunks, (self._buffer, self._parts)):
@@ -102,8 +109,8 @@ class PackedColumn:
         return only
 
 
-def _arrays(buffer: mmap.mmap | bytearray, parts: list[_PackedPart]) -> Iterator[tuple[NDArray[Any], int]]:
-    start = 0
+def _arrays(chunk: mmap.mmap | bytearray | Spilled, parts: list[_PackedPart]) -> Iterator[tuple[NDArray[Any], int]]:
+    buffer, start = chunk.read() if isinstance(chunk, Spilled) else chunk, 0
     for size, dtype, offset in parts:
         if dtype is None:
             yield np.broadcast_to(offset, size), 0
