@@ -51,13 +51,15 @@ def samples(value: Any, kind: str) -> Samples | None:
 
 
 def _tf1_histogram(stored: Any) -> Samples | None:
-    """TF1 stores only right edges, and the outer ones are often 1e308, so all are clipped to `min` and `max`."""
+    """TF1 stores only right edges, often out to 1e308. As in TensorBoard, the filled buckets span `min` to `max`."""
     if len(stored.bucket) != len(stored.bucket_limit):
         return None
-    edges = np.array([stored.min, *stored.bucket_limit]).clip(stored.min, stored.max)
-    edges[-1] = stored.max
-    rows = buckets(edges, stored.bucket[:])
-    return Samples([rows[(rows[:, 2] != 0) | (rows[:, 0] != rows[:, 1])]])
+    filled = np.flatnonzero(stored.bucket[:])
+    if not len(filled):
+        return Samples([buckets([], [])])
+    first, last = filled[[0, -1]].tolist()
+    edges = [stored.min, *stored.bucket_limit[first:last], stored.max]
+    return Samples([buckets(edges, stored.bucket[first : last + 1])])
 
 
 def _from_strings(tensor: Any, kind: str) -> Samples:
