@@ -132,9 +132,9 @@ def _whole_numbers(given: NDArray[Any]) -> NDArray[np.int64]:
     raise UsageError("steps must be whole numbers that fit in 64 bits")
 
 
-SCALAR = "scalar"
+SCALAR, HPARAMS = "scalar", "hparams"
 #: Kinds that configure a viewer's pages, and refer to other tags.
-SETTINGS = frozenset({"hparams", "layout"})
+SETTINGS = frozenset({HPARAMS, "layout"})
 #: Kinds that describe the run as a whole, so that their steps mean nothing.
 TIMELESS = SETTINGS | {"graph", "embedding"}
 #: The kinds of medium that can cross from one format to another.
@@ -149,6 +149,7 @@ KINDS = (
     "mesh",
     "tensor",
     "layout",
+    HPARAMS,
     "run_metadata",
     "log_message",
 )

@@ -20,7 +20,7 @@ from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import output_name
 from tbbridge.errors import UsageError
 from tbbridge.storage import STANDARD_STREAM, is_url
-from tbbridge.wording import byte_size, counted, counted_kinds, listed, printable
+from tbbridge.wording import byte_size, counted, counted_kinds, counted_names, listed, printable
 
 _COMMON = "to_format output force verify update follow runs tags rename join restarts options"
 
@@ -96,11 +96,12 @@ def _summary(report: Report) -> Iterator[str]:
     if unchanged:
         yield f"Already up to date in {place}: {counted(len(unchanged), 'run')}."
     if kept := report.with_status("kept"):
-        yield f"Not updated, to lose nothing: {counted(len(kept), 'run')} ({listed(run.name for run in kept)})."
+        yield f"Not updated, to lose nothing: {counted_names((run.name for run in kept), 'run')}."
     if report.left_behind and not report.verified:
         yield f"Left behind: {counted_kinds(report.left_behind)}."
     if empty:
-        yield f"Not written, having no curves: {counted(len(empty), 'run')} ({listed(run.name for run in empty)})."
+        runs = counted_names((run.name for run in empty), "run")
+        yield f"Not written, having nothing that {report.to_format} holds: {runs}."
     if report.verified:
         yield _verdict(report)
     if (written or unchanged) and report.output != STANDARD_STREAM:

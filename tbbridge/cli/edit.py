@@ -261,7 +261,8 @@ def _undo_summary(report: EditReport, paths: Sequence[str], *, forget: bool) -> 
     added = sum(file.bytes_after is None for file in report.files)
     counts = ((len(report.files) - added, "file", "restored"), (added, "new file", "removed"))
     outcome = ", ".join(f"{counted(count, noun)} {verb}" for count, noun, verb in counts if count)
-    yield f"{'Would undo' if report.dry_run else 'Undid'} {report.command}{outcome and f': {outcome}'}."
+    command = clipped(report.command, _LONGEST_COMMAND)
+    yield f"{'Would undo' if report.dry_run else 'Undid'} {command}{outcome and f': {outcome}'}."
     if report.held_bytes and not report.dry_run:
         yield f"Backups still hold {byte_size(report.held_bytes)}; to free that: {_undo_command(paths)} --forget"
     if report.files and not report.dry_run:

@@ -18,7 +18,7 @@ from tbbridge.errors import TbbridgeError
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.legal_names import map_tags
 from tbbridge.formats.rewriting import Edit, Survey, Tally, UnfitError
-from tbbridge.model import SCALAR, Originals
+from tbbridge.model import HPARAMS, SCALAR, Originals
 from tbbridge.notices import Reporter
 
 
@@ -66,4 +66,4 @@ def _legalising(run: SurveyedRun, edit: Edit) -> Edit:
 
 def _count_media(survey: Survey, tally: Tally) -> dict[str, int]:
     kept = survey.counts - tally.dropped
-    return count_by_kind((key.kind, count) for key, count in kept.items() if key.kind not in (SCALAR, "hparams"))
+    return count_by_kind((key.kind, count) for key, count in kept.items() if key.kind not in (SCALAR, HPARAMS))

@@ -17,6 +17,7 @@ from tbbridge.wording import counted_names
 # By name, since checkpoints, wheels and documents are zip files too.
 _OPENED, _NOT_OPENED = (".zip", *TAR_SUFFIXES), (".7z", ".rar")
 _LOG_SUFFIXES = (".log", ".txt", ".out", ".err", ".csv", ".tsv", ".json", ".jsonl")
+_PROJECTOR_CONFIG = "projector_config.pbtxt"
 
 
 class SearchScope(NamedTuple):
@@ -66,6 +67,8 @@ class Unread:
         ]
         self.say("archive", opened, "a search does not open archives; to read one, give it as a source")
         self.say("archive", closed, "tbbridge opens only zip and tar; to read one, unpack it")
+        projectors = [location for location, name in names.items() if name == _PROJECTOR_CONFIG]
+        self.say("file", projectors, "the embeddings of TensorBoard's projector are not read")
         if self._scope.exhaustive:
             others = [file.location for file in files if file.location not in self.named]
             self.say("file", others, f"not recognised as {' or '.join(from_formats) or 'logs'}")

@@ -17,7 +17,7 @@ import numpy as np
 from tbbridge.bridges.transforms.options import GivenOptions
 from tbbridge.bridges.transforms.stage import Stage, StageContext, with_media
 from tbbridge.formats.rewriting import Edit, StepCut, UnfitError, drop_all
-from tbbridge.model import KINDS, SCALAR, TIMELESS, Key, Run, Series, sum_contents
+from tbbridge.model import HPARAMS, KINDS, SCALAR, TIMELESS, Key, Run, Series, sum_contents
 from tbbridge.patterns import Pattern, StepRange, known_kinds
 from tbbridge.wording import listed
 
@@ -32,6 +32,8 @@ def kind_selection(given: GivenOptions) -> Iterator[Stage]:
     wanted = known_kinds(given.get("kinds", ()), KINDS, "--kind")
     unwanted = known_kinds(given.get("exclude_kinds", ()), KINDS, "--exclude-kind")
     yield partial(_edit_stage, partial(_select_kinds, set(wanted), set(unwanted)))
+    if HPARAMS in unwanted:
+        yield _without_hparams
 
 
 def step_selection(given: GivenOptions) -> Iterator[Stage]:
@@ -77,6 +79,13 @@ def _select_tags(
 
 def _select_kinds(wanted: set[str], unwanted: set[str], keys: list[Key], context: StageContext) -> Edit:
     return Edit(cuts={key: drop_all for key in keys if key.kind in unwanted or (wanted and key.kind not in wanted)})
+
+
+def _without_hparams(run: Run, context: StageContext) -> Run:
+    # Those that options have set go too, or a copy would get a new record for them.
+    context.edits[:] = [replace(edit, hparams={}) for edit in context.edits]
+    context.edits.append(Edit(cuts={Key(tag, HPARAMS): drop_all for tag in context.reserved_tags}))
+    return replace(run, hparams={}, from_settings_files=frozenset())
 
 
 def _select_steps(steps: StepRange, keys: list[Key], context: StageContext) -> Edit:

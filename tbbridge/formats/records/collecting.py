@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from tbbridge.formats.records.scanning import (
     BOOKKEEPING,
-    HPARAMS,
     INVALID,
     KindFilter,
     Label,
@@ -21,7 +20,7 @@ from tbbridge.formats.records.scanning import (
     is_medium,
     scanned_blocks,
 )
-from tbbridge.model import SCALAR, Content, HParam, Run, Series, sum_contents
+from tbbridge.model import HPARAMS, SCALAR, Content, HParam, Run, Series, sum_contents
 from tbbridge.native.records import loops
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.parallel import pools_take_work

@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.formats.records.framing import Block, Framing, Gap
-from tbbridge.model import SCALAR, HParam
+from tbbridge.model import HPARAMS, SCALAR, HParam
 from tbbridge.native.records import loops
 from tbbridge.native.rows import ROW
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
 from tbbridge.wording import counted
 
-HPARAMS = "hparams"
 #: Records about the file itself, such as its version.
 BOOKKEEPING = "bookkeeping"
 #: A record that is framed well, but is not a message of the format.

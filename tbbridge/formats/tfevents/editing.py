@@ -11,11 +11,12 @@ import numpy as np
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.scaling import Scaler
 from tbbridge.formats.records.editing.values import ValueEditor
-from tbbridge.formats.records.scanning import HPARAMS, Label
+from tbbridge.formats.records.scanning import Label
 from tbbridge.formats.rewriting import UnfitError
 from tbbridge.formats.tfevents.references import rename_in_experiment, rename_in_layout
 from tbbridge.formats.tfevents.sessions import declare_in_experiment, regrouped
 from tbbridge.formats.tfevents.tensors import BFLOAT16, DOUBLE_VAL, FLOAT16, FLOAT32, FLOAT64, FLOAT_VAL, NUMBER_TYPES
+from tbbridge.model import HPARAMS
 from tbbridge.native import wire
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed

@@ -8,7 +8,6 @@ from functools import cached_property
 from tbbridge.formats.records.framing import Framing, checksum, field_numbers
 from tbbridge.formats.records.scanning import (
     BOOKKEEPING,
-    HPARAMS,
     SESSION_LOG,
     Label,
     PayloadDecoder,
@@ -17,7 +16,7 @@ from tbbridge.formats.records.scanning import (
 )
 from tbbridge.formats.records.window import Window
 from tbbridge.formats.tfevents.tensors import BFLOAT16, FLOAT16, FLOAT32, INT64, UINT64
-from tbbridge.model import SCALAR
+from tbbridge.model import HPARAMS, SCALAR
 from tbbridge.native import wire
 from tbbridge.native.records import loops
 

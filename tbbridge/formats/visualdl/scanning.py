@@ -7,7 +7,6 @@ from functools import cached_property
 from tbbridge.formats.records.framing import Framing, field_numbers
 from tbbridge.formats.records.scanning import (
     BOOKKEEPING,
-    HPARAMS,
     INVALID,
     Label,
     PayloadDecoder,
@@ -15,7 +14,7 @@ from tbbridge.formats.records.scanning import (
     ValueKey,
 )
 from tbbridge.formats.records.window import Window
-from tbbridge.model import SCALAR
+from tbbridge.model import HPARAMS, SCALAR
 from tbbridge.native import wire
 from tbbridge.native.records import loops
 

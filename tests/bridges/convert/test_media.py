@@ -307,6 +307,40 @@ def test_a_histogram_of_equal_values_has_a_width_in_visualdl_alone(value):
     assert shown("back")["bias", "histogram"] == [(1, [[value, value, 7]])]
 
 
+@pytest.mark.parametrize(
+    ("limits", "counts"),
+    [([-1e308, 0, 1, 2, 3, 1e308], [0, 0, 4, 0, 1, 0]), ([0, 0.25, 1e308], [0, 0, 5]), ([1, 1e308], [0, 0])],
+    ids=["empty ends", "empty buckets within the range", "no values"],
+)
+def test_tf1_histograms_get_the_edges_that_tensorboard_shows(limits, counts):
+    stored = {"min": 0.125, "max": 3.5, "bucket_limit": limits, "bucket": counts}
+    save(f"run/{EVENT_FILE}", event(1, {"tag": "w", "histo": stored}))
+    convert(verify=True)
+    assert shown() == shown("run")
+
+
+@BOTH
+@pytest.mark.parametrize("options", [{}, {"smooth": 0.5}, {"set_hparam": "seed=1"}], ids=str)
+def test_hparams_are_left_out_as_a_kind(target, options):
+    with LogWriter("run") as writer:
+        writer.add_hparams({"lr": 0.1}, ["loss"])
+        writer.add_scalar("loss", 1, 0)
+        writer.add_text("note", "kept", 0)
+    report = convert(target=target, exclude_kinds="hparams", verify=True, **options)
+    assert report.copied == {"text": 1}
+    assert tbbridge.read("run")["."].hparams == {"lr": 0.1}
+    assert tbbridge.read("out")["."].hparams == {}
+
+
+def test_the_summary_names_what_did_not_cross():
+    save(f"run/curves/{EVENT_FILE}", scalar_event(1))
+    save(f"run/pictures/{EVENT_FILE}", picture(1))
+    Path("run/curves/projector_config.pbtxt").write_text('embeddings { tensor_name: "e" }')
+    output = cli("convert", "run", "-o", "out.csv").stderr
+    assert "Not written, having nothing that csv holds: 1 run ('pictures')." in output
+    assert "projector_config.pbtxt'): the embeddings of TensorBoard's projector are not read" in output
+
+
 def test_an_unknown_kind_is_refused():
     with pytest.raises(UsageError, match=r"--exclude-kind takes scalar, image.* not 'imgae'"):
         convert(SAMPLES / "tf2_summary", exclude_kinds="imgae")

@@ -17,7 +17,7 @@ from tbbridge.formats.records.editing.runs import RunEditor, numbered_series
 from tbbridge.formats.records.editing.values import ValueEditor
 from tbbridge.formats.records.format import RecordFormat
 from tbbridge.formats.records.framing import Block, Gap
-from tbbridge.formats.records.scanning import BOOKKEEPING, HPARAMS, INVALID, KindFilter, in_reading_order
+from tbbridge.formats.records.scanning import BOOKKEEPING, INVALID, KindFilter, in_reading_order
 from tbbridge.formats.records.writing import start_time
 from tbbridge.formats.rewriting import (
     Condition,
@@ -33,7 +33,7 @@ from tbbridge.formats.rewriting import (
     Watcher,
     open_log,
 )
-from tbbridge.model import SCALAR, HParam, Key, Run, RunFiles, Series
+from tbbridge.model import HPARAMS, SCALAR, HParam, Key, Run, RunFiles, Series
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
 

@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple
 
 from tbbridge.formats.records.editing import splicing
 from tbbridge.formats.records.editing.scaling import Scaler
-from tbbridge.formats.records.scanning import HPARAMS, Label
+from tbbridge.formats.records.scanning import Label
 from tbbridge.formats.rewriting import Edit, Tally, UnfitError
-from tbbridge.model import SETTINGS
+from tbbridge.model import HPARAMS, SETTINGS
 from tbbridge.native import wire
 from tbbridge.notices import Reporter
 
