@@ -37,6 +37,19 @@ def stretches(keys: NDArray[Any]) -> tuple[Integers, Integers]:
     return starts, np.diff(starts, append=len(keys))
 
 
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """As `np.unique`. That and `np.median` import masked arrays, which takes longer than reading a small log."""
+    ordered = np.sort(values)
+    return np.concatenate((ordered[:1], ordered[1:][unequal(ordered[1:], ordered[:-1])]))
+
+
+def median(values: NDArray[Any]) -> float:
+    """As `np.median`, of values that are not empty."""
+    middle = [(len(values) - 1) // 2, len(values) // 2]
+    ordered = np.partition(values, [*middle, -1])
+    return np.nan if np.isnan(ordered[-1]) else float(ordered[middle].mean())
+
+
 def distance(low: Integers, high: Integers) -> NDArray[np.uint64]:
     """`high - low`, which may not fit a signed number."""
     return (high - low).view(np.uint64)

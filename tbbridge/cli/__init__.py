@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import os
 import pkgutil
@@ -20,6 +21,7 @@ from tbbridge.errors import UsageError
 _COMMANDS = ("convert", "ls", "table", "explain", "diff", "plot", "extract", "formats")
 _EDITS = ("edit", "rename", "rescale", "drop", "repair", "undo")
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class _Commands(click.Group):
@@ -116,6 +118,8 @@ def _run() -> int:
 
 
 def main() -> NoReturn:
+    # Imports make many objects and no garbage. At the usual threshold, a tenth of a short command goes on looking.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Nothing here multiplies matrices, and starting a thread per core is a good part of NumPy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # MLflow's default of 7 waits four minutes for a server that is gone.
@@ -141,4 +145,5 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except OSError:
         _discard_output()  # `_run` has reported the failure
+    gc.freeze()  # spares the collections at exit
     sys.exit(status)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tbbridge.arrays import Mask, changes, falls, rises
+from tbbridge.arrays import Mask, changes, distinct, falls, median, rises
 from tbbridge.formats.conventions.words import Role, counts_whole_run
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def seldom_falls(values: NDArray[Any]) -> bool:
     back = falls(values)
     if back.sum() <= max(len(back) // 4, len(back) > 1):
         return True
-    return len(np.unique(values[1:][back])) <= max(1, back.sum() // 8) and back.mean() <= 0.5
+    return len(distinct(values[1:][back])) <= max(1, back.sum() // 8) and back.mean() <= 0.5
 
 
 def keeps_rising(values: NDArray[Any]) -> bool:
@@ -138,6 +138,6 @@ def _epoch_length(batches: NDArray[Any], totals: NDArray[Any] | None) -> float:
         return max(float(totals.max()), high + (low == 0))
     strides = np.diff(batches[:1000])
     strides = strides[strides > 0]
-    stride = float(np.median(strides)) if len(strides) else 1.0
+    stride = median(strides) if len(strides) else 1.0
     # Batches 0, 100, 200 and 300 are printed from an epoch of 400, and so are 100, 200, 300 and 400.
     return float(np.floor(high + stride - low)) if low < stride else high

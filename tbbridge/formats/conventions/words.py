@@ -42,7 +42,7 @@ class Words:
     def __init__(self, words: str) -> None:
         self._plain = frozenset(words.split())
         self._starred = [word for word in words.split() if "*" in word]
-        self._pattern = re.compile("|".join(f"({word.replace('*', '.*')})" for word in self._starred))
+        self._pattern = lazy_regex("|".join(f"({word.replace('*', '.*')})" for word in self._starred))
 
     def entry_for(self, word: str) -> str | None:
         """The entry of the list that matches `word`."""

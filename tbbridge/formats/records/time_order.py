@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tbbridge.arrays import Integers, falls
+from tbbridge.arrays import Integers, distinct, falls
 from tbbridge.model import Series
 
 _STRETCH_POINTS = 1 << 19
@@ -79,7 +79,7 @@ def _running_maxima(column: NDArray[Any], lengths: Integers) -> NDArray[Any]:
     fallen = np.flatnonzero(falls(column)) + 1
     curves = np.searchsorted(ends, fallen, side="right")
     starts = ends - lengths
-    falling = np.unique(curves[fallen != starts[curves]])
+    falling = distinct(curves[fallen != starts[curves]])
     raised = column.copy() if len(falling) else column
     for start, end in zip(starts[falling].tolist(), ends[falling].tolist(), strict=True):
         np.maximum.accumulate(column[start:end], out=raised[start:end])

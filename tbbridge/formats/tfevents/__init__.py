@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import struct
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +84,7 @@ class TfEvents(RecordFormat):
 
     def first_payload(self, start: int) -> bytes:
         """The event that gives the file's version."""
-        return struct.pack("<Bd", 0x09, start) + wire.sized(3, b"brain.Event:2")
+        return wire.double(1, start) + wire.sized(3, b"brain.Event:2")
 
     def hparams_payload(self, run: Run, hparams: Mapping[str, HParam], start: int) -> bytes:
         """The event that starts a session of the hparams plug-in.
@@ -93,26 +92,16 @@ class TfEvents(RecordFormat):
         It declares no experiment. TensorBoard would apply one run's experiment to all runs, whereas without one it
         shows every hparam and metric of every run.
         """
-        from tbbridge.formats.tfevents.messages import Event, HParamsData
-        from tbbridge.formats.tfevents.tensors import FLOAT32
+        from tbbridge.formats.tfevents.tensors import FLOAT32, setting
 
-        data = HParamsData()
-        data.session_start_info.start_time_secs = start
-        for name, value in hparams.items():
-            stored = data.session_start_info.hparams.add(key=name).value
-            if isinstance(value, bool):
-                stored.bool_value = value
-            elif isinstance(value, str):
-                stored.string_value = value
-            else:
-                stored.number_value = value
-        event = Event(wall_time=start)
-        event.summary.value.add(
-            tag=SESSION_START_TAG,
-            metadata={"plugin_data": {"plugin_name": "hparams", "content": data.SerializeToString()}},
-            tensor={"dtype": FLOAT32, "tensor_shape": {"dim": [{"size": 0}]}},
-        )
-        return bytes(event.SerializeToString())
+        # The fields are those of messages.py. Importing protobuf would take longer than converting a small log.
+        settings = (wire.sized(1, name.encode()) + wire.sized(2, setting(value)) for name, value in hparams.items())
+        session = b"".join(wire.sized(1, each) for each in settings) + (wire.double(5, start) if start else b"")
+        plugin_data = wire.sized(1, b"hparams") + wire.sized(2, wire.sized(3, session))
+        empty_tensor = wire.integer(1, FLOAT32) + wire.sized(2, wire.sized(2, b""))
+        value = wire.sized(1, SESSION_START_TAG.encode()) + wire.sized(8, empty_tensor)
+        value += wire.sized(9, wire.sized(1, plugin_data))
+        return (wire.double(1, start) if start else b"") + wire.sized(5, wire.sized(1, value))
 
     def warn_of_losses(self, run: Run, reporter: Reporter) -> None:
         hidden = {tag: count for tag, series in run.series.items() if (count := _count_hidden(series))}

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from tbbridge.formats.records.editing import splicing
+from tbbridge.formats.tfevents.tensors import setting
 from tbbridge.model import HParam
 from tbbridge.native import wire
 
@@ -42,25 +43,20 @@ def declare_in_experiment(hparams: Mapping[str, HParam], experiment: bytes) -> b
         if name.encode() in declared:
             experiment = splicing.changed(experiment, [_DECLARATION], partial(_admitting, name.encode(), value))
         else:
-            declaration = splicing.with_integer(wire.sized(_NAME, name.encode()), [_TYPE], _typed(value)[0])
+            declaration = splicing.with_integer(wire.sized(_NAME, name.encode()), [_TYPE], _type_of(value))
             experiment += wire.sized(_DECLARATION, declaration)
     return experiment
 
 
-def _typed(value: HParam) -> tuple[int, bytes]:
-    """The type of a value, and the value as an item of a list of choices."""
-    if isinstance(value, str):
-        return _STRING, wire.sized(3, value.encode())
-    if isinstance(value, bool):
-        return _BOOL, splicing.encoded(4, wire.VARINT, wire.varint(value))
-    return _NUMBER, splicing.encoded(2, wire.FIXED64, struct.pack("<d", value))
+def _type_of(value: HParam) -> int:
+    return _STRING if isinstance(value, str) else _BOOL if isinstance(value, bool) else _NUMBER
 
 
 def _admitting(name: bytes, value: HParam, declaration: bytes) -> bytes:
     """The declaration, widened if it is of `name`: the page filters out a run whose value lies outside the domain."""
     if splicing.content(declaration, _NAME) != name:
         return declaration
-    kind, choice = _typed(value)
+    kind, choice = _type_of(value), setting(value)
     if splicing.integer_field(declaration, _TYPE) not in (0, kind):
         # TensorBoard itself declares an hparam of mixed types as text.
         declaration = splicing.with_integer(declaration, [_TYPE], _STRING)

@@ -1,4 +1,4 @@
-"""The numbers in a tensor message."""
+"""The numbers in a tensor message, and the value of an hparam."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tbbridge.model import HParam
+from tbbridge.native import wire
 
 FLOAT32, FLOAT64, STRING, INT64, BFLOAT16, FLOAT16, UINT64 = 1, 2, 7, 9, 14, 19, 23
 # The numbers of the fields that list a tensor's items, if it has no `tensor_content`.
@@ -51,3 +54,10 @@ def single_number(tensor: Any) -> float | None:
         return None
     numbers = numbers_in(tensor)
     return float(numbers.item()) if numbers is not None and len(numbers) == 1 else None
+
+
+def setting(value: HParam) -> bytes:
+    """An encoded `SettingValue` of messages.py."""
+    if isinstance(value, str):
+        return wire.sized(3, value.encode())
+    return wire.integer(4, value) if isinstance(value, bool) else wire.double(2, value)

@@ -203,7 +203,7 @@ def tablet_pieces(
 
     def relabelled(item: Item, stored: bytes) -> bytes:
         if item.number == _TOTAL and recount:
-            return splicing.encoded(_TOTAL, wire.VARINT, wire.varint(total))
+            return wire.integer(_TOTAL, total)
         if old != new and (item.number == _NAME or stored == wire.sized(CAPTION, old)):
             return wire.sized(item.number, new)
         return stored

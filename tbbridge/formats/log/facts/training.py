@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.arrays import changes
+from tbbridge.arrays import changes, median
 from tbbridge.formats.conventions.words import Role, mentions_metric
 from tbbridge.formats.log.fields import phrases
 from tbbridge.formats.log.pieces import PIECE, count_stretches, merged, preceding
@@ -82,7 +82,7 @@ class Training:
         # A line at its usual distance from the next step belongs to the training.
         above = preceding(self.ticks, lines)
         ahead, behind = self.ticks[(above + 1).clip(max=len(self.ticks) - 1)] - lines, lines - self.ticks[above.clip(0)]
-        dumped &= (ahead != np.median(ahead)) | (np.median(ahead) > np.median(behind))
+        dumped &= (ahead != median(ahead)) | (median(ahead) > median(behind))
         return statement.split(~dumped, dumped) if 0 < dumped.mean() < _MOST_STRAYS else [statement]
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tbbridge.arrays import distinct
 from tbbridge.formats.conventions.words import COUNTERS
 from tbbridge.formats.log.fields import columns, phrases, titles
 from tbbridge.formats.log.fields.parsing import ParsedLine, read_line
@@ -155,7 +156,7 @@ class Headers:
         row = variant.reading.row
         slots = row.text_slots if row and self._fit(heading, variant) else ()
         digits = [np.nan_to_num(block.column(rows, slot)) for slot in slots]
-        if not digits or any(len(np.unique(each)) > _MOST_ROW_KEYS for each in digits):
+        if not digits or any(len(distinct(each)) > _MOST_ROW_KEYS for each in digits):
             yield heading, rows
             return
         groups = [np.arange(len(rows))]
@@ -198,7 +199,7 @@ class Headers:
 
 
 def _parts(headings: list[Variant], chosen: Ints, rows: Ints) -> Parts:
-    return [(headings[index] if index >= 0 else None, rows[chosen == index]) for index in np.unique(chosen).tolist()]
+    return [(headings[index] if index >= 0 else None, rows[chosen == index]) for index in distinct(chosen).tolist()]
 
 
 def _joined(above: Variant, below: Variant, is_adjacent: bool) -> Variant:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tbbridge.arrays import falls, rises
+from tbbridge.arrays import distinct, falls, rises
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.fields.field import Field, Use
 from tbbridge.formats.log.pieces import chosen, index_type, pieces
@@ -69,7 +69,7 @@ class FieldColumn:
     @cached_property
     def distinct(self) -> list[float]:
         """The different values, taken from a sample if the column is long."""
-        values: list[float] = np.unique(self.values[:: 1 + len(self) // SAMPLE_SIZE]).tolist()
+        values: list[float] = distinct(self.values[:: 1 + len(self) // SAMPLE_SIZE]).tolist()
         return values
 
     @cached_property

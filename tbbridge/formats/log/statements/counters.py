@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbbridge.arrays import changes, falls
+from tbbridge.arrays import changes, falls, median
 from tbbridge.formats.conventions.steps import (
     LARGEST_STEP,
     Count,
@@ -148,7 +148,7 @@ def _counts_steadily(column: FieldColumn, is_table: bool) -> bool:
     if (is_table or _are_sizes(column)) and keeps_rising(values):
         return True
     strides = strides[strides != 0]
-    usual = np.median(strides)
+    usual = median(strides)
     return bool(usual > 0 and (np.mean(strides == usual) >= _MOST or _STEADY_RISES <= len(strides) == sum(strides > 0)))
 
 

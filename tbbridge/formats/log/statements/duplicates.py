@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.arrays import unequal
+from tbbridge.arrays import median, unequal
 from tbbridge.formats.conventions.words import COUNTERS, Role
 from tbbridge.formats.log.pieces import pieces
 from tbbridge.formats.log.shapes.kinds import Kind, KindBatch
@@ -179,7 +179,7 @@ def _evenly_repeated(same: Mask) -> Mask:
     """The copies, if nearly every line comes equally often."""
     starts = np.flatnonzero(~same)
     lengths = np.diff(starts, append=len(same))
-    copies = int(np.median(lengths))
+    copies = int(median(lengths))
     if len(lengths) > 1 and (lengths[:-1] % copies == 0).mean() < _NEARLY_ALL:
         return np.zeros(len(same), bool)
     is_copy: Mask = (np.arange(len(same)) - np.repeat(starts, lengths)) % copies != 0

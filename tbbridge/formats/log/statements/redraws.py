@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.arrays import changes, falls, rises
+from tbbridge.arrays import changes, distinct, falls, rises
 from tbbridge.formats.conventions.words import Role
 from tbbridge.formats.log.fields.field import Field
 from tbbridge.formats.log.fields.phases import phase_of
@@ -177,7 +177,7 @@ class _Redrawn:
             else self._announced_epochs[self._announcement[finals]]
         )
         totals = self._total[finals]
-        takes_turns = len(np.unique(totals)) <= 3 and np.count_nonzero(np.diff(totals)) >= 0.6 * (len(finals) - 1)
+        takes_turns = len(distinct(totals)) <= 3 and np.count_nonzero(np.diff(totals)) >= 0.6 * (len(finals) - 1)
         if len(finals) > 1 and (takes_turns or epochs[0] != epochs[-1]) and not self._all.is_evaluation:
             firsts = np.flatnonzero(np.append(True, np.diff(epochs) != 0))
             usual = np.repeat(totals[firsts], np.diff(np.append(firsts, len(finals))))

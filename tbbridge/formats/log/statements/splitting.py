@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tbbridge.arrays import changes, rises, stretches
+from tbbridge.arrays import changes, distinct, rises, stretches
 from tbbridge.formats.conventions.words import Role, phase_within
 from tbbridge.formats.log.pieces import PIECE, merged_with_owners, preceding
 from tbbridge.formats.log.shapes.kinds import Kind
@@ -33,7 +33,7 @@ def by_length(statement: Statement) -> list[Statement]:
     if totals is None or statement.is_bar or statement.phase or not statement.value_keys():
         return [statement]
     turns = totals[np.append(True, changes(totals))]
-    lengths = np.unique(turns)[::-1]
+    lengths = distinct(turns)[::-1]
     has_both_phases = len({column.field.phase for column in statement.columns.values()} - {""}) > 1
     if has_both_phases or not 1 < len(lengths) <= min(_MOST_TURNS, len(turns) - 1):
         return [statement]
@@ -60,7 +60,7 @@ class Headings:
         if above[0] < 0:
             return self._with_closing_phase(statement, above)
         codes = self._codes[above]
-        found = np.unique(codes).tolist()
+        found = distinct(codes).tolist()
         is_headed = self._take_turns(statement, above, codes) if found[1:] else self._is_just_below(statement, above)
         if not is_headed:
             return [statement]

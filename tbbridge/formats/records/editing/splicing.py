@@ -91,4 +91,4 @@ def with_integer(message: bytes, path: Sequence[int], value: int) -> bytes:
         return changed(message, [number], lambda inner: with_integer(inner, deeper, value))
     rest = changed(message, [number], lambda _: None, wire.VARINT)
     place = next((start for start, field in fields(rest) if field.number > number), len(rest))
-    return rest[:place] + (encoded(number, wire.VARINT, wire.varint(value)) if value else b"") + rest[place:]
+    return rest[:place] + (wire.integer(number, value) if value else b"") + rest[place:]
