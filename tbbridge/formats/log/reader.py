@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,11 +21,13 @@ from tbbridge.formats.log.interpret import Interpretation, interpret
 from tbbridge.formats.log.notes import notes_on
 from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.shapes.index import CROWDED, ShapeIndex
+from tbbridge.formats.log.shapes.kinds import LineBlock
 from tbbridge.formats.log.shapes.patterns import PatternIndex
 from tbbridge.formats.log.shapes.spilling import SpillFile
 from tbbridge.formats.log.statements.assembly import assemble
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.parallel import on_threads, pools_take_work
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, counted, listed
 
@@ -38,6 +43,7 @@ class LogReader:
         self._cleaner = Cleaner(options.encoding, options.ignore, [d.wrapping for d in options.dialects if d.wrapping])
         self._shapes = ShapeIndex(label, options)
         self._pinned = PatternIndex(label, options) if options.patterns else None
+        self._index = self._pinned or self._shapes
         self._sample = b""
         self._arrivals: list[tuple[int, float]] = []
         self._lines_before = 0
@@ -46,23 +52,32 @@ class LogReader:
         self._final: Interpretation | None = None
 
     def feed(self, data: bytes, arrival: float | None = None) -> None:
-        self._add(self._cleaner.feed(data))
+        self._add(self._index.scanned(self._cleaner.feed(data)))
         if data and arrival is not None:
             self._options = self._options._replace(date=self._options.date or datetime.date.fromtimestamp(arrival))
             if not self._arrivals or arrival > self._arrivals[-1][1] + 0.05:
                 self._arrivals.append((self._lines_before, arrival))
 
+    def feed_all(self, pieces: Iterator[bytes]) -> None:
+        """As `feed` for each piece. From the third on, a second core scans one while this thread sorts the last."""
+        for data in itertools.islice(pieces, 2 if pools_take_work() else None):
+            self.feed(data)
+        if more := next(pieces, b""):
+            cleaned = map(self._cleaner.feed, itertools.chain([more], pieces))
+            with contextlib.closing(on_threads(self._index.scanned, cleaned, 1)) as blocks:
+                for block in blocks:
+                    self._add(block)
+
     def close(self) -> None:
-        self._add(self._cleaner.feed(b"", is_last=True))
+        self._add(self._index.scanned(self._cleaner.feed(b"", is_last=True)))
         self._is_closed = True
 
-    def _add(self, block: bytes) -> None:
-        index = self._pinned or self._shapes
-        self._lines_before = index.line_count
-        if block:
-            index.add(block)
+    def _add(self, block: LineBlock) -> None:
+        self._lines_before = self._index.line_count
+        if block.data:
+            self._index.add(block)
         if self._pinned and len(self._sample) < _SAMPLE_SIZE:
-            self._sample += block[:_SAMPLE_SIZE]
+            self._sample += block.data[:_SAMPLE_SIZE]
 
     def snapshot(self, reporter: Reporter) -> Run:
         found = self._interpret(reporter)
@@ -118,9 +133,8 @@ class LogReader:
         missed = ShapeIndex(self._label, self._options)
         lines = self._sample.splitlines(keepends=True)
         patterns = self._options.patterns if found.run.series else ()
-        missed.add(
-            b"".join(line for line in lines if not any(p.search(line.decode(errors="replace")) for p in patterns))
-        )
+        unmatched = (line for line in lines if not any(p.search(line.decode(errors="replace")) for p in patterns))
+        missed.add(missed.scanned(b"".join(unmatched)))
         return explain(self._label, self._pinned.line_count, missed.kinds, found, self._options.decimal)
 
     def _report_losses(self, reporter: Reporter) -> None:
@@ -148,7 +162,6 @@ class LogReader:
 def read_file(file: File, context: Context) -> LogReader:
     reader = LogReader(file.label, context)
     with file.open(context.reporter, streams=True) as stream:
-        while data := stream.read(BLOCK_SIZE):
-            reader.feed(data)
+        reader.feed_all(iter(lambda: stream.read(BLOCK_SIZE), b""))
     reader.close()
     return reader

@@ -3,17 +3,16 @@
 import re
 
 from tbbridge.formats.conventions.numbers import with_plain_non_finite
-from tbbridge.formats.log.cleaning.signs import may_match
 from tbbridge.lazy import lazy_regex
 
 #: Stands for the drawn part of a progress bar, whatever its glyphs and however full it is.
 BAR = "▮"
 
 _GLYPH = rb"(?:\xe2\x96[\x80-\x93\xa0\xa1]|\xe2\x94[\x80\x81]|\xe2\x95[\xb8\xba])"
-# Each pattern starts with a literal, which keeps the search quick.
+# The bytes that a block needs for each pattern. Each starts with a literal, which keeps the search quick.
 _BARS = (
     (b"%|", lazy_regex(rb"%\|[^|\r\n]{0,2000}\|"), b"% " + BAR.encode()),
-    (b"/", lazy_regex(rb"\[(?:=+>?|>+|\.\.)[-. ]*\]|\[#+[-. ]*\]"), BAR.encode()),
+    (b"[/", lazy_regex(rb"\[(?:=+>?|>+|\.\.)[-. ]*\]|\[#+[-. ]*\]"), BAR.encode()),
     # Keras draws no bar while it does not know the length of an epoch.
     (b"U", lazy_regex(rb"/Unknown (?=(?:- )?\d+s )"), b"/Unknown %b " % BAR.encode()),
     (
@@ -59,7 +58,7 @@ _FORTRAN_EXPONENT = lazy_regex(rb"(\.\d{1,64})D(?=[-+]\d{2,3}\b)")
 def with_plain_bars(block: bytes) -> bytes:
     """`block` with `BAR` for the drawn part of each progress bar, so that all states of a bar have one shape."""
     for sign, bar, replacement in _BARS:
-        if sign[:1] in block and may_match(bar, block):
+        if all(byte in block for byte in sign):
             block = bar.sub(replacement, block)
     return block
 

@@ -10,8 +10,6 @@ from tbbridge.lazy import lazy_regex
 
 # Plain characters and escaped punctuation, up to one that a repeat makes optional.
 _LITERAL_START = lazy_regex(r"(?a)(?:(?:[\w %/:=,-]|\\[^\w\s])(?![*?{]))*")
-_SET_OR_ESCAPE = lazy_regex(r"(?s)\\.|\[\^?\]?(?:\\.|[^\\\]])*\]")
-_INNERMOST_GROUP = lazy_regex(r"\([^()]*\)")
 
 
 def may_match(pattern: re.Pattern[Any], block: bytes) -> bool:
@@ -22,10 +20,5 @@ def may_match(pattern: re.Pattern[Any], block: bytes) -> bool:
 @functools.cache
 def _needed_bytes(source: str | bytes) -> bytes:
     text = source if isinstance(source, str) else source.decode("latin-1")
-    outline, groups = _SET_OR_ESCAPE.sub("", text), 1
-    while groups:
-        outline, groups = _INNERMOST_GROUP.subn("", outline)
     start = _LITERAL_START.match(text)
-    if not start or "|" in outline or "(?#" in text:
-        return b""
-    return start[0].replace("\\", "").encode()
+    return start[0].replace("\\", "").encode() if start and "|" not in text and "(?#" not in text else b""

@@ -19,6 +19,7 @@ _TERMINAL_CODES = lazy_regex(
     # Copied from a page or passed through syslog, the escape character is spelled out.
     rb"|(?:\^\[|#033|\xe2\x90\x9b)\[[\d;]*[A-Za-z]"
 )
+_SPELLED_ESCAPES = (b"^[[", b"#033[", b"\xe2\x90\x9b")
 _BACK_TO_LINE_START = lazy_regex(rb"\x1b\[(?:[01]?G|\d{3,}D)")
 _BACKSPACES = lazy_regex(rb"(\x08+)")
 _LINE_WITH_BACKSPACE = lazy_regex(rb"(?<![^\r\n])[^\r\n\x08]*\x08[^\r\n]*")
@@ -134,7 +135,7 @@ def _as_displayed(block: bytes) -> bytes:
     """`block` without terminal codes and backspaces. A carriage return then ends only lines that were drawn over."""
     if b"\x1b" in block:
         block = _BACK_TO_LINE_START.sub(b"\r", block)
-    if b"\x1b" in block or (b"[" in block and any(mark in block for mark in (b"^[[", b"#033[", b"\xe2\x90\x9b"))):
+    if b"\x1b" in block or (b"[" in block and any(mark[0] in block and mark in block for mark in _SPELLED_ESCAPES)):
         block = _TERMINAL_CODES.sub(b"", block)
     if b"\x08" in block:
         block = _LINE_WITH_BACKSPACE.sub(_apply_backspaces, block)

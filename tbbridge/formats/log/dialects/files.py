@@ -85,7 +85,9 @@ class Dialect:
         end, row = keys.get("continued"), self._regex("console", keys["console"]) if "console" in keys else None
         if row and not row.groupindex.keys() >= set(ROW_GROUPS):
             raise UsageError(f"{self.name}: console: needs the groups {', '.join(ROW_GROUPS)}")
-        continued = self._regex("continued", rf"(?:{end})\r?\n(?= |\Z)") if end else None
+        # With no group and no `|` of ours, `may_match` sees how the expression starts.
+        end = f"(?:{end})" if end and "|" in end else end
+        continued = self._regex("continued", rf"{end}\r?\n(?![^ ])") if end else None
         return Wrapping(continued, row, [self._regex("signs", sign) for sign in keys.get("signs", ())], self.recognise)
 
     def _rule(self, place: str, keys: dict[str, str]) -> LineRule:

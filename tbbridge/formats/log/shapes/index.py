@@ -60,13 +60,15 @@ class ShapeIndex:
         self._block_numbers = itertools.count()
         self._headers = Headers()
 
-    def add(self, data: bytes) -> None:
+    def scanned(self, data: bytes) -> LineBlock:
+        """Cleaned lines, ready for `add`. This changes nothing, so a thread can do it ahead."""
         data = with_plain_bars(data)
-        if self._options.decimal:
-            data = with_plain_numbers(data, self._options.decimal)
-        block = LineBlock(data, self.line_count)
-        if (better := mended(data, self._new_shapes(block))) is not data:
-            block = LineBlock(better, self.line_count)
+        return LineBlock(with_plain_numbers(data, self._options.decimal) if self._options.decimal else data)
+
+    def add(self, block: LineBlock) -> None:
+        if (better := mended(block.data, self._new_shapes(block))) is not block.data:
+            block = LineBlock(better)
+        block.first_line = self.line_count
         fresh = self._new_shapes(block)
         if self._load + len(fresh) > MOST_KINDS:
             # Refuse the log before parsing thousands of new shapes.

@@ -33,11 +33,11 @@ _CAPTION = lazy_regex(r"(?=.{3,80}$)\W*[^\W\d]\w*(?:\W+\w+){0,7}\W*")
 
 
 class LineBlock:
-    """A scanned stretch of the log. `first_line` is the number of lines before it."""
+    """A scanned stretch of the log. The index that takes it sets `first_line`, the number of lines before it."""
 
-    def __init__(self, data: bytes, first_line: int) -> None:
+    def __init__(self, data: bytes) -> None:
         self.data = data
-        self.first_line = first_line
+        self.first_line = 0
         self.scan = native.scan(data)
 
     def line(self, row: int) -> bytes:

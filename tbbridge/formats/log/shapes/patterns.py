@@ -48,11 +48,14 @@ class PatternIndex:
         if any(NAME in pattern.groupindex and VALUE not in pattern.groupindex for pattern in options.patterns):
             raise UsageError("a --pattern with the group 'name' needs the group 'value' too")
 
-    def add(self, data: bytes) -> None:
-        block = LineBlock(data, self.line_count)
+    def scanned(self, data: bytes) -> LineBlock:
+        return LineBlock(data)
+
+    def add(self, block: LineBlock) -> None:
+        block.first_line = self.line_count
         self.line_count += len(block.scan.ids)
         found: dict[tuple[str, ...], tuple[list[int], list[Record]]] = {}
-        for row, line in enumerate(data.splitlines()):
+        for row, line in enumerate(block.data.splitlines()):
             for record in self._records(line.decode(errors="replace")):
                 rows, records = found.setdefault(tuple(record), ([], []))
                 rows.append(row)

@@ -14,7 +14,7 @@ def values(text):
 def indexed(text, lines_in_block=1000):
     index, rows = ShapeIndex("log", LogOptions.of({})), text.encode().splitlines(keepends=True)
     for start in range(0, len(rows), lines_in_block):
-        index.add(b"".join(rows[start : start + lines_in_block]))
+        index.add(index.scanned(b"".join(rows[start : start + lines_in_block])))
     return index
 
 
