@@ -6,11 +6,12 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.inputs import EVENT_FILE
 from benchmarks.long_logs import LAYOUTS
-from benchmarks.measuring import TBBRIDGE, Inputs, Measure, check_agreement, fastest, process, program
+from benchmarks.measuring import ROOT, TBBRIDGE, Inputs, Measure, check_agreement, fastest, process, program
 from benchmarks.programs import FACTOR, RESCALED_TAG
 
 MILLION = 1_000_000
@@ -117,6 +118,25 @@ def text(inputs: Inputs) -> Iterator[Row]:
     yield _faster("read a Fluid log of 1M lines, no options", "a split-and-float loop for that format", 1, *measures)
 
 
+def megatron(inputs: Inputs) -> Iterator[Row]:
+    lines = 480_000
+    log = inputs.get("megatron", lines) / "train.log"
+    listed, converted, summed = fastest(
+        partial(process, TBBRIDGE, "ls", log),
+        partial(_to_tfevents, inputs, log),
+        partial(process, "awk", "{ for (i = 1; i <= NF; i++) sum += $i } END { print sum }", log),
+    )
+    answer = program("tbbridge_read", log, "lm loss").answer
+    check_agreement(answer and answer[:1], [inputs.count(lines)])
+    peer = f"`{Path(shutil.which('awk') or 'awk').resolve().name}` summing its fields"
+    yield _within("`ls` of a Megatron log of 125 MB, whole process", peer, 0.6, listed, summed)
+    yield _within("the same log to tfevents", peer, 0.6, converted, summed)
+
+
+def _to_tfevents(inputs: Inputs, log: Path) -> Measure:
+    return process(TBBRIDGE, "convert", log, "--to", "tfevents", "-o", inputs.scratch("out"))
+
+
 def images(inputs: Inputs) -> Iterator[Row]:
     folder = inputs.get("images", 10_000)
     ours, theirs = fastest(
@@ -138,12 +158,18 @@ def media(inputs: Inputs) -> Iterator[Row]:
 
 
 def start(inputs: Inputs) -> Iterator[Row]:
-    folder = inputs.get("many_runs", 1)
-    baseline = "import numpy, click"
-    measures = fastest(
-        partial(process, TBBRIDGE, "ls", folder), partial(process, sys.executable, "-c", baseline), rounds=40
-    )
-    yield _within("`ls` of a small run, whole process", f"`{baseline}`", 1.5, *measures)
+    imports = "import numpy, click"
+    baseline = partial(process, sys.executable, "-c", imports)
+    measures = fastest(partial(process, TBBRIDGE, "ls", inputs.get("many_runs", 1)), baseline, rounds=40)
+    yield _within("`ls` of a small run, whole process", f"`{imports}`", 1.5, *measures)
+    logs = sorted((ROOT / "fixtures/logs").glob("*/*.log"))
+    theirs, *ours = fastest(baseline, *(partial(_to_tfevents, inputs, log) for log in logs), rounds=12)
+    ranked = sorted(zip(ours, logs, strict=True))
+    for work, (measure, log) in (
+        (f"a small log to tfevents, whole process, the median of {len(logs)}", ranked[len(logs) // 2]),
+        ("the slowest of them", ranked[-1]),
+    ):
+        yield _within(f"{work} ({log.parent.name}/{log.name})", f"`{imports}`", 2, measure, theirs)
 
 
 def growth(inputs: Inputs) -> Iterator[Row]:
@@ -165,24 +191,41 @@ def ten_million(inputs: Inputs) -> Iterator[Row]:
 
 
 def text_memory(inputs: Inputs) -> Iterator[Row]:
+    measured = []
     for layout in LAYOUTS:
         log = inputs.scratch("log") / "train.log"
         log.parent.mkdir()
         process(sys.executable, "-m", "benchmarks.long_logs", log, layout, inputs.count(1000 * MILLION))
         ours = program("tbbridge_convert", log, "tfevents")
         points = ours.answer[0] if ours.answer else 0
-        beyond = ours.peak_bytes - 24 * points
-        yield Row(
-            f"1 GB log to tfevents: {layout}",
-            _megabytes(ours),
-            f"{points / MILLION:.1f}M points, {24 * points / 1e6:,.0f} MB",
-            f"{max(0, beyond) / 1e6:,.0f} MB more",
-            "at most 300 MB",
-            beyond <= 300e6,
-        )
+        measured.append((beyond := ours.peak_bytes - 24 * points, layout, points, ours))
+        print(f"{layout}: {beyond / 1e6:,.0f} MB beyond its points", file=sys.stderr)
+    beyond, layout, points, ours = max(measured)
+    yield Row(
+        f"memory for a log of 1 GB to tfevents, the worst of {len(LAYOUTS)} layouts ({layout})",
+        _megabytes(ours),
+        f"its {points / MILLION:.1f}M points at 24 bytes, {24 * points / 1e6:,.0f} MB",
+        f"{max(0, beyond) / 1e6:,.0f} MB more",
+        "at most 300 MB",
+        beyond <= 300e6,
+    )
 
 
 CASES = {
     case.__name__: case
-    for case in (read, csv, rescale, write, visualdl, text, images, media, start, growth, ten_million, text_memory)
+    for case in (
+        read,
+        csv,
+        rescale,
+        write,
+        visualdl,
+        text,
+        megatron,
+        images,
+        media,
+        start,
+        growth,
+        ten_million,
+        text_memory,
+    )
 }

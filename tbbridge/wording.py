@@ -56,6 +56,8 @@ def utf8_safe(text: str) -> str:
 
 def printable(text: str, keep: str = "") -> str:
     """`text` with control characters spelled out, except those in `keep`."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 

@@ -146,21 +146,17 @@ def test_type_checkers_see_the_public_names():
     assert exported | {"__version__"} == set(tbbridge.__all__)
 
 
-def test_a_short_command_loads_no_heavy_library():
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["ls", SAMPLES / "resumed_overlap"],
+        ["convert", ROOT / "fixtures/logs/fluid/train.log", "--to", "tfevents", "-o", "out"],
+    ],
+)
+def test_a_short_command_loads_no_heavy_library(command):
     program = "import atexit, sys, tbbridge.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
-    done = subprocess.run(
-        [sys.executable, "-c", program, "ls", SAMPLES / "resumed_overlap"], capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", program, *command], capture_output=True, text=True, check=True)
     loaded = set(done.stdout.splitlines()[-1].split())
+    heavy = "pyarrow h5py rich.console fsspec pandas matplotlib psutil chardet yaml google.protobuf concurrent.futures"
     assert "numpy" in loaded
-    assert not loaded & {
-        "pyarrow",
-        "h5py",
-        "rich.console",
-        "fsspec",
-        "pandas",
-        "matplotlib",
-        "psutil",
-        "chardet",
-        "yaml",
-    }
+    assert not loaded & set(heavy.split())

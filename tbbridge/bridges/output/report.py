@@ -42,6 +42,8 @@ class RunReport:
 
 @dataclass
 class Report:
+    """What a conversion read and wrote."""
+
     output: str
     to_format: str
     from_formats: list[str] = field(default_factory=list)

@@ -56,6 +56,8 @@ def _unchanged(run: Run, context: Context) -> Run:
 
 @dataclass(frozen=True)
 class ReadTask:
+    """The work on one job: read its runs, apply the plan, and finish each."""
+
     plan: Plan
     finish: Finish = _unchanged
 

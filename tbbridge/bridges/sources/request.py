@@ -61,6 +61,8 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
+    """The sources of a command, and its checked options."""
+
     sources: tuple[Source, ...]
     from_formats: tuple[str, ...]
     reading_options: tuple[tuple[Option, tuple[str, ...]], ...]  # each that was given, with the formats that take it

@@ -41,7 +41,6 @@ class LogFormat(Format):
         return Match.POSSIBLE if may_be_log(probe) else Match.NO
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.log.judging import read_if_log
         from tbbridge.formats.log.reader import read_file
 
         # An option for reading logs says that the user takes these files for logs.
@@ -50,6 +49,8 @@ class LogFormat(Format):
             if is_trusted:
                 yield read_file(file, context).snapshot(context.reporter)
             else:
+                from tbbridge.formats.log.judging import read_if_log
+
                 yield from read_if_log(file, context)
 
     def explain(self, file: File, context: Context) -> Explanation:

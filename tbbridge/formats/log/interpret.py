@@ -25,6 +25,8 @@ from tbbridge.model import Run, Series
 
 @dataclass
 class Interpretation:
+    """The run of a log, and the decisions behind it."""
+
     run: Run
     statements: list[Statement]
     #: The decision on every number, in the order of the log.

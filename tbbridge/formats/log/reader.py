@@ -6,23 +6,20 @@ import contextlib
 import datetime
 import itertools
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tbbridge.errors import SourceError
-from tbbridge.formats.abilities import Explanation
 from tbbridge.formats.conventions.endings import cut_note
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.log.axes.wall_times import Calendar
 from tbbridge.formats.log.cleaning.text import LONGEST_LINE, Cleaner
-from tbbridge.formats.log.dialects.saving import as_dialect
-from tbbridge.formats.log.explanation import explain, no_curves
 from tbbridge.formats.log.interpret import Interpretation, interpret
 from tbbridge.formats.log.notes import notes_on
 from tbbridge.formats.log.options import LogOptions
 from tbbridge.formats.log.shapes.index import CROWDED, ShapeIndex
 from tbbridge.formats.log.shapes.kinds import LineBlock
-from tbbridge.formats.log.shapes.patterns import PatternIndex
 from tbbridge.formats.log.shapes.spilling import SpillFile
 from tbbridge.formats.log.statements.assembly import assemble
 from tbbridge.model import Run
@@ -30,6 +27,10 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.parallel import on_threads, pools_take_work
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, counted, listed
+
+if TYPE_CHECKING:
+    from tbbridge.formats.abilities import Explanation
+    from tbbridge.formats.log.shapes.patterns import PatternIndex
 
 BLOCK_SIZE = 1 << 22
 #: Of a log that --pattern reads, so much is also sorted into kinds, to show what the patterns miss.
@@ -42,7 +43,11 @@ class LogReader:
         self._options = options = LogOptions.of(context.options)
         self._cleaner = Cleaner(options.encoding, options.ignore, [d.wrapping for d in options.dialects if d.wrapping])
         self._shapes = ShapeIndex(label, options)
-        self._pinned = PatternIndex(label, options) if options.patterns else None
+        self._pinned: PatternIndex | None = None
+        if options.patterns:
+            from tbbridge.formats.log.shapes import patterns
+
+            self._pinned = patterns.PatternIndex(label, options)
         self._index = self._pinned or self._shapes
         self._sample = b""
         self._arrivals: list[tuple[int, float]] = []
@@ -82,10 +87,14 @@ class LogReader:
     def snapshot(self, reporter: Reporter) -> Run:
         found = self._interpret(reporter)
         if not found.run.series:
+            from tbbridge.formats.log.explanation import no_curves
+
             raise no_curves(self._explain(found), bool(self._pinned))
         return found.run
 
     def explain(self, reporter: Reporter) -> Explanation:
+        from tbbridge.formats.log.dialects.saving import as_dialect
+
         found = self._interpret(reporter)
         for note in self._shapes.corrector.unmatched():
             reporter.notify(NoticeKind.ADVICE, note, path=self._label)
@@ -128,6 +137,8 @@ class LogReader:
         return found
 
     def _explain(self, found: Interpretation) -> Explanation:
+        from tbbridge.formats.log.explanation import explain
+
         if not self._pinned:
             return explain(self._label, self._shapes.line_count, self._shapes.kinds, found, self._options.decimal)
         missed = ShapeIndex(self._label, self._options)

@@ -31,6 +31,8 @@ class Decision(NamedTuple):
 
 @dataclass
 class Field:
+    """A number of a line, with what the line says about it."""
+
     name: str
     slot: int
     role: Role

@@ -30,6 +30,8 @@ PAIR = lazy_regex(r"""[\s{(,-]*["']?([^\W\d][\w. -]{0,60}?)["']? ?(?::(?!//)|=(?
 
 @dataclass
 class ParsedLine:
+    """The reading of one example of a shape."""
+
     example: str
     message: str = ""  # the example without its prefix
     fields: list[Field] = field(default_factory=list)
@@ -126,5 +128,5 @@ def _named_durations(line: Line) -> list[Field]:
     left_out = Decision(Use.LEFT_OUT, "time as h:mm:ss")
     return [
         Field(found[1], line.slot_around(found.start(2)), Role.ESTIMATE, found.start(2), pinned=left_out)
-        for found in _NAMED_DURATION.finditer(line.masked)
+        for found in (_NAMED_DURATION.finditer(line.masked) if ":\x01" in line.masked else ())
     ]

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Statement:
+    """The lines that one print statement wrote, as columns."""
+
     kinds: list[Kind]
     lines: Ints
     columns: dict[str, FieldColumn]

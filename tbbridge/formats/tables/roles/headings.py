@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.conventions.words import (
@@ -24,10 +25,12 @@ from tbbridge.formats.conventions.words import (
     phase_within,
 )
 from tbbridge.formats.tables.names import is_wide
-from tbbridge.formats.tables.table import Column, Table
 from tbbridge.lazy import lazy_regex
 from tbbridge.options import Option
 from tbbridge.wording import listed
+
+if TYPE_CHECKING:
+    from tbbridge.formats.tables.table import Column, Table
 
 #: These are the step only if their numbers rise.
 ROW_NUMBERS = in_order("id index idx row unnamed0 no nr")

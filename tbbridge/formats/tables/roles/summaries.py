@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tbbridge.formats.conventions.words import SUMMARIES
 from tbbridge.formats.tables import names
 from tbbridge.formats.tables.roles import headings
-from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
+
+if TYPE_CHECKING:
+    from tbbridge.formats.tables.table import Column, Table
 
 
 def is_summary(label: str) -> bool:
