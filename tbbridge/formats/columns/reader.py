@@ -27,12 +27,12 @@ _DATA_LINE = re.compile(rb"^[ \t]*[^#\s]", re.MULTILINE)
 def read_files(files: Sequence[File], context: Context) -> Iterator[Run]:
     curves: dict[str, Series] = {}
     for file in files:
-        data = read_utf8(file, context)
-        if not headers.is_ours(data):
+        if not headers.is_ours(file.head(headers.MARK_SIZE)):
             from tbbridge.formats.tables.parse.text import read_text_table
 
-            yield from read_text_table(data, file, context)
+            yield from read_text_table(file, context)
             continue
+        data = read_utf8(file, context)
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from typing import Any
 
@@ -111,14 +111,18 @@ class DateOrderError(ValueError):
     """Day and month could be either way round. The argument is such a date."""
 
 
-def _order_of(texts: Sequence[str]) -> str:
-    numeric = [found for text in texts if not text[:4].isdigit() and (found := _match(text)) and found["mark"]]
-    if not numeric or numeric[0]["mark"] == ".":
+def order_of(texts: Iterable[str]) -> str:
+    """`dmy` or `mdy`, for the dates of a column. Raises `DateOrderError`."""
+    days: dict[tuple[str, ...], re.Match[str]] = {}
+    for text in texts:
+        if not text[:4].isdigit() and (found := _match(text)) and found["mark"]:
+            days.setdefault(found.group("first", "middle", "last"), found)
+    first = next(iter(days.values()), None)
+    if not first or first["mark"] == ".":
         return "dmy"  # nobody puts the month first and writes dots
-    days = {found.group("first", "middle", "last") for found in numeric}
     order, *others = likely_orders([(int(a), int(b), int(c)) for a, b, c in days], ("dmy", "mdy"))
     if others:
-        raise DateOrderError(numeric[0][0])
+        raise DateOrderError(first[0])
     return order
 
 
@@ -134,9 +138,9 @@ def is_date(text: str) -> bool:
     return _match(text) is not None
 
 
-def to_seconds(texts: Sequence[str], zone: tzinfo | None, order: str | None) -> list[float]:
-    """Seconds since 1970 for each text of a column; NaN for what is no date. `order` is `dmy`, `mdy` or unknown."""
-    day_first = (order or _order_of(texts)) == "dmy"
+def to_seconds(texts: Iterable[str], zone: tzinfo | None, order: str) -> NDArray[np.float64]:
+    """Seconds since 1970 for each text of a column; NaN for what is no date. `order` is `dmy` or `mdy`."""
+    day_first = order == "dmy"
 
     def seconds(text: str) -> float:
         try:
@@ -145,7 +149,7 @@ def to_seconds(texts: Sequence[str], zone: tzinfo | None, order: str | None) -> 
         except (ValueError, OverflowError, OSError):
             return math.nan
 
-    return list(map(seconds, texts))
+    return np.fromiter(map(seconds, texts), np.float64)
 
 
 def _moment(text: str, day_first: bool) -> datetime:
@@ -192,10 +196,11 @@ def duration(text: str) -> float:
 
 def ticks_per_second(values: NDArray[Any]) -> int | None:
     """The unit, from seconds (1) to nanoseconds (10**9), in which all these numbers are Unix times, if there is one."""
-    known = values[np.isfinite(values) & (values != 0)]
-    if not len(known):
+    is_known = np.isfinite(values) & (values != 0)
+    if not is_known.any():
         return None
-    low, high = float(known.min()), float(known.max())
+    first = values[is_known.argmax()]
+    low, high = float(values.min(where=is_known, initial=first)), float(values.max(where=is_known, initial=first))
     return next((unit for unit in (1, 10**3, 10**6, 10**9) if EARLIEST * unit <= low and high <= LATEST * unit), None)
 
 

@@ -10,6 +10,7 @@ import functools
 import itertools
 import json
 import re
+from collections.abc import Iterable, Iterator
 
 from tbbridge.errors import SourceError, UsageError
 from tbbridge.formats.inputs import HEAD_SIZE, Context
@@ -21,6 +22,7 @@ from tbbridge.storage.compression import archive_kind
 #: What chardet chooses from. Among all that it knows, a few short names are too little to go by.
 _LEGACY = ("gb18030", "big5", "cp932", "euc_kr", "cp1251", "cp1252")
 
+_BLOCK_SIZE = 1 << 21
 _SAMPLE_SIZE = 4096
 _SAMPLE_LINES = 1000
 _SEARCHED_SIZE = 1 << 22
@@ -43,6 +45,7 @@ class TextDecoder:
         self._codec = _incremental_decoder(encoding) if encoding is not None else None
         self._first_bytes: bytes | None = None if self._is_given else b""
         self._previous_lines = b""
+        self._has_utf8 = False  # beyond ASCII, before any other encoding
         self._first_damaged_line: str | None = None
 
     def transcode(self, data: bytes, *, is_last: bool) -> bytes:
@@ -65,9 +68,10 @@ class TextDecoder:
         A table has one writer, so it is decoded all at once, unless it began in UTF-8.
         """
         start = _first_line_not_utf8(block)
+        self._has_utf8 = self._has_utf8 or (is_table and not self._encoding and not block[:start].isascii())
         if start is not None:
             self._encoding = self._encoding or self._detect_legacy(block, start)
-            if not self._encoding or (is_table and block[:start].isascii()):
+            if not self._encoding or (is_table and not self._has_utf8):
                 block = self._decode(block)
             else:
                 lines = block.splitlines(keepends=True)
@@ -181,14 +185,38 @@ def head_text(head: bytes) -> str | None:
 
 
 def read_utf8(file: File, context: Context) -> bytes:
-    """The whole file as valid UTF-8, without a byte-order mark or blocks of zero bytes."""
-    data = file.read(context.reporter)
+    return b"".join(utf8_blocks(file, context))
+
+
+def utf8_blocks(file: File, context: Context) -> Iterator[bytes]:
+    """One or more blocks of whole lines, as valid UTF-8, without a byte-order mark or blocks of zero bytes."""
     given = context.options.get("encoding") or None
-    if not given and _OUR_TABLE.match(data) and _is_utf8(data):
-        return data
-    if not given and head_text(data[:HEAD_SIZE]) is None:
-        raise SourceError(f"{file.label}: is not text; save it as CSV, or name its encoding with --encoding")
     decoder = TextDecoder(given)
-    data = decoder.decode_lines(decoder.transcode(data, is_last=True).removeprefix(codecs.BOM_UTF8), is_table=True)
+    with file.open(context.reporter) as stream:
+        head = stream.read(HEAD_SIZE)
+        if not given and head_text(head) is None:
+            raise SourceError(f"{file.label}: is not text; save it as CSV, or name its encoding with --encoding")
+        is_ours = not given and _OUR_TABLE.match(head)
+        pieces = itertools.chain([head + stream.read(_BLOCK_SIZE)], iter(lambda: stream.read(_BLOCK_SIZE), b""))
+        mark = codecs.BOM_UTF8
+        for block in _whole_lines(pieces, decoder):
+            if not (is_ours and _is_utf8(block)):
+                block = decoder.decode_lines(block.removeprefix(mark), is_table=True)
+                block = _ZERO_BLOCK.sub(b" ", block) if b"\0" in block else block
+            mark = b""
+            yield block
     decoder.report(context.reporter, file.label, NoticeKind.CAUTION)
-    return _ZERO_BLOCK.sub(b" ", data) if b"\0" in data else data
+
+
+def _whole_lines(pieces: Iterable[bytes], decoder: TextDecoder) -> Iterator[bytes]:
+    """The pieces transcoded, and cut at line ends. The last piece stays whole."""
+    held: list[bytes | memoryview] = []
+    data = b""
+    for piece in pieces:
+        end = data.rfind(b"\n") + 1 or data.rstrip(b"\r").rfind(b"\r") + 1
+        if end:
+            yield b"".join([*held, memoryview(data)[:end]])
+            held.clear()
+        held.append(data[end:])
+        data = decoder.transcode(piece, is_last=False)
+    yield b"".join([*held, data, decoder.transcode(b"", is_last=True)])

@@ -33,11 +33,10 @@ class Delimited(TableFormat):
         return match if delimiter in self._delimiters else Match.NO
 
     def read(self, source: Input, context: Context) -> Iterator[Run]:
-        from tbbridge.formats.conventions.encoding import read_utf8
         from tbbridge.formats.tables.parse.text import read_text_table
 
         for file in source.files:
-            yield from read_text_table(read_utf8(file, context), file, context)
+            yield from read_text_table(file, context)
 
     def open_sink(self, output: Output, context: Context) -> Sink:
         from tbbridge.formats.delimited.writing import LongCsvSink, WideCsvSink

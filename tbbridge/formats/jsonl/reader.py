@@ -3,39 +3,52 @@
 from __future__ import annotations
 
 import io
+import itertools
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tbbridge.errors import NoCurvesError, SourceError
-from tbbridge.formats.conventions.encoding import read_utf8
+from tbbridge.formats.conventions.encoding import utf8_blocks
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.jsonl.catboost import with_metric_names
 from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING, printed_as_json
+from tbbridge.formats.tables.growing import GrowingRows
 from tbbridge.formats.tables.parse import documents
-from tbbridge.formats.tables.parse.flattening import Flattener, gather_flat
+from tbbridge.formats.tables.parse.flattening import Flattener, flat_block
+from tbbridge.formats.tables.parse.gathering import RowBlock, gather, parsed_ahead, put_back
 from tbbridge.formats.tables.roles.runs import runs_of
+from tbbridge.formats.tables.rows import Rows, shifted
 from tbbridge.formats.tables.table import Table, report_bad_lines
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File
 
-_BLOCK_SIZE = 1 << 20
 # What people and printf add to JSON: comments, fences, a comma after the last item, and bare nan or inf.
 _LAXITIES = re.compile(rf"({STRING})" + r"|^[ \t]*(?://|#|```).*|,(?=\s*[\]}])|\b(nan|inf)\b", re.MULTILINE)
 _FAULTS = (ValueError, RecursionError)
 
 
 def read_json(file: File, context: Context) -> list[Run]:
-    data = read_utf8(file, context)
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
-    tables = [_lines_table(data, file, context)] if _is_lines(data) else _document_tables(data, file, context)
+    blocks = utf8_blocks(file, context)
+    head = list(itertools.islice(blocks, 1))
+    if b"\n" not in head[0]:
+        head, blocks = [], (block.replace(b"\r", b"\n") for block in put_back(head, blocks))
+    is_lines = _is_lines(_lines_of(head, blocks))
+    blocks = put_back(head, blocks)
+    tables = _line_tables(blocks, file, context) if is_lines else _document_tables(b"".join(blocks), file, context)
     return runs_of(tables, file, context)
+
+
+def _lines_of(taken: list[bytes], blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The lines of `taken` and then of `blocks`, which move to `taken` as they are needed."""
+    yield from io.BytesIO(b"".join(taken))
+    for block in blocks:
+        taken.append(block)
+        yield from io.BytesIO(block)
 
 
 def _parse(text: str) -> Any:
@@ -46,9 +59,9 @@ def _parse(text: str) -> Any:
         return json.loads(_LAXITIES.sub(lambda found: found[1] or spellings.get(found[2], ""), text))
 
 
-def _is_lines(data: bytes) -> bool:
+def _is_lines(data: Iterator[bytes]) -> bool:
     """Whether there are several lines, of which the first or, if that is damaged, the second is a whole record."""
-    lines = (text for line in io.BytesIO(data) if not NO_RECORD.match(text := line.decode()))
+    lines = (text for line in data if not NO_RECORD.match(text := line.decode()))
     first, second = next(lines, ""), next(lines, "")
     if not second:
         return False
@@ -63,37 +76,34 @@ def _record(line: str) -> Any:
     return record if isinstance(record, dict | list) else None
 
 
-def _lines_table(data: bytes, file: File, context: Context) -> Table:
-    flattener = Flattener()
-    numbers = [np.empty(0, np.int64)]
-    bad: list[int] = []
-    size = 0
-    for kept, block in _blocks(data):
-        if not gather_flat(block, len(kept), size, flattener.gathered):
-            lines = block.decode().removesuffix("\n").split("\n")
-            records = _whole_block(lines)
-            if records is None:
-                parsed = {at: _record(line) for at, line in enumerate(lines, kept[0]) if not NO_RECORD.match(line)}
-                bad += [at for at, record in parsed.items() if record is None]
-                records = [record for record in parsed.values() if record is not None]
-                kept = np.array([at for at, record in parsed.items() if record is not None], np.int64)
-            if records:
-                flattener.add_rows(records, size)
-        numbers.append(kept)
-        size += len(kept)
-    if bad:
-        report_bad_lines(bad, data.count(b"\n") + 1, "not JSON", file.label, context.reporter)
-    return flattener.fill(Table([], size, np.concatenate(numbers)), file.label, context)
+def _line_tables(blocks: Iterator[bytes], file: File, context: Context) -> Iterator[Table]:
+    flattener = Flattener(file.label)
+    for gathered in gather(_records_in(blocks, flattener, file, context)):
+        yield flattener.table(gathered, context)
+    flattener.report(context)
 
 
-def _blocks(data: bytes) -> Iterator[tuple[NDArray[np.int64], bytes]]:
-    """Stretches of whole lines, each with their numbers."""
-    start, number = 0, 1
-    while start < len(data):
-        end = data.find(b"\n", start + _BLOCK_SIZE) + 1 or len(data)
-        size = data.count(b"\n", start, end - 1) + 1
-        yield np.arange(number, number + size), data[start:end]
-        start, number = end, number + size
+def _records_in(blocks: Iterator[bytes], flattener: Flattener, file: File, context: Context) -> Iterator[RowBlock]:
+    """The records of each block. Lines that are no JSON are reported at the end."""
+    number, bad, unended = 1, GrowingRows(), 0
+    for data, flat in parsed_ahead(lambda data: (data, flat_block(data)), blocks):
+        if flat:
+            yield flat._replace(lines=shifted(flat.lines, number))
+            number += len(flat.lines)
+            continue
+        lines = data.decode().removesuffix("\n").split("\n")
+        kept: Rows = range(number, number + len(lines))
+        records = _whole_block(lines)
+        if records is None:
+            parsed = {at: _record(line) for at, line in enumerate(lines, number) if not NO_RECORD.match(line)}
+            bad.extend(np.array([at for at, record in parsed.items() if record is None], np.int64))
+            unended = 0 if data.endswith(b"\n") else int(kept[-1])
+            records = [record for record in parsed.values() if record is not None]
+            kept = np.array([at for at, record in parsed.items() if record is not None], np.int64)
+        if records:
+            yield flattener.block(records, kept)
+        number += len(lines)
+    report_bad_lines(bad.rows(), unended, "not JSON", file.label, context.reporter)
 
 
 def _whole_block(lines: list[str]) -> list[Any] | None:

@@ -18,7 +18,7 @@ from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.parquet import footer
 from tbbridge.formats.tables import archives
 from tbbridge.formats.tables.arrow import to_flags, to_numpy
-from tbbridge.formats.tables.roles.groups import split
+from tbbridge.formats.tables.roles.groups import Groups
 from tbbridge.formats.tables.write.frames import LONG_SCHEMA
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -122,9 +122,10 @@ def _curves_of(runs: Any, tags: Any, steps: Any, times: Any, values: Any) -> Ite
     """The rows of each curve, in order of first appearance."""
     run_names, tag_names = runs.dictionary.to_pylist(), tags.dictionary.to_pylist()
     run_codes, tag_codes = (to_numpy(names.indices.cast(pa.int64()), np.int64) for names in (runs, tags))
-    points = Series(to_numpy(steps, np.int64), _floats(times), _floats(values))
-    for rows in split(run_codes * len(tag_names) + tag_codes):
-        yield run_names[run_codes[rows][0]], tag_names[tag_codes[rows][0]], points.take(rows)
+    curves = Groups(run_codes * len(tag_names) + tag_codes)
+    columns = map(curves.split, (to_numpy(steps, np.int64), _floats(times), _floats(values)))
+    for row, *points in zip(curves.firsts, *columns, strict=True):
+        yield run_names[run_codes[row]], tag_names[tag_codes[row]], Series(*points)
 
 
 def _floats(array: Any) -> NDArray[np.float64]:

@@ -52,10 +52,35 @@ def scalar(text: str) -> Any:
     return from_texts([text])[0]
 
 
+def whole(column: Array) -> Array:
+    """A `ChunkedArray` in one piece, without a copy if it has only one."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def codes_of(coded: Array) -> NDArray[np.int32]:
+    """The positions of a `DictionaryArray`'s cells in its dictionary."""
+    return to_numpy(coded.indices.cast(pa.int32()), np.int32)
+
+
+def offsets(texts: Array) -> NDArray[np.int64]:
+    """Where each text of a `large_string` array starts among its bytes, and where the last ends."""
+    if not len(texts):
+        return np.zeros(1, np.int64)
+    return np.frombuffer(texts.buffers()[1], np.int64, texts.offset + len(texts) + 1)[texts.offset :]
+
+
 def joined_bytes(texts: Array) -> memoryview:
     """The texts of a `large_string` array, one after another."""
     if not len(texts):
         return memoryview(b"")
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64)
-    return memoryview(data)[bounds[texts.offset] : bounds[texts.offset + len(texts)]].cast("B")
+    bounds = offsets(texts)
+    return memoryview(texts.buffers()[2])[bounds[0] : bounds[-1]].cast("B")
+
+
+def count(texts: Array, character: str) -> int:
+    """How often the texts have this ASCII character."""
+    return int(np.count_nonzero(np.frombuffer(joined_bytes(texts), np.uint8) == ord(character)))
+
+
+def holds(texts: Array, character: str) -> bool:
+    return count(texts, character) > 0

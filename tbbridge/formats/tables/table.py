@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tbbridge.formats.tables.growing import coded
+from tbbridge.formats.tables.rows import Rows, as_array, compact, pick, select
 from tbbridge.model import HParam
 from tbbridge.notices import NoticeKind, Reporter
 
@@ -22,13 +24,23 @@ class Column:
 
     name: str
     values: NDArray[Any]
-    rows: NDArray[np.intp]
+    places: Rows
     labels: Sequence[str] | None = None
     has_zone: bool = False  # of datetime64: the file states a zone, so the values are in UTC
 
     @property
+    def rows(self) -> NDArray[Any]:
+        """`places` as an array, which may have to be made."""
+        return as_array(self.places)
+
+    @property
     def is_numeric(self) -> bool:
         return self.labels is None and self.values.dtype.kind in "if"
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether there are too many texts to hold in memory. Each cell then has a label of its own."""
+        return self.labels is not None and not isinstance(self.labels, list)
 
     def spread(self, size: int, gap: float) -> NDArray[Any]:
         """A value for each of `size` rows, with `gap` in the empty ones."""
@@ -40,20 +52,34 @@ class Column:
 
     def at(self, row: int) -> Any:
         """The text or number in a row, or None."""
-        position = int(self.rows.searchsorted(row))
-        if position == len(self.rows) or self.rows[position] != row:
+        places = self.places
+        position = row - places.start if isinstance(places, range) else int(places.searchsorted(places.dtype.type(row)))
+        if not 0 <= position < len(places) or places[position] != row:
             return None
         value = self.values[position].item()
         return value if self.labels is None else self.labels[value]
 
     def take(self, selection: NDArray[Any] | slice) -> Column:
-        return Column(self.name, self.values[selection], self.rows[selection], self.labels, self.has_zone)
+        if not isinstance(selection, slice) and selection.dtype == np.bool_ and selection.all():
+            return replace(self)
+        return replace(self, values=self.values[selection], places=select(self.places, selection))
+
+    def fills_rows_of(self, other: Column) -> bool:
+        """Whether both columns have their cells in the same rows."""
+        if isinstance(self.places, range) and isinstance(other.places, range):
+            return self.places == other.places
+        return len(self.places) == len(other.places) and np.array_equal(self.rows, other.rows)
+
+    def release(self) -> NDArray[Any]:
+        """The values. The column is left empty, so that their memory is freed as soon as the caller is done."""
+        values, self.values, self.places = self.values, np.empty(0, self.values.dtype), range(0)
+        return values
 
 
 def column_of(name: str, cells: NDArray[Any], present: NDArray[np.bool_] | None = None) -> Column:
     """A column from one cell for each row: numbers, flags, datetime64, bytes or text. Gaps are not `present`."""
-    rows = np.arange(len(cells)) if present is None else np.flatnonzero(present)
-    values = cells if len(rows) == len(cells) else cells[rows]
+    rows = range(len(cells)) if present is None else select(range(len(cells)), present)
+    values = pick(cells, rows)
     kind = values.dtype.kind
     if kind in "OSUT":
         codes: dict[Any, int] = {}
@@ -76,36 +102,40 @@ class Table:
 
     `lines` has each row's line number, if the file is text. `start_time` is what elapsed seconds count from.
     `name` is the key that the table stood under, where a file holds several. `summaries` has the rows that start
-    with a word such as `Total` in place of a number.
+    with a word such as `Total` in place of a number. `is_part` says that neighbouring tables go on with its curves.
     """
 
     columns: list[Column]
     size: int
-    lines: NDArray[np.int64] | None = None
+    lines: Rows | None = None
     start_time: float | None = None
     name: str = ""
     settings: dict[str, HParam] = field(default_factory=dict)
     summaries: dict[int, str] = field(default_factory=dict)
+    is_part: bool = False
 
-    def without(self, rows: Sequence[int]) -> Table:
-        """The table with these rows taken out, and the labels that only they had."""
+    def remove(self, rows: Sequence[int]) -> None:
+        """Take out these rows, which are in order, and the labels that only they had."""
         is_kept = np.ones(self.size, bool)
         is_kept[rows] = False
-        new_rows = np.cumsum(is_kept) - 1
-        columns = [column.take(is_kept[column.rows]) for column in self.columns]
-        for column in columns:
-            column.rows = new_rows[column.rows]
-            if labels := column.labels:
-                used, column.values = np.unique(column.values, return_inverse=True)
+        for column in self.columns:
+            kept = column.take(pick(is_kept, column.places))
+            if len(column.places) == self.size:
+                kept.places = range(self.size - len(rows))
+            else:
+                kept.places = compact(kept.rows - np.searchsorted(rows, kept.rows))
+            column.values, column.places = kept.values, kept.places
+            if (labels := column.labels) and not column.is_free_text:
+                used, column.values = coded(column.values)
                 column.labels = [labels[code] for code in used]
-        lines = None if self.lines is None else self.lines[is_kept]
-        return replace(self, columns=columns, size=self.size - len(rows), lines=lines, summaries={})
+        self.lines = None if self.lines is None else select(self.lines, is_kept)
+        self.size, self.summaries = self.size - len(rows), {}
 
-    def places(self, rows: Sequence[int] | NDArray[np.intp]) -> str:
+    def places(self, rows: Sequence[int] | NDArray[Any]) -> str:
         """Rows as a message names them."""
         if self.lines is None:
             return numbered("row", np.asarray(rows) + 1)
-        return numbered("line", self.lines[np.asarray(rows)])
+        return numbered("line", select(self.lines, np.asarray(rows)))
 
 
 def joined(*parts: str) -> str:
@@ -113,11 +143,12 @@ def joined(*parts: str) -> str:
     return "/".join(filter(None, parts))
 
 
-def report_bad_lines(bad: list[int], unended: int, why: str, label: str, reporter: Reporter) -> None:
+def report_bad_lines(bad: list[int] | Rows, unended: int, why: str, label: str, reporter: Reporter) -> None:
     """Tell of the lines that were skipped. `unended` is the number of the last line, if that has no line end."""
-    if bad[-1:] == [unended]:
-        reporter.notify(NoticeKind.CUT_TAIL, f"line {bad.pop()} is unfinished, and is skipped", path=label)
-    if bad:
+    if len(bad) and bad[-1] == unended:
+        reporter.notify(NoticeKind.CUT_TAIL, f"line {unended} is unfinished, and is skipped", path=label)
+        bad = bad[:-1]
+    if len(bad):
         reporter.notify(NoticeKind.DAMAGED, f"{numbered('line', bad)}: {why}, so skipped", path=label)
 
 

@@ -22,7 +22,7 @@ def utc(*parts):
 
 
 def seconds(text, order=None):
-    return dates.to_seconds([text], timezone.utc, order)[0]
+    return dates.to_seconds([text], timezone.utc, order or dates.order_of([text]))[0]
 
 
 def log_times(stamps, **options):

@@ -1,83 +1,135 @@
-"""From cells of text to typed columns."""
+"""From cells of text to typed columns. Plain numbers are read block by block; all else waits for its whole column."""
 
 from __future__ import annotations
 
+import bisect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tbbridge.arrays import rises
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import SUMMARIES
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
-from tbbridge.formats.tables.parse.decimals import DecimalMarks, holds
+from tbbridge.formats.tables.growing import coded
+from tbbridge.formats.tables.parse.decimals import DecimalMarks, proves
+from tbbridge.formats.tables.parse.gathering import Cells, ColumnPiece, Gathered, Texts, merged
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.summaries import is_summary
+from tbbridge.formats.tables.rows import Rows, as_array, select
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    #: The cells of one column, or of a stretch of it: their rows, and numbers or an Arrow array of text.
-    Cells = tuple[NDArray[np.intp], Any]
-
-#: The stretches of each column, in any order, under its name and a number that tells apart columns of one name.
-Gathered = dict[tuple[str, int], list["Cells"]]
-
 _SAMPLE = 64
+_FIRST_CELLS = 4
 _UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ][A-Za-z/]{0,7}\Z")
 _PREFIX = re.compile(r"[^\W\d_]{1,20}[ _-]?(?=\d)")
+_GAPS = arrow.from_texts(numbers.GAPS)
+_EMPTY = ColumnPiece(range(0), np.empty(0, np.int64))
+
+# ---- A block at a time ----
 
 
-def _merged(pieces: list[Cells]) -> Cells:
-    if len(pieces) == 1:
-        return pieces[0]
-    rows = np.concatenate([rows for rows, _ in pieces])
-    order = None if rises(rows).all() else np.argsort(rows, kind="stable")
-    parts = [cells for _, cells in pieces]
-    if all(isinstance(part, np.ndarray) for part in parts):
-        values = np.concatenate(parts)
-        return (rows, values) if order is None else (rows[order], values[order])
-    texts = pa.concat_arrays(
-        [(arrow.from_numpy(part) if isinstance(part, np.ndarray) else part).cast(pa.large_string()) for part in parts]
-    )
-    return (rows, texts) if order is None else (rows[order], texts.take(arrow.from_numpy(order)))
+def piece_of(cells: Array, *, is_text: bool, has_decimal_comma: bool) -> ColumnPiece:
+    """The filled cells, as numbers if no other cell of the table can change what they mean."""
+    rows, cells = filled(range(len(cells)), cells)
+    if not len(rows):
+        return _EMPTY
+    if not is_text:
+        plain_rows, plain, values = rows, cells, _cast(cells)
+        if values is None:
+            plain_rows, plain = _stripped(rows, cells)
+            values = _cast(plain)
+        if values is not None:
+            has_point = values.dtype.kind == "f" and arrow.holds(plain, ".")
+            if not has_point or (not has_decimal_comma and proves(plain, ".")):
+                return ColumnPiece(plain_rows, values, is_parsed=True, proves_point=has_point)
+    return ColumnPiece(rows, cells.dictionary_encode())
+
+
+def filled(rows: Rows, cells: Array) -> tuple[Rows, Array]:
+    ends = arrow.offsets(cells)
+    return _kept(rows, cells, ends[1:] > ends[:-1]) if ends[-1] > ends[0] else (range(0), cells.slice(0, 0))
+
+
+def _stripped(rows: Rows, cells: Array) -> tuple[Rows, Array]:
+    """The cells less their padding, and less those that stand for a gap."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return _kept(rows, cells, ~arrow.to_flags(pc.is_in(pc.ascii_lower(cells), value_set=_GAPS)))
+
+
+def _kept(rows: Rows, cells: Array, keep: NDArray[np.bool_]) -> tuple[Rows, Array]:
+    return (rows, cells) if keep.all() else (select(rows, keep), cells.filter(arrow.from_numpy(keep)))
+
+
+def _cast(cells: Array) -> NDArray[Any] | None:
+    """The cells as int64 or else float64, if all are plain numbers."""
+    # A cast that fails is slow, so the first cells decide whether to try.
+    first = cells.slice(0, _FIRST_CELLS).to_pylist()
+    if not all(map(numbers.is_plain, first)):
+        return None
+    may_be_whole = all(cell.lstrip("-").isdigit() for cell in first) and not arrow.holds(cells, ".")
+    for dtype in (np.int64, np.float64)[not may_be_whole :]:
+        try:
+            values = arrow.to_numpy(cells.cast(pa.from_numpy_dtype(dtype)), dtype)
+        except pa.ArrowInvalid:
+            continue
+        if dtype is np.float64 or arrow.count(cells, "-") == np.count_nonzero(values < 0):  # `-0` is a float
+            return values
+    return None
+
+
+# ---- Whole columns ----
 
 
 class _NonNumbers(NamedTuple):
-    """The cells of a numeric column that hold no number."""
+    """Cells of a numeric column that hold no number."""
 
     column: str
-    rows: NDArray[np.intp]
+    rows: NDArray[Any]
     example: str
 
 
-def fill(table: Table, pieces: Gathered, label: str, context: Context, *, exact: bool, decimal: str | None) -> None:
-    """Move `pieces` into `table`. Names in cells are trimmed unless `exact`; `decimal` is the mark to presume."""
-    gathered = [(name, _merged(pieces.pop((name, copy)))) for name, copy in list(pieces)]
-    labels = headings.label_columns([name for name, _ in gathered])
-    texts = [cells for name, (_, cells) in gathered if name not in labels and not isinstance(cells, np.ndarray)]
-    marks = DecimalMarks(table, texts, decimal, label, context)
+class SpellingLostError(Exception):
+    """Some blocks of these columns were read as numbers, and then they turned out to be text: `007` is now 7."""
+
+    def __init__(self, names: set[str]) -> None:
+        self.names = names
+
+
+def table_of(gathered: Gathered, label: str, context: Context, *, exact: bool, decimal: str | None = None) -> Table:
+    """Move the cells into a table. Names in cells are trimmed unless `exact`; `decimal` is the mark to presume."""
+    table = Table([], gathered.size, gathered.lines.rows(), is_part=gathered.is_part)
+    waiting = [(name, gathered.columns.pop((name, copy))) for name, copy in list(gathered.columns)]
+    labels = headings.label_columns([name for name, _ in waiting])
+    marks = DecimalMarks(table, [cells for name, cells in waiting if name not in labels], decimal, label, context)
     non_numbers: list[_NonNumbers] = []
-    del texts
-    # Markdown's first column is empty, and pandas' is its index.
-    gathered[:2] = [(name, each if name in labels else _above_summaries(table, *each)) for name, each in gathered[:2]]
-    gathered.reverse()
-    while gathered:
-        name, (rows, cells) = gathered.pop()
-        if isinstance(cells, np.ndarray):
-            table.columns.append(_number_labels(name, rows, cells) if name in labels else Column(name, cells, rows))
-        elif name in labels:
-            table.columns.append(_text(name, rows, cells if exact else pc.utf8_trim_whitespace(cells)))
+    misread = set()
+    waiting.reverse()
+    while waiting:
+        name, cells = waiting.pop()
+        column = None
+        if name not in labels:
+            if len(table.columns) < 2:  # Markdown's first column is empty, and pandas' is its index
+                _split_off_summaries(table, cells)
+            cells.texts = _cleaned(cells.texts, _stripped)
+            column = _numbers(name, cells, marks, non_numbers)
+        elif not exact:
+            cells.texts = _cleaned(cells.texts, lambda rows, texts: filled(rows, pc.utf8_trim_whitespace(texts)))
+        if column is None and cells.is_parsed and not table.is_part:
+            misread.add(name)
         else:
-            table.columns.append(_typed(name, rows, cells, marks, non_numbers))
+            table.columns.append(column or _labels(name, cells, may_be_free=name not in labels))
+    if misread:
+        raise SpellingLostError(misread)
     marks.report()
     if non_numbers:
         name, _, example = min(non_numbers, key=lambda found: int(found.rows[0]))
@@ -85,97 +137,118 @@ def fill(table: Table, pieces: Gathered, label: str, context: Context, *, exact:
         where = f" in column {name!r}" if name else ""
         message = f"{places}: {example[:40]!r}{where} is not a number; such cells are skipped"
         context.reporter.notify(NoticeKind.DAMAGED, message, path=label)
+    return table
 
 
-def _above_summaries(table: Table, rows: NDArray[np.intp], cells: Array) -> Cells:
-    """A leading column less the words in `1, 2, 3, mean, std`, which go to `table.summaries`."""
-    if isinstance(cells, np.ndarray):
-        return rows, cells
+def _cleaned(texts: Texts, clean: Callable[[Rows, Array], tuple[Rows, Array]]) -> Texts:
+    def change(rows: Rows, cells: Array) -> tuple[Rows, Array] | None:
+        is_clean = clean(range(len(cells.dictionary)), cells.dictionary)[1].equals(cells.dictionary)
+        return None if is_clean else clean(rows, cells.dictionary_decode())
+
+    return texts.changed(change)
+
+
+def _split_off_summaries(table: Table, cells: Cells) -> None:
+    """Move the words in a leading column of `1, 2, 3, mean, std` to `table.summaries`."""
+    number_rows = cells.numbers().places
     found = {}
-    for end in range(len(rows), max(0, len(rows) - _SAMPLE), -1):
-        cell = cells[end - 1].as_py().strip()
-        if is_summary(cell) or SUMMARIES.any_in(cell):  # `Weighted average`
-            found[int(rows[end - 1])] = cell
-        elif numbers.is_number(cell):
-            table.summaries |= found
-            return rows[:end], cells.slice(0, end)
-        elif cell:
+    for row, cell in _last_cells(cells.texts):
+        if (len(number_rows) and row < number_rows[-1]) or numbers.is_number(cell):
             break
-    return rows, cells
+        if is_summary(cell) or SUMMARIES.any_in(cell):  # `Weighted average`
+            found[row] = cell
+        elif cell:
+            return
+        if len(found) == _SAMPLE:
+            return
+    else:
+        if not len(number_rows):
+            return
+    if found:
+        table.summaries |= found
+        end = min(found)
+        cells.texts = cells.texts.changed(
+            lambda rows, texts: None if rows[-1] < end else _kept(rows, texts.dictionary_decode(), as_array(rows) < end)
+        )
 
 
-def _text(name: str, rows: NDArray[np.intp], cells: Array) -> Column:
-    rows, cells = _filled(rows, cells)
-    encoded = cells.dictionary_encode()
-    return Column(name, arrow.to_numpy(encoded.indices, np.int32), rows, encoded.dictionary.to_pylist())
+def _last_cells(texts: Texts) -> Iterator[tuple[int, str]]:
+    for rows, cells in texts.pieces(backwards=True):
+        for position in reversed(range(len(rows))):
+            yield int(rows[position]), cells[position].as_py().strip()
 
 
-def _number_labels(name: str, rows: NDArray[np.intp], values: NDArray[Any]) -> Column:
-    distinct, codes = np.unique(values, return_inverse=True)
-    return Column(name, codes, rows, [str(number) for number in distinct.tolist()])
+def _labels(name: str, cells: Cells, *, may_be_free: bool) -> Column:
+    found = cells.numbers()
+    if not len(found.values):
+        return cells.texts.column(name, may_be_free=may_be_free)
+    if not cells.texts:
+        distinct, codes = coded(found.values)
+        return Column(name, codes, found.places, [str(number) for number in distinct.tolist()])
+    pieces = [ColumnPiece(rows, texts.dictionary_decode()) for rows, texts in cells.texts.pieces()]
+    mixed = Cells()
+    mixed.add(merged([*pieces, ColumnPiece(found.places, arrow.from_numpy(found.values).cast(pa.large_string()))]))
+    return mixed.texts.column(name, may_be_free=may_be_free)
 
 
-def _filled(rows: NDArray[np.intp], cells: Array) -> Cells:
-    return _kept(rows, cells, arrow.to_numpy(pc.binary_length(cells), np.int64) > 0)
+def _numbers(name: str, cells: Cells, marks: DecimalMarks, non_numbers: list[_NonNumbers]) -> Column | None:
+    """The column as numbers, if half of its cells are numbers in some spelling. For a metric, a few will do.
+
+    Skipped cells are added to `non_numbers`.
+    """
+    plain, texts = cells.numbers(name), cells.texts
+    if not texts:
+        return plain
+    decimal = marks.of(name, cells)
+    size = len(plain.values) + len(texts)
+    stride = size // _SAMPLE + 1
+    sample = _sample(texts, stride) + ["0"] * len(plain.values[::stride])
+    bare = _affix_remover(name, sample)
+    share = 0 if headings.is_measure(name) else 0.5
+    if 2 * sum(numbers.is_number(bare(cell)) for cell in sample) < max(share * len(sample), 1):
+        return None
+    joined, skipped, done = Cells(), [], 0
+    for rows, coded_cells in texts.pieces():
+        values, is_bad = _respelled(coded_cells.dictionary, bare, decimal)
+        codes = arrow.codes_of(coded_cells)
+        bad = is_bad[codes]
+        if bad.any():
+            skipped.append(_NonNumbers(name, as_array(rows)[bad], coded_cells[int(bad.argmax())].as_py()))
+        start, end = (bisect.bisect_left(plain.places, row) for row in (rows[0], rows[-1]))
+        joined.add(ColumnPiece(plain.places[done:start], plain.values[done:start]))
+        among = ColumnPiece(plain.places[start:end], plain.values[start:end])
+        joined.add(merged([ColumnPiece(select(rows, ~bad), values[codes[~bad]]), among][: 1 + (start < end)]))
+        done = end
+    joined.add(ColumnPiece(plain.places[done:], plain.values[done:]))
+    if size - sum(len(found.rows) for found in skipped) < share * size:
+        return None
+    non_numbers += skipped
+    return joined.numbers(name)
 
 
-def _kept(rows: NDArray[np.intp], cells: Array, keep: NDArray[np.bool_]) -> Cells:
-    return (rows, cells) if keep.all() else (rows[keep], cells.filter(arrow.from_numpy(keep)))
+def _sample(texts: Texts, stride: int) -> list[str]:
+    sample, passed = [], 0
+    for rows, cells in texts.pieces():
+        sample += [cells[position].as_py() for position in range(-passed % stride, len(rows), stride)]
+        passed += len(rows)
+    return sample
 
 
-def _cast(cells: Array) -> NDArray[Any] | None:
-    """The cells as int64 or else float64, if all are plain numbers."""
-    start = cells.slice(0, _SAMPLE).to_pylist()
-    # A cast that fails is slow, so the first cells decide whether to try.
-    for dtype, fits in ((np.int64, lambda cell: cell.lstrip("-").isdigit()), (np.float64, numbers.is_plain)):
-        if all(map(fits, start)):
-            try:
-                return arrow.to_numpy(cells.cast(pa.from_numpy_dtype(dtype)), dtype)
-            except pa.ArrowInvalid:
-                continue
-    return None
-
-
-def _typed(
-    name: str, rows: NDArray[np.intp], cells: Array, marks: DecimalMarks, non_numbers: list[_NonNumbers]
-) -> Column:
-    """A column of numbers if the cells allow it, else of text. Skipped cells are added to `non_numbers`."""
-    rows, cells = _filled(rows, pc.utf8_trim_whitespace(cells))
-    decimal = marks.of(name, rows, cells)
+def _respelled(cells: Array, bare: Callable[[str], str], decimal: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The number in each cell, and which cells have none."""
+    is_bad = np.zeros(len(cells), bool)
     if decimal == ".":
         values = _cast(cells)
     else:
-        values = None if holds(cells, ".") else _cast(pc.replace_substring(cells, ",", "."))
+        values = None if arrow.holds(cells, ".") else _cast(pc.replace_substring(cells, ",", "."))
     if values is not None:
-        return Column(name, values, rows)
-    gaps = pc.is_in(pc.utf8_lower(cells), value_set=arrow.from_texts(numbers.GAPS))
-    rows, cells = _kept(rows, cells, ~arrow.to_flags(gaps))
-    return _respelled(name, rows, cells, decimal, non_numbers) or _text(name, rows, cells)
-
-
-def _respelled(
-    name: str, rows: NDArray[np.intp], cells: Array, decimal: str, non_numbers: list[_NonNumbers]
-) -> Column | None:
-    """The column as numbers, if half of its cells are numbers in some spelling. For a metric, a few will do."""
-    sample = cells.take(arrow.from_numpy(np.arange(0, len(cells), len(cells) // _SAMPLE + 1))).to_pylist()
-    bare = _affix_remover(name, sample)
-    share = 0 if headings.is_measure(name) else 0.5
-    if 2 * sum(numbers.is_number(bare(cell)) for cell in sample) < max(share * len(sample), bool(sample)):
-        return None
-    odd = ~arrow.to_flags(pc.match_substring_regex(cells, rf"^-?(?:{numbers.UNSIGNED})$"))
-    if decimal == ",":
-        odd[:] = True
-    originals = cells.filter(arrow.from_numpy(odd)).to_pylist()
-    spelled = [numbers.plain(bare(cell), decimal) or "" for cell in originals]
-    bad = np.zeros(len(cells), bool)
-    bad[odd] = [not text for text in spelled]
-    if (~bad).sum() < share * len(cells):
-        return None
-    if bad.any():
-        non_numbers.append(_NonNumbers(name, rows[bad], originals[spelled.index("")]))
-    rows, cells = _filled(rows, pc.replace_with_mask(cells, arrow.from_numpy(odd), arrow.from_texts(spelled)))
+        return values, is_bad
+    odd = ~arrow.to_flags(pc.match_substring_regex(cells, rf"^-?(?:{numbers.UNSIGNED})$")) | (decimal == ",")
+    spelled = [numbers.plain(bare(cell), decimal) for cell in cells.filter(arrow.from_numpy(odd)).to_pylist()]
+    is_bad[odd] = [not text for text in spelled]
+    cells = pc.replace_with_mask(cells, arrow.from_numpy(odd), arrow.from_texts([text or "0" for text in spelled]))
     values = _cast(cells)
-    return Column(name, np.array([float(cell) for cell in cells.to_pylist()]) if values is None else values, rows)
+    return np.array([float(cell) for cell in cells.to_pylist()]) if values is None else values, is_bad
 
 
 def _affix_remover(name: str, sample: list[str]) -> Callable[[str], str]:

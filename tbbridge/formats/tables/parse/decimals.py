@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
 
-import numpy as np
 import pyarrow.compute as pc
 
 from tbbridge.errors import SourceError
@@ -13,12 +12,10 @@ from tbbridge.formats.conventions.options import DECIMAL
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
+from tbbridge.formats.tables.parse.gathering import Cells
 from tbbridge.formats.tables.table import Table
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _NAMES = {mark: name for name, mark in numbers.MARKS.items()}
 
@@ -26,38 +23,36 @@ _NAMES = {mark: name for name, mark in numbers.MARKS.items()}
 class DecimalMarks:
     """The decimal mark of each column: --decimal, else what its numbers prove, else what the other columns prove."""
 
-    def __init__(self, table: Table, columns: list[Array], presumed: str | None, label: str, context: Context) -> None:
+    def __init__(self, table: Table, columns: list[Cells], presumed: str | None, label: str, context: Context) -> None:
         self._table, self._label, self._context = table, label, context
         self._given = numbers.MARKS.get(context.options.get(DECIMAL.name, ""))
-        if not self._given and not any(holds(cells, ",") for cells in columns):
+        if not self._given and not any(
+            arrow.holds(texts, ",") for cells in columns for texts in cells.texts.distinct()
+        ):
             self._given = "."
         self._proved = set() if self._given else _proved_marks(columns)
         self._presumed = presumed
         self._grouped: dict[str, str] = {}
 
-    def of(self, name: str, rows: NDArray[np.intp], cells: Array) -> str:
+    def of(self, name: str, cells: Cells) -> str:
         """The decimal mark of a column of trimmed cells."""
         if self._given:
             return self._given
         if len(own := _proved_marks([cells])) == 1:
             return own.pop()
-        unsure = np.flatnonzero(arrow.to_flags(_matching(cells, numbers.AMBIGUOUS)))
-        if not len(unsure):
+        examples = _first_ambiguous(cells)
+        if not examples:
             return "," if self._proved == {","} else "."
-        commas = arrow.to_flags(pc.match_substring(cells, ","))[unsure]
-        examples = {
-            mark: int(found[0]) for mark, found in ((",", unsure[commas]), (".", unsure[~commas])) if len(found)
-        }
         possible = self._proved or ({self._presumed or "."} if self._presumed or "," not in examples else set(_NAMES))
         if len(possible) > 1:
-            mark, at = min(examples.items())
+            mark, (row, text) = min(examples.items())
             raise SourceError(
-                f"{self._label}: {self._table.places([rows[at]])}: the {_NAMES[mark]} in {cells[at].as_py()!r} may be "
+                f"{self._label}: {self._table.places([row])}: the {_NAMES[mark]} in {text!r} may be "
                 "a decimal mark or separate thousands; pass --decimal comma or --decimal point"
             )
         (decimal,) = possible
         for mark in examples.keys() - {decimal}:
-            self._grouped[name] = cells[examples[mark]].as_py()
+            self._grouped[name] = examples[mark][1]
         return decimal
 
     def report(self) -> None:
@@ -70,21 +65,34 @@ class DecimalMarks:
             self._context.reporter.notify(NoticeKind.INFERRED, message, path=self._label)
 
 
-def holds(cells: Array, character: str) -> bool:
-    """Whether any cell has this ASCII character."""
-    return bool((np.frombuffer(arrow.joined_bytes(cells), np.uint8) == ord(character)).any())
-
-
 def _matching(cells: Array, pattern: str) -> Array:
     return pc.match_substring_regex(cells, rf"^\s*{pattern}\s*$")
 
 
-def _proved_marks(columns: list[Array]) -> set[str]:
-    """The marks that some number can only have as its decimal mark."""
-    marked = [cells for cells in columns if holds(cells, ",") or holds(cells, ".")]
-    return {
-        mark
-        for mark, proof in numbers.PROOF_OF_MARK.items()
-        # The first cells mostly show it, which spares the search through all.
-        if any(pc.any(_matching(part, proof)).as_py() for cells in marked for part in (cells.slice(0, 64), cells))
-    }
+def _first_ambiguous(cells: Cells) -> dict[str, tuple[int, str]]:
+    """For each mark, the row and text of the first number in which it could mean either."""
+    examples: dict[str, tuple[int, str]] = {}
+    for rows, texts in cells.texts.pieces():
+        is_unsure = arrow.to_flags(_matching(texts.dictionary, numbers.AMBIGUOUS))
+        for mark in _NAMES.keys() - examples.keys() if is_unsure.any() else ():
+            found = (is_unsure & arrow.to_flags(pc.match_substring(texts.dictionary, mark)))[arrow.codes_of(texts)]
+            if found.any():
+                examples[mark] = int(rows[int(found.argmax())]), texts[int(found.argmax())].as_py()
+    return examples
+
+
+def proves(cells: Array, mark: str) -> bool:
+    """Whether some number can only have `mark` as its decimal mark."""
+    proof = numbers.PROOF_OF_MARK[mark]
+    # The first cells mostly show it, which spares the search through all.
+    if any(re.fullmatch(proof, cell) for cell in cells.slice(0, 8).to_pylist()):
+        return True
+    return (arrow.holds(cells, ",") or arrow.holds(cells, mark)) and bool(pc.any(_matching(cells, proof)).as_py())
+
+
+def _proved_marks(columns: list[Cells]) -> set[str]:
+    proved = {"."} if any(cells.proves_point for cells in columns) else set()
+    for mark in _NAMES.keys() - proved:
+        if any(proves(texts, mark) for cells in columns for texts in cells.texts.distinct()):
+            proved.add(mark)
+    return proved

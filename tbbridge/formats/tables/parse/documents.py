@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from tbbridge.formats.conventions.words import in_order
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables.parse.flattening import DEEPEST, Flattener
+from tbbridge.formats.tables.parse.gathering import Gathered
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.table import Table, joined
 from tbbridge.model import HParam
@@ -32,9 +34,10 @@ def tables_in(document: Any, label: str, context: Context) -> list[Table]:
     found = list(_search(document, "", 0)) or ([RecordList("", [document])] if _has_step(document) else [])
     settings, tables = _settings_in(document, found), []
     for name, records in found:
-        flattener = Flattener()
-        flattener.add_rows(records, 0)
-        tables.append(flattener.fill(Table([], len(records), name=name, settings=settings), label, context))
+        flattener, gathered = Flattener(label), Gathered()
+        gathered.add(flattener.block(records, range(len(records))))
+        tables.append(dataclasses.replace(flattener.table(gathered, context), lines=None, name=name, settings=settings))
+        flattener.report(context)
     return tables
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import json
 import operator
 from collections.abc import Iterable, Sequence
@@ -13,9 +14,14 @@ import pyarrow as pa
 import pyarrow.json
 from numpy.typing import NDArray
 
+from tbbridge import limits
 from tbbridge.formats.inputs import Context
-from tbbridge.formats.tables import arrow
-from tbbridge.formats.tables.parse.cells import Gathered, fill
+from tbbridge.formats.tables import arrow, names
+from tbbridge.formats.tables.parse.cells import filled, table_of
+from tbbridge.formats.tables.parse.gathering import ColumnPiece, Gathered, Key, RowBlock, merged
+from tbbridge.formats.tables.parse.layout import MOST_COLUMNS
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.rows import Rows, select
 from tbbridge.formats.tables.table import Table
 from tbbridge.notices import NoticeKind
 from tbbridge.wording import listed
@@ -25,6 +31,8 @@ LONGEST_LIST = 100
 DEEPEST = 32
 _SAMPLE_LINES = 32
 _MOST_KEYS = 200  # Arrow makes room for every key in every row
+_IS_TEXT = operator.attrgetter("is_text")
+_NON_FINITE = ("NaN", "Infinity", "-Infinity")  # strict JSON has them as strings
 _TYPES = {
     frozenset({int}): pa.int64(),
     frozenset({float}): pa.float64(),
@@ -35,48 +43,53 @@ _TYPES = {
 
 
 class Flattener:
-    """Turns records into columns, taking those with the same keys together. `passed_over` has keys without curves."""
+    """Turns records into columns, taking those with the same keys together."""
 
-    def __init__(self) -> None:
-        self.gathered: Gathered = collections.defaultdict(list)
-        self.passed_over: dict[str, None] = {}
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._pieces: dict[Key, list[ColumnPiece]] = collections.defaultdict(list)
+        self._passed_over: dict[str, None] = {}  # keys without curves
 
-    def add_rows(self, records: Sequence[Any], start: int) -> None:
+    def block(self, records: Sequence[Any], lines: Rows) -> RowBlock:
         """Each record is an object, a list of nameless cells, or one cell."""
-        self._add("", records, np.arange(start, start + len(records)), 0)
+        self._add("", records, np.arange(len(records)), 0)
+        pieces = [
+            (key, merged(list(alike)))
+            for key, found in self._pieces.items()
+            for _, alike in itertools.groupby(sorted(found, key=_IS_TEXT), _IS_TEXT)
+        ]
+        self._pieces.clear()
+        return RowBlock(lines, pieces)
 
-    def fill(self, table: Table, label: str, context: Context) -> Table:
-        """`table`, given the columns of all records added."""
-        fill(table, self._finish(), label, context, exact=True, decimal=None)
-        if self.passed_over:
+    def table(self, gathered: Gathered, context: Context) -> Table:
+        """The table of the blocks, less the keys that were passed over in any record, so that no curve is partial."""
+        for name, copy in list(gathered.columns) if self._passed_over else ():
+            if any(name[:at] in self._passed_over for at, mark in enumerate(name) if mark == "/"):
+                del gathered.columns[name, copy]
+        return table_of(gathered, self._label, context, exact=True)
+
+    def report(self, context: Context) -> None:
+        if self._passed_over:
             message = (
-                f"{listed(self.passed_over)}: not read, being media, lists of changing length or of over "
+                f"{listed(self._passed_over)}: not read, being media, lists of changing length or of over "
                 f"{LONGEST_LIST} items, or over {DEEPEST} levels deep"
             )
-            context.reporter.notify(NoticeKind.PASSED_OVER, message, path=label)
-        return table
-
-    def _finish(self) -> Gathered:
-        """The columns, less those under a key that was passed over in any record, so that no curve is partial."""
-        for name, copy in list(self.gathered) if self.passed_over else ():
-            if any(name[:at] in self.passed_over for at, mark in enumerate(name) if mark == "/"):
-                del self.gathered[name, copy]
-        return self.gathered
+            context.reporter.notify(NoticeKind.PASSED_OVER, message, path=self._label)
 
     def _add(self, name: str, values: Sequence[Any], rows: NDArray[np.intp], depth: int, copy: int = 0) -> None:
         kinds = set(map(type, values))
         if kinds <= {int, float}:
-            self.gathered[name, copy].append((rows, _numbers(values, kinds)))
+            self._pieces[name, copy].append(ColumnPiece(rows, _numbers(values, kinds)))
         elif len(kinds) > 1:
             for positions in _alike(float if type(each) is int else type(each) for each in values):
                 self._add(name, [values[at] for at in positions], rows[positions], depth, copy)
         elif kinds == {type(None)}:
-            self.gathered[name, copy].append((rows[:0], np.empty(0, np.int64)))
+            self._pieces[name, copy].append(ColumnPiece(rows[:0], np.empty(0, np.int64)))
         elif kinds <= {str, bool}:
             texts = values if kinds == {str} else list(map(str, values))
-            self.gathered[name, copy].append((rows, arrow.from_texts(texts)))
+            self._pieces[name, copy].append(ColumnPiece(*filled(rows, arrow.from_texts(texts))))
         elif depth >= DEEPEST or (depth and _are_samples(values)):
-            self.passed_over[name] = None
+            self._passed_over[name] = None
         else:
             self._add_members(name, values, rows, depth, copy)
 
@@ -88,6 +101,7 @@ class Flattener:
             for positions in _alike(map(shape, values)):
                 self._add(name, [values[at] for at in positions], rows[positions], depth, copy)
             return
+        limits.check(self._label, "a record", len(values[0]), MOST_COLUMNS, "cells")
         for key in first if is_object else range(first):
             cells = list(map(operator.itemgetter(key), values))
             if not is_object and not name:
@@ -121,44 +135,56 @@ def _numbers(values: Sequence[Any], kinds: set[type]) -> Any:
         return arrow.from_texts(list(map(str, values)))
 
 
-def gather_flat(block: bytes, size: int, start: int, gathered: Gathered) -> bool:
-    """Add the `size` lines of `block` as the rows from `start` on, by Arrow's parser, which makes no object per cell.
-
-    Returns False, having added nothing, unless the records are flat and alike.
-    """
-    if not block.startswith(b"{") or block.count(b"\n{") != size - 1:
-        return False
+def flat_block(data: bytes) -> RowBlock | None:
+    """The lines, counted from 0, by Arrow's parser, which makes no object per cell. None unless flat and alike."""
+    characters = np.frombuffer(data, np.uint8)
+    starts = np.flatnonzero(characters[:-1] == ord("\n")) + 1
+    if not data.startswith(b"{") or (characters[starts] != ord("{")).any():
+        return None
     try:
-        schema = _schema([json.loads(line) for line in block.split(b"\n", _SAMPLE_LINES)[:-1]])
-        if not schema:
-            return False
-        table = pyarrow.json.read_json(
-            pa.BufferReader(block),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
-        )
-        table.validate(full=True)
+        sample = data[: starts[_SAMPLE_LINES - 1]] if len(starts) >= _SAMPLE_LINES else data
+        schema = _schema([json.loads(line) for line in sample.split(b"\n")[:-1]])
+        table = _read_records(data, schema) if schema else None
     except (ValueError, RecursionError, pa.ArrowException):
-        return False
-    if table.num_rows != size:
-        return False
-    every_row = np.arange(start, start + size)
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        cells, rows = column.combine_chunks(), every_row
+        return None
+    if table is None or table.num_rows != len(starts) + 1:
+        return None
+    pieces = []
+    for name, cells in zip(table.column_names, map(arrow.whole, table.columns), strict=True):
+        rows: Rows = range(len(cells))
         if cells.null_count:
-            cells, rows = cells.drop_null(), rows[arrow.to_flags(cells.is_valid())]
-        if cells.type != pa.large_string():
-            # A column of nulls alone must not turn the whole numbers of other blocks into floats.
-            cells = arrow.to_numpy(cells, np.float64 if cells.type == pa.float64() and len(cells) else np.int64)
-        gathered[name, 0].append((rows, cells))
-    return True
+            cells, rows = cells.drop_null(), select(rows, arrow.to_flags(cells.is_valid()))
+        if cells.type == pa.large_string():
+            rows, cells = filled(rows, cells)
+            cells = cells.dictionary_encode()
+        else:
+            cells = arrow.to_numpy(cells, np.float64 if cells.type == pa.float64() else np.int64)
+        pieces.append(((name, 0), ColumnPiece(rows, cells)))
+    return RowBlock(range(table.num_rows), pieces)
+
+
+def _read_records(data: bytes, schema: Any) -> Any:
+    for word in _NON_FINITE:
+        if word.lstrip("-")[0].encode() in data:  # the search for one byte is many times faster
+            data = data.replace(f':"{word}"'.encode(), f":{word}".encode())
+    table = pyarrow.json.read_json(
+        pa.BufferReader(data),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+    )
+    table.validate(full=True)
+    return table
 
 
 def _schema(records: list[dict[str, Any]]) -> Any:
     """The type of each key, or None if one is mixed. Left to guess, Arrow takes the tag `2024-01-02` for a date."""
-    kinds: dict[str, set[type]] = {}
+    kinds: dict[str, set[type]] = {key: set() for record in records for key in record}
+    labels = headings.label_columns(list(kinds))
     for record in records:
         for key, value in record.items():
-            kinds.setdefault(key, set()).add(type(value))
+            kinds[key].add(float if value in _NON_FINITE and key not in labels else type(value))
+    if names.is_long(list(kinds)) or names.is_wide(list(kinds)):
+        for key in kinds.keys() - labels - {"step"}:
+            kinds[key].add(float)  # though the first values may be whole
     types = {key: _TYPES.get(frozenset(found - {type(None)})) for key, found in kinds.items()}
     return pa.schema(types) if len(types) <= _MOST_KEYS and None not in types.values() else None

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tbbridge import limits
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import ELAPSED
 from tbbridge.formats.tables.roles import headings
@@ -18,12 +19,13 @@ from tbbridge.lazy import lazy_regex
 BLANKS = " "  # as a delimiter: any stretch of spaces and tabs
 DELIMITERS = ("\t", ";", ",", "|", BLANKS)
 SAMPLE_LINES = 200
+MOST_COLUMNS = 500_000
 _MOST_LEADING_ROWS = 40
 # Python 3.10's csv module refuses NUL. This stands in for it, and is in no text that was decoded.
 _NUL = "\ud800"
 
 #: Lines that are no rows: comments, code fences, rules, and lines that are empty but for delimiters.
-NO_ROW = lazy_regex(r'\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%|```)|(?:[\s,;|:+=─-]|"")*\Z')
+NO_ROW = lazy_regex(r'\s*(?:#(?![A-Z/0]+[!?]|N/A)|//|%|```)|[\s,;|:+=─-]*(?:""[\s,;|:+=─-]*)*\Z')
 _LINE = lazy_regex(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _BLANK_CELL = lazy_regex(r'"([^"]*)"(?!\S)|(\d{4}-\d\d-\d\d \d\d:\S+|\S+)')
 _WIDE_GAP = lazy_regex(r"\s{2,}|\t")  # between names of several words
@@ -59,6 +61,13 @@ class TextLayout(NamedTuple):
 
 def lines_of(text: str, most: int) -> list[str]:
     return [found[0] for found in itertools.islice(_LINE.finditer(text), most)]
+
+
+def check_width(lines: Sequence[str], label: str) -> None:
+    for line in lines:
+        if len(line) > limits.allowed(MOST_COLUMNS):
+            cells = max(len(line.split(None, MOST_COLUMNS)), *(line.count(mark) + 1 for mark in DELIMITERS[:-1]))
+            limits.check(label, "a line", cells, MOST_COLUMNS, "cells")
 
 
 def records(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[tuple[int, list[str] | None]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from tbbridge.formats.tables import names
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.clocks import Clock, find_clock
 from tbbridge.formats.tables.roles.counters import RowSteps, as_steps, chosen_counter, find_counter
-from tbbridge.formats.tables.roles.groups import Grouping, find_grouping, group_numbers, split
+from tbbridge.formats.tables.roles.groups import Grouping, Groups, find_grouping, group_numbers
+from tbbridge.formats.tables.rows import pick
 from tbbridge.formats.tables.table import Column, Table, joined
 from tbbridge.notices import NoticeKind
 from tbbridge.storage import File, filenames
@@ -60,10 +61,7 @@ def _our_roles(table: Table, file: File, context: Context) -> Roles | None:
         return None
     if not step.is_numeric or not all(curve.column.is_numeric for curve in curves):
         return None
-    if time.is_numeric:
-        clock = Clock(time.spread(table.size, np.nan).astype(np.float64, copy=False), [time])
-    else:
-        clock = find_clock(table, [time], file.label, context)
+    clock = Clock.of(table, [time], time.values) if time.is_numeric else find_clock(table, [time], file.label, context)
     return Roles(RowSteps(as_steps(step), [step]), clock, grouping, curves, [])
 
 
@@ -79,7 +77,7 @@ def _inferred_roles(table: Table, file: File, context: Context) -> Roles:
     grouping = find_grouping(table, free, counter.steps)
     free = _without(free, grouping.runs + grouping.tags)
     runs = group_numbers(table.size, grouping.runs)
-    settings = [column for column in free if _is_setting(column, runs[column.rows])]
+    settings = [column for column in free if _is_setting(column, runs)]
     free = _without(free, settings)
     values = [column for column in free if column.is_numeric]
     curves = _chart_export(values) or _named_curves(table, values, grouping, file)
@@ -107,29 +105,29 @@ def _unknown_times(table: Table) -> Clock | None:
     if len(table.columns) != 3 or any(column.name for column in table.columns):
         return None
     middle = table.columns[1]
-    return Clock(np.full(table.size, np.nan), [middle]) if middle.is_numeric and np.isnan(middle.values).all() else None
+    return Clock.of(table, [middle]) if middle.is_numeric and np.isnan(middle.values).all() else None
 
 
 def _leading_configuration(columns: list[Column], counter: RowSteps) -> tuple[list[Column], list[Column]]:
     """Splits off a first record that has keys of its own and no step, which is how JSON logs state their settings."""
-    start = int(counter.steps.rows[0]) if counter.steps else 0
-    if not 0 < start <= 2 or not all(column.name for column in columns) or all(c.rows[-1] >= start for c in columns):
+    start = int(counter.steps.places[0]) if counter.steps else 0
+    if not 0 < start <= 2 or not all(column.name for column in columns) or all(c.places[-1] >= start for c in columns):
         return [], columns
     if any(keeps_rising(other.values[other.rows < start]) for other in counter.columns[1:]):
         return [], columns  # these records count by another column
-    above = [column.take(column.rows < start) for column in columns if column.rows[0] < start]
-    below = [column.take(column.rows >= start) for column in columns if column.rows[-1] >= start]
+    above = [column.take(column.rows < start) for column in columns if column.places[0] < start]
+    below = [column.take(column.rows >= start) for column in columns if column.places[-1] >= start]
     return [column for column in above if column.is_numeric or column.labels], below
 
 
-def _is_setting(column: Column, runs: NDArray[np.int64]) -> bool:
+def _is_setting(column: Column, runs: NDArray[Any]) -> bool:
     """Whether a column has one value in each run, and is no metric that merely stands still."""
     # Beside the epoch, `782/782` under `Steps` is the length of each.
     is_length = headings.role_of(column.name) is Role.STEP and len(column.values) > 2
     is_named_so = is_length or headings.is_setting(column.name)
     if not column.name or not (column.labels or (column.is_numeric and is_named_so)):
         return False
-    return all(is_constant(column.values[members]) for members in split(runs))
+    return not column.is_free_text and all(map(is_constant, Groups(pick(runs, column.places)).split(column.values)))
 
 
 def _named_curves(table: Table, values: list[Column], grouping: Grouping, file: File) -> list[CurveColumn]:
@@ -188,7 +186,7 @@ def _summary(table: Table, roles: Roles) -> str:
 
     counter, clock = roles.counter, roles.clock
     parts = [f"steps from {source(counter)}" if counter.steps else "steps are row numbers"]
-    parts.append("no times" if np.isnan(clock.times).all() else f"times from {source(clock)}")
+    parts.append("no times" if np.isnan(clock.times.values).all() else f"times from {source(clock)}")
     spare = _spare_counters(counter) + clock.columns[1:]
     for role, columns in (
         ("runs from", roles.grouping.runs),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from datetime import tzinfo
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from tbbridge.formats.conventions.words import CLOCKS, ELAPSED
 from tbbridge.formats.inputs import IN_PROJECT, Context
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.headings import chosen, named
+from tbbridge.formats.tables.rows import pick
 from tbbridge.formats.tables.table import Column, Table
 from tbbridge.notices import NoticeKind
 
@@ -31,9 +33,18 @@ _SPREADSHEET_1970 = 25569  # spreadsheets count days from 1899-12-30
 class Clock(NamedTuple):
     """The wall times of a table, and where they came from."""
 
-    times: NDArray[np.float64]  # seconds for each row, NaN where unknown
+    times: Column  # seconds for each row, NaN where unknown
     columns: list[Column]  # all that tell the time; the first gave `times`
     remark: str = ""  # how that column was read
+
+    @classmethod
+    def of(cls, table: Table, columns: list[Column], seconds: NDArray[Any] | None = None, remark: str = "") -> Clock:
+        """`seconds` has a time for each cell of the first column. Times that are all unknown take no memory."""
+        if seconds is None or not len(seconds):
+            times = np.broadcast_to(np.nan, table.size)
+        else:
+            times = Column("", seconds.astype(np.float64, copy=False), columns[0].places).spread(table.size, np.nan)
+        return cls(Column("", times, range(table.size)), columns, remark)
 
 
 def find_clock(table: Table, candidates: list[Column], label: str, context: Context) -> Clock:
@@ -41,7 +52,7 @@ def find_clock(table: Table, candidates: list[Column], label: str, context: Cont
     if (wanted := context.options.get(TIME.name)) is not None:
         column = chosen(table, TIME, str(wanted), label)
         if column is None:
-            return Clock(np.full(table.size, np.nan), [])
+            return Clock.of(table, [])
         clock = reader.absolute(column) or reader.elapsed(column)
         if clock is None:
             raise SourceError(f"{label}: column {column.name!r} holds neither dates nor seconds; name another --time")
@@ -61,7 +72,7 @@ def find_clock(table: Table, candidates: list[Column], label: str, context: Cont
             others = [*filter(_looks_like_clock, by_name), *(watch.columns[0] for watch in stopwatches)]
             return clock._replace(columns=clock.columns + [other for other in others if other not in clock.columns])
     if not stopwatches:
-        return Clock(np.full(table.size, np.nan), [])
+        return Clock.of(table, [])
     return stopwatches[0]._replace(columns=stopwatches[0].columns + named(candidates, _COUNTDOWNS))
 
 
@@ -95,7 +106,7 @@ def _accumulates(column: Column, clock: Clock, table: Table) -> bool:
     """Whether these are seconds since the start, and not the seconds that each step took."""
     if table.start_time is not None or headings.key(column.name) == "walltime":
         return True
-    times = clock.times[column.rows]
+    times = pick(clock.times.values, column.places)
     if headings.key(column.name) == "t" and whole(times).all():
         return False  # a step
     downs = int(falls(times).sum())
@@ -118,7 +129,7 @@ class _ClockReader(NamedTuple):
             seconds = column.values.astype("datetime64[us]").astype(np.int64) / 1e6
             return self._clock(column, seconds if column.has_zone else dates.in_utc(seconds, self.zone))
         if unit := dates.ticks_per_second(column.values):
-            return self._clock(column, column.values.astype(np.float64) / unit, _UNITS[unit])
+            return self._clock(column, column.values if unit == 1 else column.values / unit, _UNITS[unit])
         days = column.values.astype(np.float64) - _SPREADSHEET_1970
         if dates.ticks_per_second(days * dates.DAY) == 1 and days.min() > 0 and np.ptp(days) < 366:
             times = dates.in_utc(np.round(days * dates.DAY, 3), self.zone)
@@ -128,26 +139,24 @@ class _ClockReader(NamedTuple):
     def elapsed(self, column: Column) -> Clock | None:
         """The column as seconds since the start, if it can be that."""
         if column.is_numeric:
-            seconds = column.values.astype(np.float64)
+            seconds = column.values.astype(np.float64, copy=False)
         elif column.labels is None:
             return None
         else:
-            seconds = np.array([dates.duration(text) for text in column.labels])[column.values]
+            seconds = np.fromiter(map(dates.duration, column.labels), np.float64, len(column.labels))[column.values]
             if np.isnan(seconds).all():
                 return None
-        return self._clock(column, seconds + (self.table.start_time or 0), "in seconds since the start")
+        return self._clock(
+            column, seconds + start if (start := self.table.start_time) else seconds, "in seconds since the start"
+        )
 
     def _dates(self, column: Column, labels: Sequence[str]) -> Clock | None:
-        if not any(map(dates.is_date, labels[:20])):
+        if not any(map(dates.is_date, itertools.islice(labels, 20))):
             return None
-        used = [column]
-        if ":" not in labels[0] and (hours := self._time_of_day(column)):
-            pairs = zip(column.values.tolist(), hours[0].values.tolist(), strict=True)
-            labels = [f"{labels[day]} {hours[1][hour]}" for day, hour in pairs]
-            column = Column(column.name, np.arange(len(labels)), column.rows, labels)
-            used.append(hours[0])
+        hours = None if ":" in labels[0] else self._time_of_day(column)
+        used = [column, hours[0]] if hours else [column]
         try:
-            times = np.array(dates.to_seconds(labels, self.zone, self.context.options.get(DATE_ORDER.name)))
+            order = self.context.options.get(DATE_ORDER.name) or dates.order_of(labels)
         except dates.DateOrderError as error:
             message = (
                 f"the date {error.args[0]!r} in column {column.name!r} may have the day or the month first; "
@@ -156,20 +165,29 @@ class _ClockReader(NamedTuple):
             if IN_PROJECT not in self.context.options:
                 raise SourceError(f"{self.label}: {message}") from None
             self.context.reporter.notify(NoticeKind.LEFT_OUT, f"no times: {message}", path=self.label)
-            return Clock(np.full(self.table.size, np.nan), used)
-        unread = (np.isnan(times) & np.array([bool(text) for text in labels]))[column.values]
-        if unread.any():
-            example = labels[column.values[unread.argmax()]][:40]
+            return Clock.of(self.table, used)
+
+        def text_at(position: int) -> str:
+            day = labels[column.values[position]]
+            return f"{day} {hours[1][hours[0].values[position]]}" if hours else day
+
+        if hours:
+            times = dates.to_seconds(map(text_at, range(len(column.values))), self.zone, order)
+        else:
+            times = dates.to_seconds(labels, self.zone, order)[column.values]
+        unknown = np.flatnonzero(np.isnan(times))
+        if len(unread := unknown[[bool(text_at(position)) for position in map(int, unknown)]]):
+            example = text_at(int(unread[0]))[:40]
             message = f"{self.table.places(column.rows[unread])}: {example!r} is not a date, so the time is unknown"
             self.context.reporter.notify(NoticeKind.DAMAGED, message, path=self.label)
-        return self._clock(column, times[column.values])._replace(columns=used)
+        return Clock.of(self.table, used, times)
 
     def _time_of_day(self, days: Column) -> tuple[Column, Sequence[str]] | None:
         """The column with the time of day for a column of days, and its labels."""
         for column in named(self.table.columns, CLOCKS):
-            if column.labels and ":" in column.labels[0][:3] and np.array_equal(column.rows, days.rows):
+            if column.labels and ":" in column.labels[0][:3] and column.fills_rows_of(days):
                 return column, column.labels
         return None
 
     def _clock(self, column: Column, seconds: NDArray[np.float64], remark: str = "") -> Clock:
-        return Clock(Column("", seconds, column.rows).spread(self.table.size, np.nan), [column], remark)
+        return Clock.of(self.table, [column], seconds, remark)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -44,7 +45,7 @@ def as_steps(column: Column) -> Column:
     if column.values.dtype == np.int64:
         return column
     kept = column.take(whole(column.values))
-    return Column(column.name, kept.values.astype(np.int64), kept.rows)
+    return Column(column.name, kept.values.astype(np.int64), kept.places)
 
 
 def _can_count(column: Column) -> bool:
@@ -82,7 +83,7 @@ def find_counter(table: Table, candidates: list[Column], clock: Column | None) -
             values = step.values[np.maximum.accumulate(np.where(evaluates, 0, np.arange(len(evaluates))))]
             if np.array_equal(values, step.values, equal_nan=True):
                 continue
-            mended = Column(step.name, values, step.rows)
+            mended = Column(step.name, values, step.places)
             found = find_counter(table, [mended if column is step else column for column in candidates], clock)
             remark = ", ".join(filter(None, (found.remark, "an evaluation at the step before it")))
             return RowSteps(found.steps, [step if column is mended else column for column in found.columns], remark)
@@ -108,16 +109,19 @@ def find_counter(table: Table, candidates: list[Column], clock: Column | None) -
 
 def _well_filled(columns: list[Column]) -> list[Column]:
     """Those of the columns that have at least half as many cells as the fullest."""
-    fullest = max((len(column.rows) for column in columns), default=0)
-    return [column for column in columns if 2 * len(column.rows) >= fullest]
+    fullest = max((len(column.places) for column in columns), default=0)
+    return [column for column in columns if 2 * len(column.places) >= fullest]
 
 
 def _by_name(columns: list[Column]) -> RowSteps | None:
     """The step among the columns with a counter's name, which come in order of preference."""
     counts = {}
-    for rank, column in enumerate(_well_filled([column for column in columns if _moves_forward(column)])):
-        cells, role = as_steps(column), Role.STEP if headings.role_of(column.name) is Role.STEP else Role.EPOCH
-        counts[Count(column.name, role, cells.values, rank, headings.key(column.name) == "step", cells.rows)] = column
+    moving = {each: as_steps(each) for each in _well_filled([column for column in columns if _moves_forward(column)])}
+    is_full = all(one.fills_rows_of(other) for one, other in itertools.pairwise(moving.values()))
+    for rank, (column, cells) in enumerate(moving.items()):
+        role = Role.STEP if headings.role_of(column.name) is Role.STEP else Role.EPOCH
+        rows = None if is_full else cells.rows
+        counts[Count(column.name, role, cells.values, rank, headings.key(column.name) == "step", rows)] = column
     outer, steps = find_counts(list(counts))
     if not steps:
         return _taken([counts[outer]]) if outer else None
@@ -131,7 +135,7 @@ def _by_name(columns: list[Column]) -> RowSteps | None:
     through = scale.steps(epochs, step.values)
     if min(epochs.min(), step.values.min()) < 0 or through.max() > LARGEST_STEP:
         return counter
-    cells = Column(step.name, through.astype(np.int64), as_steps(counts[step]).rows)
+    cells = Column(step.name, through.astype(np.int64), moving[counts[step]].places)
     return RowSteps(cells, counter.columns, f"counted on through {outer.name!r}, {scale.length:,.0f} to each")
 
 

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tbbridge.errors import NoCurvesError
 from tbbridge.formats.inputs import Context
+from tbbridge.formats.tables.growing import GrowingArray
 from tbbridge.formats.tables.roles import groups
 from tbbridge.formats.tables.roles.assigning import Roles, find_roles
 from tbbridge.formats.tables.roles.counters import RowSteps, as_steps
-from tbbridge.formats.tables.roles.summaries import without_summaries
+from tbbridge.formats.tables.roles.groups import Groups
+from tbbridge.formats.tables.roles.summaries import remove_summaries
+from tbbridge.formats.tables.rows import as_array, pick
 from tbbridge.formats.tables.table import Column, Table, joined
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
@@ -23,104 +28,145 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-def runs_of(tables: list[Table], file: File, context: Context) -> list[Run]:
-    """The curves in the tables of one file, long or wide. A run's name is empty if no column gives it."""
-    runs: dict[str, Run] = {}
+def runs_of(tables: Iterable[Table], file: File, context: Context) -> list[Run]:
+    """The curves in the tables of one file, long or wide. A run's name is empty if no column gives it.
+
+    The tables are used up: each column is emptied as its cells move into curves.
+    """
+    found = _RunCollector()
     remarks = Reporter()
+    header: list[str] = []
+    has_rows = False
     try:
-        for table in (without_summaries(table, file.label, remarks) for table in tables):
+        for table in tables:
+            header += [column.name for column in table.columns if column.name]
+            remove_summaries(table, file.label, remarks)
             if table.size:
+                has_rows = True
                 with np.errstate(all="ignore"):  # any column may hold NaN and infinities
                     roles = find_roles(table, file, context._replace(reporter=remarks))
-                _add_curves(runs, table, roles, file.label, remarks)
-                _add_settings(runs, table, roles)
+                found.add_curves(table, roles, file.label, remarks)
+                found.add_settings(table, roles)
     finally:
         # A file with a table for each of 500 metrics must not say the same thing 500 times.
         for notice in dict.fromkeys(remarks.notices):
             context.reporter.add(notice)
-    if not runs:
-        header = [column.name for table in tables for column in table.columns if column.name]
-        if not any(table.size for table in tables):
-            raise NoCurvesError(f"{file.label}: the table has no data rows")
-        raise NoCurvesError(
-            f"{file.label}: no column holds the numbers of a curve"
-            + (f"; the columns are {listed(header, 8)}" if header else "")
+    if runs := found.finish():
+        return runs
+    if not has_rows:
+        raise NoCurvesError(f"{file.label}: the table has no data rows")
+    raise NoCurvesError(
+        f"{file.label}: no column holds the numbers of a curve"
+        + (f"; the columns are {listed(header, 8)}" if header else "")
+    )
+
+
+class _RunCollector:
+    """The runs of one file, as its tables come."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, Run] = {}
+        self._copies: collections.Counter[tuple[str, str]] = collections.Counter()
+        self._growing: dict[tuple[str, str], list[GrowingArray]] = collections.defaultdict(
+            lambda: [GrowingArray() for _ in range(3)]
         )
-    return list(runs.values())
 
-
-def _add_curves(runs: dict[str, Run], table: Table, roles: Roles, label: str, reporter: Reporter) -> None:
-    grouping = roles.grouping
-    curve_numbers = groups.group_numbers(table.size, grouping.runs + grouping.tags)
-    lookup = _StepLookup(table, roles.counter)
-    step_column = roles.counter.columns[0].name if roles.counter.steps else ""
-    copies: collections.Counter[tuple[str, str]] = collections.Counter()
-    for curve in roles.curves:
-        for members in groups.split(_at(curve_numbers, curve.column.rows)):
-            column = curve.column.take(members)
-            row = int(column.rows[0])
-            tag = wanted = joined(groups.path_at(grouping.tags, row), curve.tag)
-            # A row with neither a step nor a tag is a total, not a curve.
-            column, steps = lookup.place(column, may_borrow=bool(tag))
-            if not len(steps):
+    def add_curves(self, table: Table, roles: Roles, label: str, reporter: Reporter) -> None:
+        step_column = roles.counter.columns[0].name if roles.counter.steps else ""
+        for name, tag, series in _curves(table, roles, label, reporter):
+            run = self._runs.get(name) or self._runs.setdefault(name, Run(name))
+            run.step_column, wanted = run.step_column or step_column, tag
+            if table.is_part:
+                columns = (series.steps, series.wall_times, series.values)
+                for growing, items in zip(self._growing[name, tag], columns, strict=True):
+                    growing.extend(items)
                 continue
-            name = joined(groups.path_at(grouping.runs, row), curve.run)
-            run = runs.setdefault(name, Run(name))
-            run.step_column, series = run.step_column or step_column, run.series
-            while tag in series:
-                copies[name, wanted] += 1
-                tag = f"{wanted} ({copies[name, wanted] + 1})"
-            series[tag] = Series(steps, _at(roles.clock.times, column.rows), column.values)
-    lookup.report(label, reporter)
+            while tag in run.series:
+                self._copies[name, wanted] += 1
+                tag = f"{wanted} ({self._copies[name, wanted] + 1})"
+            run.series[tag] = series
+
+    def add_settings(self, table: Table, roles: Roles) -> None:
+        runs = self._runs
+        for run in runs.values() if table.settings else ():
+            run.hparams.update(table.settings)
+        run_numbers = groups.group_numbers(table.size, roles.grouping.runs if roles.settings else [])
+        for column in roles.settings:
+            for first in Groups(pick(run_numbers, column.places)).firsts:
+                row = int(column.places[first])
+                name = groups.path_at(roles.grouping.runs, row)
+                for run in [runs[name]] if name in runs else [] if name else runs.values():
+                    run.hparams[column.name] = column.at(row)
+
+    def finish(self) -> list[Run]:
+        for (name, tag), columns in self._growing.items():
+            self._runs[name].series[tag] = Series(*(growing.array() for growing in columns))
+        return list(self._runs.values())
 
 
-def _add_settings(runs: dict[str, Run], table: Table, roles: Roles) -> None:
-    for run in runs.values() if table.settings else ():
-        run.hparams.update(table.settings)
-    run_numbers = groups.group_numbers(table.size, roles.grouping.runs if roles.settings else [])
-    for column in roles.settings:
-        for members in groups.split(run_numbers[column.rows]):
-            row = int(column.rows[members][0])
-            name = groups.path_at(roles.grouping.runs, row)
-            for run in [runs[name]] if name in runs else [] if name else runs.values():
-                run.hparams[column.name] = column.at(row)
+def _curves(table: Table, roles: Roles, label: str, reporter: Reporter) -> Iterator[tuple[str, str, Series]]:
+    """The run, tag and points of each curve."""
+    grouping = roles.grouping
+    gaps = _StepGaps(table, roles.counter)
+    counter = roles.counter.steps
+    axes = [counter.spread(table.size, 0) if counter else np.broadcast_to(0, table.size), roles.clock.times.release()]
+    needed = {*grouping.runs, *grouping.tags, *roles.settings, *(curve.column for curve in roles.curves)}
+    for column in {*table.columns, *filter(None, [counter])} - needed:
+        column.release()
+    curve_numbers = groups.group_numbers(table.size, grouping.runs + grouping.tags)
+    shared = None  # the rows of the latest column; the next shares its steps and times if it has the same
+    for curve in roles.curves:
+        rows = curve.column.places
+        if shared is None or not shared.fills_rows_of(curve.column):
+            shared = Column("", np.empty(0), rows)
+            members = Groups(pick(curve_numbers, rows))
+            # After the last curve, each axis is freed as soon as it has been sorted.
+            source = axes if curve is roles.curves[-1] else list(axes)
+            all_steps, all_times = (members.split(pick(source.pop(0), rows)) for _ in range(2))
+            all_rows = members.split(as_array(rows)) if gaps.exist else []
+        for number, values in enumerate(members.split(curve.column.release())):
+            row = int(rows[members.firsts[number]])
+            tag = joined(groups.path_at(grouping.tags, row), curve.tag)
+            counts = all_steps[number] if counter else np.arange(len(values))
+            series = Series(counts, all_times[number], values)
+            if gaps.exist:
+                # A row with neither a step nor a tag is a total, not a curve.
+                series = gaps.mended(series, all_rows[number], curve.column.name, may_borrow=bool(tag))
+            if len(series):
+                yield joined(groups.path_at(grouping.runs, row), curve.run), tag, series
+    gaps.report(label, reporter)
 
 
-def _at(per_row: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
-    """The items of these rows; a view, if the rows are neighbours."""
-    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
-        return per_row[rows[0] : rows[-1] + 1]
-    return per_row[rows]
-
-
-class _StepLookup:
-    """Gives the cells of a column their steps, and remembers where the step column fell short."""
+class _StepGaps:
+    """Deals with the points in rows that have no step, and remembers where the step column fell short."""
 
     def __init__(self, table: Table, counter: RowSteps) -> None:
         self._table = table
-        self._counters = [] if counter.steps is None else [counter.steps, *map(as_steps, counter.columns[1:])]
-        self._stepless = np.zeros(table.size, bool)
         self._borrowers: dict[str, dict[str, None]] = {}
+        self.exist = counter.steps is not None and len(counter.steps.places) < table.size
+        self._stepless = np.zeros(table.size * self.exist, bool)
+        if counter.steps and self.exist:
+            # Copies, since the table's own columns are emptied.
+            self._counters = [replace(as_steps(each)) for each in (counter.steps, *counter.columns[1:])]
+            self._has_step = np.zeros(table.size, bool)
+            self._has_step[counter.steps.rows] = True
 
-    def place(self, column: Column, *, may_borrow: bool) -> tuple[Column, NDArray[np.int64]]:
-        """The cells of one curve that have a step, and their steps."""
-        if not self._counters:
-            return column, np.arange(len(column.rows))
+    def mended(self, series: Series, rows: NDArray[Any], name: str, *, may_borrow: bool) -> Series:
+        """The points of one curve that have a step, or else all with the steps of other rows or columns."""
         main, *others = self._counters
-        if len(main.rows) == self._table.size:
-            return column, _at(main.values, column.rows)
-        latest, exact = _look_up(main, column.rows)
-        if exact.any() or not len(main.rows) or not may_borrow:
-            self._stepless[column.rows[~exact]] = True
-            return column.take(exact), main.values[latest[exact]]
+        exact = self._has_step[rows]
+        if exact.any() or not len(main.places) or not may_borrow:
+            self._stepless[rows[~exact]] = True
+            return series if exact.all() else series.take(exact)
         # A curve with rows of its own, such as a validation result between training rows.
+        how, steps = "the step of the row before", main.values[_look_up(main, rows)[0]]
         for other in others:
-            positions, exact = _look_up(other, column.rows)
+            positions, exact = _look_up(other, rows)
             if exact.all():
-                self._borrowers.setdefault(f"steps from {other.name!r}", {})[column.name] = None
-                return column, other.values[positions]
-        self._borrowers.setdefault("the step of the row before", {})[column.name] = None
-        return column, main.values[latest]
+                how, steps = f"steps from {other.name!r}", other.values[positions]
+                break
+        self._borrowers.setdefault(how, {})[name] = None
+        return Series(steps, series.wall_times, series.values)
 
     def report(self, label: str, reporter: Reporter) -> None:
         for how, names in self._borrowers.items():
@@ -131,7 +177,8 @@ class _StepLookup:
             reporter.notify(NoticeKind.DAMAGED, message, path=label)
 
 
-def _look_up(counter: Column, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+def _look_up(counter: Column, rows: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """For each row, the counter's latest cell, and whether that stands in the row itself."""
-    latest = np.maximum(np.searchsorted(counter.rows, rows, side="right") - 1, 0)
-    return latest, counter.rows[latest] == rows if len(counter.rows) else np.zeros(len(rows), bool)
+    counter.places = own = counter.rows
+    latest = np.maximum(own.searchsorted(rows.astype(own.dtype), side="right") - 1, 0)
+    return latest, own[latest] == rows if len(own) else np.zeros(len(rows), bool)
