@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 
 from tbbridge import formats, storage
-from tbbridge.bridges.sources.judging import looks_trained
+from tbbridge.bridges.sources.judging import is_named_for_results, looks_trained
 from tbbridge.bridges.sources.places import CHECKPOINT, is_general
 from tbbridge.bridges.sources.recognise import Found, without_suffix
 from tbbridge.bridges.sources.samples import Sample, are_far_apart, sample_of
@@ -87,7 +87,21 @@ class Candidate:
         """Whether it has the curve of a metric, unlike a test's closing figures or CatBoost's `time_left.tsv`."""
         if self.format.is_event_log or (self.format.is_store and self.sample.has_points):
             return True
-        names, (runs, is_whole) = [file.name for file in self.found.input.files], self.sample
+        return self._looks_trained(self.sample)
+
+    @property
+    def may_be_long_training(self) -> bool:
+        """Whether it is a console that starts as a training does, or is too long to judge as a whole."""
+        if not self.format.is_console or self.size <= HEAD_SIZE:
+            return False
+        return (
+            self.size > self._sample_size
+            or self.format.is_store
+            or self._looks_trained(sample_of(self.found, HEAD_SIZE))
+        )
+
+    def _looks_trained(self, sample: Sample) -> bool:
+        names, (runs, is_whole) = [file.name for file in self.found.input.files], sample
         trained = (
             looks_trained(run, self.stem, names, is_console=self.format.is_console, is_whole=is_whole) for run in runs
         )
@@ -98,6 +112,10 @@ class Candidate:
         """Its tags, if it is a table of one run."""
         runs = self.sample.runs if self._is_table else []
         return frozenset(runs[0].series if [run.name for run in runs] == [""] else ())
+
+    @property
+    def length(self) -> int:
+        return max((len(series) for run in self.sample.runs for series in run.series.values()), default=0)
 
     @cached_property
     def layout(self) -> object:
@@ -127,4 +145,4 @@ class Candidate:
         """Lower is better: event logs, trackers, tables, logs, notebooks; then the one with more points."""
         traits = self.format
         tier = not traits.is_event_log, traits.is_console, traits.is_store == traits.is_console, self.is_capture
-        return *tier, -sum(run.points for run in self.sample.runs), self.place
+        return *tier, -sum(run.points for run in self.sample.runs), is_named_for_results(self.stem), self.place

@@ -50,10 +50,15 @@ def looks_trained(run: Run, stem: str, file_names: Sequence[str], *, is_console:
     if not metrics and (is_guessed or max(telling, default=0) < _FEWEST_NAMELESS):
         return False
     has_loss, is_named_so = any("loss" in tag.lower() for tag in metrics), any(map(is_named_for_curves, file_names))
-    is_result = _RESULT_NAMES.any_in(stem) and not HISTORY_WORDS.any_in(stem)
-    if is_console:
-        return not is_result or (has_loss and (is_named_so or "epoch" in run.series))
+    is_result = is_named_for_results(stem)
     axis, curves = run.step_column or "", [run.series[tag] for tag in metrics]
+    has_epochs = "epoch" in run.series or headings.role_of(axis) in (Role.EPOCH, Role.CYCLE)
+    # Anything may be tried or revised a few times, and get a score each time.
+    is_brief = is_whole and bool(curves) and all(curve.steps.max() < FEWEST_VALUES for curve in curves)
+    if is_brief and (is_console or axis) and not (has_loss or has_epochs or any(map(_is_of_training, metrics))):
+        return False
+    if is_console:
+        return not is_result or (has_loss and (is_named_so or has_epochs))
     if _MEANS.any_in(stem) and any(map(_SPREADS.any_in, run.series)):
         return False
     if headings.is_counter(axis):
@@ -70,6 +75,10 @@ def looks_trained(run: Run, stem: str, file_names: Sequence[str], *, is_console:
     is_sweep = not (is_numbered or has_loss)
     is_level = not trending and any(len(curve) >= FEWEST_VALUES for curve in curves)
     return is_history and (is_log or any(map(_SURE_CURVES.any_in, file_names)) or not (is_sweep or is_level))
+
+
+def is_named_for_results(stem: str) -> bool:
+    return _RESULT_NAMES.any_in(stem) and not HISTORY_WORDS.any_in(stem)
 
 
 def _is_metric(tag: str) -> bool:

@@ -6,6 +6,7 @@ Event logs are always read. Any other record gives way to a better one that has 
 from __future__ import annotations
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -27,6 +28,7 @@ _ENOUGH_DIGITS = 7
 _MOST_TRIED = 20
 #: The bytes that a file must share with a longer one, to be an earlier copy of it.
 _LEAST_SHARED = 256
+_MARK_OF_COPY = re.compile(r"(?i)(?: ?\(\d+\)|[-_ ]+copy ?\d*)(?=\.\w+\Z)|(?:\.bak|\.backup|\.old|\.orig)\Z")
 #: Where logs of timings outnumber the trainings by more than this, they are a benchmark's, and are runs too.
 _MOST_EXTRA = 2
 #: The best record comes first. `wandb-events.jsonl` has the machine's load.
@@ -61,7 +63,7 @@ def one_for_each_training(found: Sequence[Found]) -> Choice:
     lesser = _lesser([record for record in records if not record.gives_way], is_project)
     kept = [record for record in records if not record.gives_way and record not in lesser]
     if is_project:
-        _join_lone_curves(kept, lesser)
+        _join_lone_curves(kept, [record for record in records if record in lesser])
     _keep_names_apart(kept, is_project)
     choice = Choice([], [], [])
     for record in everything:
@@ -80,7 +82,7 @@ def _lesser(records: Sequence[Candidate], is_project: bool) -> set[Candidate]:
     has_events = any(record.format.is_event_log and record.has_curves for record in records)
     if not (has_events or is_project):
         return set()
-    judged = (each for each in records if has_events or not each.format.is_console or each.size <= HEAD_SIZE)
+    judged = (each for each in records if has_events or not each.may_be_long_training)
     lesser = {record for record in judged if not record.is_training and record.sample.has_points}
     if has_events or not lesser:
         return lesser
@@ -110,10 +112,12 @@ def _drop_copies(records: Sequence[Candidate]) -> None:
     namesakes = defaultdict(list)
     for record in records:
         if not (record.format.is_event_log or record.found.input.is_folder or record.gives_way):
-            namesakes[record.name].append(record)
+            namesakes[_MARK_OF_COPY.sub("", record.name)].append(record)
     for same in namesakes.values():
         wholes: dict[bytes, list[Candidate]] = defaultdict(list)
-        for record in sorted(same, key=lambda record: (-record.size, len(record.place))) if same[1:] else ():
+        for record in (
+            sorted(same, key=lambda record: (-record.size, len(record.place), len(record.name))) if same[1:] else ()
+        ):
             alike = wholes[record.found.input.files[0].head(_LEAST_SHARED)]
             if whole := next((each for each in alike[:_MOST_TRIED] if record.is_start_of(each)), None):
                 record.give_way(whole)
@@ -219,16 +223,26 @@ def _first_alike(record: Candidate, others: Iterable[Candidate]) -> Candidate | 
     return next(filter(record.resembles, itertools.islice(others, _MOST_TRIED)), None)
 
 
-def _join_lone_curves(records: Sequence[Candidate], lesser: Iterable[Candidate]) -> None:
+def _join_lone_curves(records: Sequence[Candidate], lesser: Sequence[Candidate]) -> None:
     """`exp/train_loss.txt` and `exp/val_acc.txt` are the run `exp`, unless they share a tag or it is another's name.
 
-    A `lesser` curve beside them, such as `epsilon.txt`, is of that run too.
+    A `lesser` table beside them is of that run too if it is as long, or is a bare curve such as `epsilon.txt`.
     """
     siblings, names = defaultdict(list), {record.run_path for record in records}
     for record in records:
         training, tag = training_and_tag(record.name, phase_is_tag=True)
         if tag and record.tags:
             siblings[record.folder, training].append(record)
+    for record in lesser:
+        training, tag = training_and_tag(record.name, phase_is_tag=True)
+        same = siblings.get((record.folder, training if tag else ""), [])
+        is_new = record.tags and all(record.tags.isdisjoint(each.tags) for each in same)
+        if (
+            same
+            and is_new
+            and ((tag and record.length == same[0].length) or (same[1:] and record.tags == {record.stem}))
+        ):
+            same.append(record)
     for (folder, training), same in siblings.items():
         path = (*folder, training) if training else folder
         tags = [tag for record in same for tag in record.tags]
@@ -236,9 +250,6 @@ def _join_lone_curves(records: Sequence[Candidate], lesser: Iterable[Candidate])
             parent = storage.parent(same[0].found.input.location)
             for record in same:
                 record.joins = storage.join(parent, training) if training else parent
-    for record in lesser:
-        if record.tags == {record.stem} and (same := siblings.get((record.folder, ""), [])):
-            record.joins = same[0].joins
 
 
 def _keep_names_apart(records: Sequence[Candidate], is_project: bool) -> None:

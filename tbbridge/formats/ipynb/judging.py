@@ -113,7 +113,8 @@ def _judge_curve(curve: Number, found: Interpretation, cell: NotebookCell, train
     if len(curve) == 1:
         if not (trains and is_metric):
             return Verdict.OTHER
-        if any(column.values[0] <= 1 and not each.is_bar for each, column in counters) or _ends_epoch(found):
+        is_first = any(column.values[0] <= 1 and not each.is_bar for each, column in counters)
+        if (is_first and (not statement.is_bar or _is_finished(statement))) or _ends_epoch(found):
             return Verdict.TRAINED  # for one epoch
         is_redrawn = statement.is_bar or any(column.totals is not None for _, column in counters)
         return Verdict.LAST_STATE if is_redrawn else Verdict.OTHER
@@ -129,8 +130,11 @@ def _judge_curve(curve: Number, found: Interpretation, cell: NotebookCell, train
 def _ends_epoch(found: Interpretation) -> bool:
     """Whether a finished bar of an epoch is followed by that of its evaluation, and so was not used for others."""
     bars = {curve.statement for curve in found.tags if curve.statement.is_bar and curve.role is Role.METRIC}
-    finished = [bar for bar in bars if bar.extra("position")[-1] == bar.extra("total")[-1]]
-    return {bar.is_evaluation for bar in finished} == {False, True}
+    return {bar.is_evaluation for bar in bars if _is_finished(bar)} == {False, True}
+
+
+def _is_finished(bar: Statement) -> bool:
+    return bool(bar.extra("position")[-1] == bar.extra("total")[-1])
 
 
 def _is_measured(curve: Number) -> bool:

@@ -215,7 +215,7 @@ def test_a_tests_closing_figures_are_a_run_only_in_a_folder_of_logs():
 )
 def test_a_projects_tables_of_results_are_no_trainings(name, header, is_training):
     console("train.log", 1), put("README.md", "A project.")
-    put(name, f"{header}\n1,0.5\n2,0.75\n3,0.625\n")
+    put(name, f"{header}\n5,0.5\n6,0.75\n7,0.625\n")
     assert (Path(name).stem in found()) == is_training
 
 
@@ -309,6 +309,55 @@ def test_a_history_may_keep_each_phase_under_its_metric():
     assert found() == ["a"]
     put("a.json", json.dumps([{"name": name, "losses": {"train": losses(1)}} for name in ("vgg", "resnet")]))
     assert list(tbbridge.read("a.json", reporter=Reporter())["a"].series) == ["vgg/losses/train", "resnet/losses/train"]
+
+
+@pytest.mark.parametrize("copy", ["vgg (1).csv", "vgg - Copy.csv", "vgg.csv.bak"])
+def test_a_copy_under_a_marked_name_is_no_second_training(copy):
+    put("README", "-"), table("vgg.csv", 1), table(copy, 1), table("vgg (2).csv", 2)
+    assert found() == ["vgg", "vgg (2)"]
+
+
+def test_a_history_outranks_the_report_that_repeats_it():
+    put("README", "-"), put("history.json", json.dumps({"loss": losses(1)}))
+    put("evaluation.json", json.dumps({"info": {"train_loss": losses(1)}}))
+    assert found() == ["history"]
+
+
+def test_a_few_scored_revisions_are_no_training():
+    put("README", "-"), put("vgg.csv", "iteration,loss\n1,0.9\n2,0.8\n3,0.7\n")
+    put("poem.csv", "iteration,words,perplexity\n1,200,81.2\n2,250,85.1\n3,190,80.6\n")
+    assert found() == ["vgg"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A line of the text that was translated.\n" * 2000 + "BLEU: 21.5\nROUGE-L: 40.8\n",
+        "".join(f"Validation Accuracy: 0.9{attempt}\nValidation Recall: 0.8{attempt}\n" for attempt in range(3)),
+    ],
+    ids=["long", "appended"],
+)
+def test_a_projects_log_of_closing_figures_is_no_training(text):
+    put("README", "-"), console("train.log", 1), put("svm.log", text)
+    assert found() == ["train"]
+
+
+@pytest.mark.parametrize(("rows", "tags"), [(8, ["test accuracy", "train accuracy"]), (30, ["train accuracy"])])
+def test_a_tests_curve_joins_the_training_that_is_as_long(rows, tags):
+    put("README", "-")
+    for phase, size in ("train", 8), ("test", rows):
+        put(
+            f"a/{phase}.csv",
+            f"{phase} accuracy\n" + "".join(f"{3 - loss}\n" for loss in losses(1 + size / 9 + len(phase), size)),
+        )
+    assert [sorted(run.series) for run in tbbridge.read(".", reporter=Reporter()).values()] == [tags]
+
+
+@pytest.mark.parametrize(("done", "runs"), [(782, ["a"]), (900, ["a", "nb/cell1"])])
+def test_a_cell_that_was_stopped_in_its_first_epoch_has_no_curve(done, runs):
+    bar = f"Epoch 1/30\n{done}/900 [======>....] - ETA: 31s - loss: 2.2152 - accuracy: 0.2961\n"
+    save(code(printed(bar), source="model.fit(x, y)")), table("a.csv", 1)
+    assert found() == runs
 
 
 def test_edits_see_only_the_event_logs():
