@@ -5,11 +5,11 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-typedef unsigned __int128 Wide;
+#include "wide.h"
 
 #define MOST_COLUMNS 8
 #define LONGEST_CELL 32
@@ -29,7 +29,7 @@ static char *digits_before(char *end, uint64_t number) {
 }
 
 static char *put_integer(char *to, int64_t number) {
-    char room[20], *start = digits_before(room + 20, number < 0 ? -(uint64_t)number : (uint64_t)number);
+    char room[20], *start = digits_before(room + 20, number < 0 ? 0 - (uint64_t)number : (uint64_t)number);
     if (number < 0) *to++ = '-';
     return put_text(to, start, (size_t)(room + 20 - start));
 }
@@ -52,19 +52,20 @@ static char *put_shortest(char *to, uint64_t fraction, int bits, int exponent, i
     /* Counted in quarters of the last bit, and scaled by 10^power so that a quarter is more than 1. */
     int power = ((2 - exponent) * 78913 >> 18) + 1, shift = 2 - exponent - power;
     if (power > most_powers) return NULL;
-    Wide quarter = powers_of_five[power], exact = 4 * (fraction + ((uint64_t)1 << bits)) * quarter;
+    Wide quarter = powers_of_five[power], half = plus(quarter, quarter);
+    Wide exact = times(quarter, 4 * (fraction + ((uint64_t)1 << bits)));
     /* What lies between the midpoints to its neighbours reads back as this number; the midpoints do if it is even. */
     bool is_odd = fraction & 1;
-    uint64_t lowest = (uint64_t)((exact - (fraction ? 2 : 1) * quarter - !is_odd) >> shift) + 1;
-    uint64_t highest = (uint64_t)((exact + 2 * quarter - is_odd) >> shift);
-    uint64_t digits = (uint64_t)(exact >> shift), scale = 1;
+    uint64_t lowest = shifted_down(minus(minus(exact, fraction ? half : quarter), widened(!is_odd)), shift) + 1;
+    uint64_t highest = shifted_down(minus(plus(exact, half), widened(is_odd)), shift);
+    uint64_t digits = shifted_down(exact, shift), scale = 1;
     for (; (lowest + 9) / 10 <= highest / 10; power--, scale *= 10) {
         lowest = (lowest + 9) / 10;
         highest /= 10;
         digits /= 10;
     }
-    Wide unit = (Wide)scale << shift, rest = exact - digits * unit;
-    digits += 2 * rest + (digits & 1) > unit;
+    Wide unit = shifted_up(scale, shift), rest = minus(exact, times(unit, digits));
+    digits += exceeds(plus(plus(rest, rest), widened(digits & 1)), unit);
     return put_decimal(to, digits < lowest ? lowest : digits > highest ? highest : digits, -power);
 }
 
@@ -138,6 +139,7 @@ static PyMethodDef methods[] = {{"print_rows", print_rows, METH_VARARGS, NULL}, 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_digits", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__digits(void) {
-    for (int power = 0; power <= FLOAT32_POWERS; power++) powers_of_five[power] = power ? 5 * powers_of_five[power - 1] : 1;
+    powers_of_five[0] = widened(1);
+    for (int power = 1; power <= FLOAT32_POWERS; power++) powers_of_five[power] = times(powers_of_five[power - 1], 5);
     return PyModule_Create(&module);
 }

@@ -49,7 +49,7 @@ static uint32_t crc_portable(uint32_t crc, const uint8_t *at, size_t size) {
 
 static uint32_t (*crc_update)(uint32_t crc, const uint8_t *at, size_t size) = crc_portable;
 
-#if defined(CRC_TARGET) && !defined(TBBRIDGE_PORTABLE_CRC)
+#if defined(CRC_TARGET) && !defined(TBBRIDGE_PORTABLE)
 #define CRC_LANE 512
 
 /* crc_shift[n][byte]: what byte n of a CRC becomes after a lane of zeros. */
