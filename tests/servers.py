@@ -15,7 +15,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from tests.support import require, require_module
+from tests.support import require, require_module, require_posix
 
 ACCESS_KEY, SECRET_KEY = "test-access-key", "test/secret-key-0123456789"
 
@@ -60,6 +60,7 @@ def serving(handler, **state):
 
 class Server:
     def __init__(self, command, folder, **environment):
+        require_posix()
         self.folder = folder
         self._log = folder / f"server-{time.monotonic_ns()}.out"
         with self._log.open("wb") as log:

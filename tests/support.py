@@ -42,6 +42,12 @@ def require_module(name):
     require(importlib.util.find_spec(name), f"the {name} package")
 
 
+def require_posix():
+    """Skip on Windows, which has no fork, signals between processes, limits, modes, or ways to replace an open file."""
+    if sys.platform == "win32":
+        pytest.skip("needs POSIX", allow_module_level=True)
+
+
 def curve(values, steps=None, times=None, dtype=np.float64):
     values = np.asarray(values, dtype=dtype)
     return Series(np.arange(len(values)) if steps is None else steps, times, values)

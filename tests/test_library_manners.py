@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, SAMPLES, require_module
+from tests.support import ROOT, SAMPLES, require_module, require_posix
 
 CHANGES_THE_PROCESS = re.compile(
     r"\b(setrlimit|putenv|unsetenv|chdir|umask|setlocale|setrecursionlimit|basicConfig|seterr)$"
@@ -106,6 +106,7 @@ print("as it was")
 
 
 def test_after_every_kind_of_work_the_process_is_as_it_was():
+    require_posix()
     require_module("mlflow")
     command = [sys.executable, "-c", PROGRAM, SAMPLES / "estimator"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)

@@ -1,13 +1,9 @@
 import contextlib
-import fcntl
 import os
-import pty
-import resource
 import signal
 import struct
 import subprocess
 import sys
-import termios
 import time
 from pathlib import Path
 
@@ -20,13 +16,14 @@ import tbbridge
 from tbbridge import Reporter, Run, formats
 from tbbridge.cli import commands
 from tests.bridges.trees import event_log, text_log
-from tests.support import COMMAND, ROOT, SAMPLES, cli, curve, run_of
+from tests.support import COMMAND, ROOT, SAMPLES, cli, curve, require_posix, run_of
 
 HOSTILE = "\x1b[31m[bold]red\x07\x9b\u202e"
 
 
 def on_terminal(*arguments, command=COMMAND, **options):
-    controller, terminal = pty.openpty()
+    fcntl, termios = pytest.importorskip("fcntl"), pytest.importorskip("termios")
+    controller, terminal = os.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     process = subprocess.Popen([*command, *arguments], stdout=terminal, stderr=terminal, **options)
     os.close(terminal)
@@ -83,6 +80,8 @@ def test_errors_are_one_line_and_leave_nothing(arguments, status, message):
 
 @pytest.mark.parametrize("to_format", ["columns", "csv"])
 def test_a_disk_that_fills_up(long_run, to_format):
+    resource = pytest.importorskip("resource")
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
@@ -102,6 +101,7 @@ def test_a_full_standard_output(arguments):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_nothing(number):
+    require_posix()
     # Enough warnings to fill the pipe, which holds the command in mid-work for as long as nobody reads them.
     runs = [Run(f"{'r' * 150}{index}", {"x": curve([1e300])}) for index in range(1000)]
     tbbridge.write(runs, "runs.csv")
@@ -207,6 +207,7 @@ def test_no_format_option_hides_another():
 
 
 def test_a_closed_standard_output():
+    require_posix()
     assert cli("ls", text_log("a.log"), "-q", preexec_fn=lambda: os.close(1)).stderr == ""
     cli("convert", "a.log", "-o", "a.csv", preexec_fn=lambda: os.close(1))
     assert tbbridge.diff("a.log", "a.csv").same

@@ -1,7 +1,6 @@
 """Windows and macOS, simulated: the module under test is told that it runs there."""
 
 import concurrent.futures.process
-import fcntl
 import os
 import sys
 import tarfile
@@ -30,7 +29,8 @@ class Disguised:
 @pytest.fixture
 def on_windows(monkeypatch, tmp_path):
     """Runs a command whose words no shell has expanded, and returns its status."""
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setattr(click.core, "os", Disguised(os, name="nt"))
     for module in (cli, workers, concurrent.futures.process):
         monkeypatch.setattr(module, "sys", Disguised(sys, platform="win32"))
@@ -95,7 +95,7 @@ def test_an_archive_is_closed_after_reading_and_before_it_is_replaced(monkeypatc
 
 
 def test_macos_empties_the_drives_cache_once_after_all_files_and_may_refuse(monkeypatch):
-    calls = []
+    fcntl, calls = pytest.importorskip("fcntl"), []
 
     def refuse(descriptor, command):
         calls.append(command)

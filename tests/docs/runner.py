@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support import COMMAND, FIXTURES, ROOT
+from tests.support import COMMAND, FIXTURES, ROOT, require_posix
 
 INPUTS = FIXTURES / "recipes"
 
@@ -85,6 +85,7 @@ class Page:
 
     def run(self, block):
         """Runs a block in the current folder."""
+        require_posix()
         shutil.copytree(INPUTS, ".", dirs_exist_ok=True)
         if any("fixtures" in command.text for command in block):
             shutil.copytree(FIXTURES, "fixtures")

@@ -24,7 +24,7 @@ from tbbridge.storage import Output
 from tbbridge.storage.tailing import GrowingFile
 from tests.bridges.trees import event_log
 from tests.formats.log.helpers import by_rich, lines, reports
-from tests.support import COMMAND, cli, curve, files_in, free_port, require_module
+from tests.support import COMMAND, cli, curve, files_in, free_port, require_module, require_posix
 
 
 def log(first, last):
@@ -45,6 +45,7 @@ def following(source, *options, **settings):
 
 
 def interrupt(process):
+    require_posix()
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 0, process.stderr.read()
 

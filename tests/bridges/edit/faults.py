@@ -8,6 +8,8 @@ import signal
 
 import pytest
 
+from tests.support import require_posix
+
 _OPERATIONS = ("mkdir", "rename", "replace", "link", "remove", "rmdir", "fsync", "chmod", "chown")
 
 
@@ -35,7 +37,7 @@ def before_each_operation(hook):
 
     real_open = open
     with pytest.MonkeyPatch.context() as patch:
-        for name in _OPERATIONS:
+        for name in vars(os).keys() & _OPERATIONS:  # Windows has no chown
             patch.setattr(os, name, watched(name, getattr(os, name)))
         patch.setattr(builtins, "open", watched("open", opened))
         yield
@@ -62,6 +64,7 @@ def failing(number, error, *, lasting=False):
 
 def in_child(action):
     """Run `action` in a process of its own, and return that one's exit code."""
+    require_posix()
     pid = os.fork()
     if not pid:
         code = 1

@@ -70,8 +70,7 @@ def test_the_python_twin_writes_the_same_bytes():
 
 
 def test_a_real_limit_on_file_size_changes_nothing():
-    import resource
-
+    resource = pytest.importorskip("resource")
     simple_run("runs/a")
     simple_run("runs/b", steps=range(300))
     before = files_in("runs")

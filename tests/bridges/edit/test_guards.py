@@ -1,8 +1,6 @@
 """Running jobs, other edits, permissions and links."""
 
-import fcntl
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -19,6 +17,8 @@ from tests.bridges.edit import logs
 from tests.bridges.edit.faults import before_each_operation, in_child
 from tests.bridges.edit.logs import EVENTS, event, numbers, scalar, simple_run, write_events
 from tests.support import cli, files_in
+
+fcntl, resource = pytest.importorskip("fcntl"), pytest.importorskip("resource")
 
 NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
