@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # For type checkers, which take `X as X` for a public name. A test keeps these equal to `_HOMES`.
 if TYPE_CHECKING:

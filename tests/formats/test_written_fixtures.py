@@ -63,8 +63,9 @@ def outputs():
                 yield f"{each.name}-wide{suffix}", each.name, {"wide": True}
 
 
-@pytest.mark.parametrize("path", sorted(WRITTEN.glob("*/*")), ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_reads_what_a_release_wrote(path):
+@pytest.mark.parametrize("sample", sorted(f"{path.parent.name}/{path.name}" for path in WRITTEN.glob("*/*")))
+def test_reads_what_a_release_wrote(sample):
+    path = WRITTEN / sample
     runs = tbbridge.read(path, reporter=Reporter(), strict=True)
     rows = [
         (name, tag, *point)
@@ -76,8 +77,8 @@ def test_reads_what_a_release_wrote(path):
     assert runs["seed0"].hparams == (HPARAMS if path.stem in WITH_HPARAMS else {})
 
 
-def test_every_format_and_layout_has_a_fixture():
-    assert {name for name, _, _ in outputs()} <= {path.name for path in WRITTEN.glob("*/*")}
+def test_every_format_and_layout_has_a_fixture_of_this_release():
+    assert [name for name, _, _ in outputs() if not (WRITTEN / tbbridge.__version__ / name).exists()] == []
 
 
 if __name__ == "__main__":
