@@ -109,7 +109,7 @@ def test_tests_mirror_the_package():
     assert [str(folder) for folder in folders if not (PACKAGE / folder).is_dir()] == ["docs"]
 
 
-def test_the_page_names_every_folder_and_no_path_that_is_gone():
+def test_the_page_names_every_folder():
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
     drawn, above = set(), {}
     for indent, names in re.findall(r"(?m)^    ( *)((?:\w+/ )+)", page):
@@ -117,7 +117,11 @@ def test_the_page_names_every_folder_and_no_path_that_is_gone():
         drawn |= {parent / name for name in names.split()}
         above[len(indent)] = parent / names.split()[0]
     assert drawn == {path.parent for path in PACKAGE.rglob("__init__.py")} - {PACKAGE}
-    paths = re.findall(r"`(\w+/[\w/.]*)`", page)
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_no_path_on_a_page_is_gone(page):
+    paths = re.findall(r"`([\w.]+/[\w/.]*)`", (ROOT / page).read_text(encoding="utf-8"))
     assert [path for path in paths if not (PACKAGE / path).exists() and not (ROOT / path).exists()] == []
 
 

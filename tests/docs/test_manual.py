@@ -1,4 +1,4 @@
-"""The examples in docs/python.md and docs/architecture.md."""
+"""The examples in docs/python.md and CONTRIBUTING.md."""
 
 import re
 
@@ -26,7 +26,7 @@ test_commands_and_checks_pair_up, test_commands = page.tests()
 
 
 def test_the_example_format_works_as_a_plug_in():
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL))
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL))
     install_plug_in(blocks["python"], blocks["toml"].replace("project.entry-points.", "").replace('"', ""))
     tbbridge.write(run_of("my run", **{"lm loss": [2.5, 1.5]}), "a.csv")
     assert "'lm_loss'" in cli("convert", "a.csv", "-o", "a.points", "--verify").stderr
