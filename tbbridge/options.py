@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tbbridge.errors import UsageError
@@ -56,8 +57,6 @@ class OptionalPattern(str):
 
 def read_users_file(path: Any, option: Option) -> str:
     """The text of the file that `option` names. Windows PowerShell's `>` writes UTF-16."""
-    from pathlib import Path
-
     try:
         data = Path(path).expanduser().read_bytes()
         return data.decode(json.detect_encoding(data))

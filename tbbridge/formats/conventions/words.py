@@ -48,7 +48,7 @@ class Words:
         """The entry of the list that matches `word`."""
         if word in self._plain:
             return word
-        found = self._pattern.fullmatch(word) if self._starred else None
+        found = self._pattern.fullmatch(word)
         return self._starred[found.lastindex - 1] if found and found.lastindex else None
 
     def __contains__(self, word: str) -> bool:
@@ -57,7 +57,7 @@ class Words:
     def any_in(self, name: str) -> bool:
         """Whether any word of `name` is in the list."""
         words = words_of(name)
-        return not self._plain.isdisjoint(words) or (bool(self._starred) and any(map(self._pattern.fullmatch, words)))
+        return not self._plain.isdisjoint(words) or any(map(self._pattern.fullmatch, words))
 
 
 def in_order(words: str) -> tuple[str, ...]:

@@ -111,8 +111,7 @@ def mask_non_values(line: Line) -> None:
         _join_digits_to_names(line)
         _cover(line, "\x01", _OPAQUE, CUT)
         # In `loss 0.5 -> 0.4` the value is the new one.
-        if ">" in line.masked or "→" in line.masked:
-            _cover(line, "\x01", _OLD_VALUE, SOFT, lambda old: not any(map(line.is_whole_at, old.span())))
+        _cover(line, "\x01", _OLD_VALUE, SOFT, lambda old: not any(map(line.is_whole_at, old.span())))
     _cover(line, "", QUOTE, SOFT)
 
 

@@ -128,5 +128,5 @@ def _named_durations(line: Line) -> list[Field]:
     left_out = Decision(Use.LEFT_OUT, "time as h:mm:ss")
     return [
         Field(found[1], line.slot_around(found.start(2)), Role.ESTIMATE, found.start(2), pinned=left_out)
-        for found in (_NAMED_DURATION.finditer(line.masked) if ":\x01" in line.masked else ())
+        for found in _NAMED_DURATION.finditer(line.masked)
     ]

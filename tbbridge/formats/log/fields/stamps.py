@@ -40,7 +40,6 @@ _FORMS = (
 # `25/04 06:07:08` could be a count and the time elapsed, so it is a date only with --date-order dmy.
 _DAY_AND_MONTH = rf"(?<![\w/])(?<!\d[-.])(?P<day>[0-3]\d)[-/](?P<month>[01]\d) {_TIME}"
 _MAY_HOLD_ONE = lazy_regex(r"\d:\d\d|\d{6}|\d-\d\d-\d\d-\d")
-_MAY_HOLD_CLOCK = lazy_regex(r"\d:\d\d:\d\d")
 # Further on, a date is more likely something that the message speaks of.
 _REACH = 200
 
@@ -96,9 +95,7 @@ def find_stamp(line: Line, date_order: str | None) -> Stamp | None:
     """The timestamp near the start of `line`, if it has one. `date_order` is the value of --date-order."""
     if not _MAY_HOLD_ONE.search(line.text, 0, _REACH):
         return None
-    forms: tuple[str, ...] = (_DAY_AND_MONTH, *_FORMS) if date_order == "dmy" else _FORMS
-    if not _MAY_HOLD_CLOCK.search(line.text, 0, _REACH):
-        forms = tuple(form for form in forms if _TIME not in form)
+    forms = (_DAY_AND_MONTH, *_FORMS) if date_order == "dmy" else _FORMS
     found = next(filter(None, (re.compile(form).search(line.text, 0, _REACH) for form in forms)), None)
     if found is None:
         return None

@@ -178,7 +178,7 @@ def find_key(line: Line, start: int) -> str:
 
 
 def find_box(line: Line) -> Box | None:
-    found = _BOXED.match(line.masked) if len(line.masked) < 500 and line.masked.rstrip(" ")[-1:] in "|│┃" else None
+    found = _BOXED.match(line.masked) if len(line.masked) < 500 else None
     if found is None or not WORD.search(found["name"]):
         return None
     name = " ".join(line.text[slice(*found.span("name"))].split())
