@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,6 +38,14 @@ def on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
 
     with ThreadPoolExecutor(threads) as pool:
         yield from in_order(pool, function, items, threads)
+
+
+def on_second_core(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """As `map`, but a thread works on the next item while the caller uses a result. Two items need none."""
+    items = iter(items)
+    yield from map(function, itertools.islice(items, 2 if pools_take_work() else None))
+    if third := list(itertools.islice(items, 1)):
+        yield from on_threads(function, itertools.chain(third, items), 1)
 
 
 def pools_take_work() -> bool:

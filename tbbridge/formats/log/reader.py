@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -24,7 +23,7 @@ from tbbridge.formats.log.shapes.spilling import SpillFile
 from tbbridge.formats.log.statements.assembly import assemble
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.parallel import on_threads, pools_take_work
+from tbbridge.parallel import on_second_core
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, counted, listed
 
@@ -64,14 +63,10 @@ class LogReader:
                 self._arrivals.append((self._lines_before, arrival))
 
     def feed_all(self, pieces: Iterator[bytes]) -> None:
-        """As `feed` for each piece. From the third on, a second core scans one while this thread sorts the last."""
-        for data in itertools.islice(pieces, 2 if pools_take_work() else None):
-            self.feed(data)
-        if more := next(pieces, b""):
-            cleaned = map(self._cleaner.feed, itertools.chain([more], pieces))
-            with contextlib.closing(on_threads(self._index.scanned, cleaned, 1)) as blocks:
-                for block in blocks:
-                    self._add(block)
+        """As `feed` for each piece, but the next is scanned while the lines of this one are sorted."""
+        with contextlib.closing(on_second_core(self._index.scanned, map(self._cleaner.feed, pieces))) as blocks:
+            for block in blocks:
+                self._add(block)
 
     def close(self) -> None:
         self._add(self._index.scanned(self._cleaner.feed(b"", is_last=True)))
