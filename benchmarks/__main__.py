@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.cases import CASES
 from benchmarks.measuring import ROOT, Inputs
 
-PACKAGES = ("tbbridge", "numpy", "pyarrow", "tensorboard", "tensorflow", "tbparse", "tensorboardX", "visualdl")
+PACKAGES = ("tbbridge", "numpy", "pyarrow", "tensorboard", "tensorflow", "tbparse", "tensorboardX", "visualdl", "wandb")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; default: all")

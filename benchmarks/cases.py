@@ -109,6 +109,44 @@ def visualdl(inputs: Inputs) -> Iterator[Row]:
     yield _faster("read 1M scalars, VisualDL 2.x", "visualdl's LogReader", 30, *measures)
 
 
+def wandb(inputs: Inputs) -> Iterator[Row]:
+    (file,) = inputs.get("wandb", MILLION).glob("wandb/*/*.wandb")
+    measures = fastest(partial(program, "tbbridge_read", file), partial(program, "wandb_read", file))
+    yield _faster("read 1M points, W&B", "the client's record reader", 5, *measures)
+
+
+def aggregate(inputs: Inputs) -> Iterator[Row]:
+    whole, tenth = (inputs.get("seeds", count) for count in (600, 60))
+    ours, small, theirs = fastest(
+        partial(program, "tbbridge_aggregate", whole),
+        partial(program, "tbbridge_aggregate", tenth),
+        partial(program, "numpy_aggregate", whole),
+    )
+    yield _faster("read and aggregate 600 seeds with different steps", "a loop of `numpy.interp`", 1, ours, theirs)
+    yield _within("its growth", "a tenth of them", 15, ours, small)
+
+
+def follow(inputs: Inputs) -> Iterator[Row]:
+    log = inputs.scratch("train.log")
+    process(sys.executable, "-m", "benchmarks.long_logs", log, "timestamps", inputs.count(1000 * MILLION))
+    plain, piped, tailed = (log.with_name(name) for name in ("plain", "piped", "tailed"))
+    convert = (TBBRIDGE, "convert", "--to", "tfevents", "-o")
+    theirs, answer = process(*convert, plain, log), program("tbbridge_read", plain).answer
+
+    def size_of(folder: Path) -> int:
+        return sum(file.stat().st_size for file in folder.glob("**/events*"))
+
+    for source, output, command, until in (
+        ("a pipe", piped, ("sh", "-c", 'cat "$0" | "$@" > /dev/null', log, *convert, piped, "-"), None),
+        ("a file", tailed, (*convert, tailed, log), lambda: size_of(tailed) >= size_of(plain)),
+    ):
+        ours = process(*command, "--follow", until=until)
+        check_agreement(program("tbbridge_read", output).answer, answer)
+        ratio = ours.peak_bytes / theirs.peak_bytes
+        work, against = f"`--follow` 15M points in {source}", f"`convert`, {_megabytes(theirs)}"
+        yield Row(work, _megabytes(ours), against, f"{ratio:.2f}x the memory", "at most 1.1x", ratio <= 1.1)
+
+
 def text(inputs: Inputs) -> Iterator[Row]:
     log = inputs.get("fluid", MILLION) / "train.log"
     measures = fastest(
@@ -219,13 +257,16 @@ CASES = {
         rescale,
         write,
         visualdl,
+        wandb,
         text,
         megatron,
         images,
         media,
         start,
         growth,
+        aggregate,
         ten_million,
         text_memory,
+        follow,
     )
 }

@@ -1,7 +1,9 @@
-"""Makes the benchmarks' inputs, with TensorBoard's and VisualDL's own messages and none of tbbridge's code."""
+"""Makes the benchmarks' inputs, with each logger's own messages or client, and none of tbbridge's code."""
 
 from __future__ import annotations
 
+import itertools
+import os
 import random
 import struct
 import sys
@@ -95,6 +97,32 @@ def visualdl(folder: Path, count: int) -> None:
         for value.tag, value.id, seconds, value.value in points(count):
             value.timestamp = round(seconds * 1000)
             file.write(struct.pack("<Q", record.ByteSize()) + record.SerializeToString())
+
+
+def wandb(folder: Path, count: int) -> None:
+    """By the client, offline, with its reports of errors and its monitor of the machine switched off."""
+    folder.mkdir(parents=True)
+    os.environ.update({f"WANDB_{name}DIR": str(folder) for name in ("", "CACHE_", "CONFIG_", "DATA_")})
+    os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+    import wandb
+
+    unwanted = ("disable_git", "sagemaker_disable", "x_disable_machine_info", "x_disable_meta", "x_disable_stats")
+    wandb.setup(wandb.Settings(console="off", symlink=False, **dict.fromkeys(unwanted, True)))
+    with wandb.init() as run:
+        for _, row in itertools.groupby(points(count), lambda point: point[1]):
+            run.log({tag: value for tag, _, _, value in row})
+
+
+def seeds(folder: Path, count: int) -> None:
+    """`count` runs of 1,000 points, each at steps of its own, as where episodes end in reinforcement learning."""
+    from tensorboard.compat.proto.event_pb2 import Event
+
+    chance = random.Random(0)
+    for seed in range(count):
+        steps = [0, *sorted(chance.sample(range(1, 10**8), 998)), 10**8]
+        summaries = ({"value": [{"tag": "return", "simple_value": chance.random()}]} for _ in steps)
+        events = (Event(wall_time=START, step=step, summary=next(summaries)) for step in steps)
+        _write_events(folder / f"seed{seed}", (event.SerializeToString() for event in events))
 
 
 def fluid(folder: Path, count: int) -> None:

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -26,11 +27,18 @@ class Measure(NamedTuple):
     answer: list[float] | None = None
 
 
-def _run(command: tuple[object, ...]) -> tuple[Measure, str]:
+def _run(command: tuple[object, ...], until: Callable[[], bool] | None = None) -> tuple[Measure, str]:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
         child = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, cwd=ROOT)
-        _, status, usage = os.wait4(child.pid, 0)
+        ended = 0
+        while until and not ended and not until():
+            time.sleep(0.2)
+            ended, status, usage = os.wait4(child.pid, os.WNOHANG)
+        if not ended:
+            if until:
+                os.kill(child.pid, signal.SIGINT)
+            _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0), errors.seek(0)
@@ -39,9 +47,9 @@ def _run(command: tuple[object, ...]) -> tuple[Measure, str]:
         return Measure(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)), output.read()
 
 
-def process(*command: object) -> Measure:
-    """A whole process, start-up included."""
-    return _run(command)[0]
+def process(*command: object, until: Callable[[], bool] | None = None) -> Measure:
+    """A whole process, start-up included. It gets Ctrl-C once `until` holds."""
+    return _run(command, until)[0]
 
 
 def program(name: str, *arguments: object, whole: bool = False) -> Measure:

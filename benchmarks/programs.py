@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -126,6 +127,56 @@ def visualdl_read(folder: str) -> tuple[float, Any]:
 
     seconds, curves = timed(read)
     return seconds, answer_of(([point.id for point in curve], [point.value for point in curve]) for curve in curves)
+
+
+def wandb_read(path: str) -> tuple[float, Any]:
+    """The client's reader of records, and the least that makes curves of them."""
+    from wandb.proto.wandb_internal_pb2 import Record
+    from wandb.sdk.internal.datastore import DataStore
+
+    def read() -> Any:
+        store, curves = DataStore(), defaultdict(lambda: ([], []))
+        store.open_for_scan(path)
+        while (data := store.scan_data()) is not None:
+            history = Record.FromString(data).history
+            step = history.step.num
+            for item in history.item:
+                if not (name := item.key or item.nested_key[0]).startswith("_"):
+                    steps, values = curves[name]
+                    steps.append(step)
+                    values.append(json.loads(item.value_json))
+        return curves.values()
+
+    seconds, curves = timed(read)
+    return seconds, answer_of(curves)
+
+
+def tbbridge_aggregate(folder: str) -> tuple[float, Any]:
+    from tbbridge import Reporter, read
+
+    seconds, runs = timed(lambda: read(folder, aggregate="mean,std", reporter=Reporter()))
+    return seconds, answer_of((series.steps, series.values) for series in runs["."].series.values())
+
+
+def numpy_aggregate(folder: str) -> tuple[float, Any]:
+    """Each run interpolated at the steps of all. Reading the runs is not timed."""
+    import numpy as np
+
+    from tbbridge import Reporter, read
+
+    def aggregate() -> Any:
+        steps = np.unique(np.concatenate([curve.steps for curve in curves])).astype(float)
+        sums, squares = np.zeros((2, len(steps)))
+        for curve in curves:
+            values = np.interp(steps, curve.steps, curve.values)
+            sums += values
+            squares += values * values
+        means = sums / len(curves)
+        return (steps, means), (steps, np.sqrt((squares - sums * means) / (len(curves) - 1)))
+
+    curves = [run.series["return"] for run in read(folder, reporter=Reporter()).values()]
+    seconds, results = timed(aggregate)
+    return seconds, answer_of(results)
 
 
 def rust_loader(folder: str) -> tuple[float, Any]:
