@@ -108,10 +108,10 @@ class Candidate:
         return 2 * sum(trained) >= len(runs) > 0
 
     @cached_property
-    def tags(self) -> frozenset[str]:
-        """Its tags, if it is a table of one run."""
-        runs = self.sample.runs if self._is_table else []
-        return frozenset(runs[0].series if [run.name for run in runs] == [""] else ())
+    def own_tags(self) -> frozenset[str]:
+        """Its tags but the epoch, if it is a table or a short log of one run."""
+        runs = self.sample.runs if self._is_table or (self.stem and self.size <= self._sample_size) else []
+        return frozenset(runs[0].series if [run.name for run in runs] == [""] else ()) - {"epoch"}
 
     @property
     def length(self) -> int:
@@ -120,7 +120,7 @@ class Candidate:
     @cached_property
     def layout(self) -> object:
         """Its kind; in a project also a table's tags, since a script writes all its trainings alike."""
-        return self.kind, self.found.in_project and self.tags
+        return self.kind, self.found.in_project and self._is_table and self.own_tags
 
     def is_start_of(self, other: Candidate) -> bool:
         """Whether its file is a copy of the other's, perhaps made before that was finished."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 import re
@@ -24,6 +25,7 @@ from tbbridge.bridges.transforms.groups import JoinPattern
 from tbbridge.errors import NoCurvesError, SourceError
 from tbbridge.formats.conventions.words import phase_named
 from tbbridge.formats.inputs import Context, Input
+from tbbridge.formats.overlap import extended
 from tbbridge.model import Run, join_runs
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, filenames
@@ -121,7 +123,9 @@ class Job(NamedTuple):
             found = pieces.pop(name)
             placed = [(Job((part,)).label, run) for part, run in found if part.is_placed]
             check_given_order(name, placed, context.reporter)
-            yield join_runs(name, (run for _, run in found))
+            runs = (run for _, run in found)
+            # The files of one training may each have its epochs.
+            yield functools.reduce(extended, runs) if self.parts[0].found.joins else join_runs(name, runs)
 
 
 def formats_of(jobs: Iterable[Job]) -> list[str]:

@@ -62,7 +62,8 @@ def looks_trained(run: Run, stem: str, file_names: Sequence[str], *, is_console:
     if _MEANS.any_in(stem) and any(map(_SPREADS.any_in, run.series)):
         return False
     if headings.is_counter(axis):
-        is_test = is_result and headings.role_of(axis) is Role.CYCLE  # it has episodes too, but gets no better
+        # A test has episodes too, but gets no better.
+        is_test = _RESULT_NAMES.any_in(stem) and headings.role_of(axis) is Role.CYCLE
         return not is_test or any(has_trend(curve, beyond_doubt=True) for curve in curves)
     # Rows that count no steps may be models or classes.
     is_history = (is_named_so or has_loss) and not is_result

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -63,7 +63,7 @@ def one_for_each_training(found: Sequence[Found]) -> Choice:
     lesser = _lesser([record for record in records if not record.gives_way], is_project)
     kept = [record for record in records if not record.gives_way and record not in lesser]
     if is_project:
-        _join_lone_curves(kept, [record for record in records if record in lesser])
+        _join_lone_curves(records, lesser)
     _keep_names_apart(kept, is_project)
     choice = Choice([], [], [])
     for record in everything:
@@ -223,33 +223,29 @@ def _first_alike(record: Candidate, others: Iterable[Candidate]) -> Candidate | 
     return next(filter(record.resembles, itertools.islice(others, _MOST_TRIED)), None)
 
 
-def _join_lone_curves(records: Sequence[Candidate], lesser: Sequence[Candidate]) -> None:
+def _join_lone_curves(records: Sequence[Candidate], lesser: Container[Candidate]) -> None:
     """`exp/train_loss.txt` and `exp/val_acc.txt` are the run `exp`, unless they share a tag or it is another's name.
 
-    A `lesser` table beside them is of that run too if it is as long, or is a bare curve such as `epsilon.txt`.
+    A `lesser` file or a `log.txt` beside them is of that run too if it is as long, or is a bare `epsilon.txt`.
     """
-    siblings, names = defaultdict(list), {record.run_path for record in records}
-    for record in records:
+    siblings, names = defaultdict(list), {record.run_path for record in records if record not in lesser}
+    for record in _placed(records):
         training, tag = training_and_tag(record.name, phase_is_tag=True)
-        if tag and record.tags:
-            siblings[record.folder, training].append(record)
-    for record in lesser:
-        training, tag = training_and_tag(record.name, phase_is_tag=True)
-        same = siblings.get((record.folder, training if tag else ""), [])
-        is_new = record.tags and all(record.tags.isdisjoint(each.tags) for each in same)
-        if (
-            same
-            and is_new
-            and ((tag and record.length == same[0].length) or (same[1:] and record.tags == {record.stem}))
-        ):
-            same.append(record)
-    for (folder, training), same in siblings.items():
-        path = (*folder, training) if training else folder
-        tags = [tag for record in same for tag in record.tags]
-        if same[1:] and len(set(tags)) == len(tags) and path not in names:
-            parent = storage.parent(same[0].found.input.location)
-            for record in same:
-                record.joins = storage.join(parent, training) if training else parent
+        if tag or record in lesser or not record.title:
+            siblings[record.folder, training if tag else ""].append((record, bool(tag) and record not in lesser))
+    for (folder, training), group in siblings.items():
+        same = [record for record, is_sure in group if is_sure and group[1:] and record.own_tags]
+        tags = [tag for record in same for tag in record.own_tags]
+        if not same or len(set(tags)) < len(tags) or ((*folder, training) if training else folder) in names:
+            continue
+        for record in (record for record, is_sure in group if not is_sure and record.own_tags):
+            is_bare = bool(same[1:]) and record.own_tags == {record.stem}
+            if record.own_tags.isdisjoint(tags) and (is_bare or record.length == same[0].length > 1):
+                same.append(record)
+                tags += record.own_tags
+        parent = storage.parent(same[0].found.input.location)
+        for record in same if same[1:] else ():
+            record.joins = storage.join(parent, training) if training else parent
 
 
 def _keep_names_apart(records: Sequence[Candidate], is_project: bool) -> None:

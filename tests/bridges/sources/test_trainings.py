@@ -209,6 +209,7 @@ def test_a_tests_closing_figures_are_a_run_only_in_a_folder_of_logs():
         ("vgg.csv", "loss,accuracy", True),
         ("dqn.csv", "episode,reward", True),
         ("evaluation.csv", "episode,reward", False),
+        ("log_test.csv", "episode,reward", False),
         ("clients.csv", "client,accuracy", False),
         ("summary.csv", "loss,accuracy", False),
     ],
@@ -358,6 +359,15 @@ def test_a_cell_that_was_stopped_in_its_first_epoch_has_no_curve(done, runs):
     bar = f"Epoch 1/30\n{done}/900 [======>....] - ETA: 31s - loss: 2.2152 - accuracy: 0.2961\n"
     save(code(printed(bar), source="model.fit(x, y)")), table("a.csv", 1)
     assert found() == runs
+
+
+@pytest.mark.parametrize("name", ["acc.txt", "log.txt", "val.log"])
+def test_a_projects_text_logs_of_one_metric_each_are_one_run(name):
+    put("README", "-")
+    for path, word in (name, "Accuracy"), ("loss.txt", "Loss"):
+        put(f"a/{path}", "".join(f"Epoch: {at} {word} {value:.4f}\n" for at, value in enumerate(losses(len(word)))))
+    (run,) = tbbridge.read(".", reporter=Reporter()).values()
+    assert (run.name, [len(series) for series in run.series.values()]) == ("a", [8, 8, 8])
 
 
 def test_edits_see_only_the_event_logs():
