@@ -18,6 +18,9 @@ Place = tuple[str, ...]
 
 #: A graph or images may come before an event log's first point.
 _LARGEST_EMPTY = 64 << 20
+#: The bytes that a file must share with a longer one, to be an earlier copy of it.
+LEAST_SHARED = 256
+_MARK_OF_COPY = re.compile(r"(?i)(?: ?\(\d+\)|[-_ ]+copy ?\d*)(?=\.\w+\Z)|(?:\.bak|\.backup|\.old|\.orig)\Z")
 #: What a shell or a scheduler kept of a program's output, which may repeat the program's own log.
 _CAPTURE = re.compile(r"(?i).*(?:nohup|slurm|stdout|stderr).*|.*\.(?:out|err|[oe]\d+)")
 
@@ -122,9 +125,13 @@ class Candidate:
         """Its kind; in a project also a table's tags, since a script writes all its trainings alike."""
         return self.kind, self.found.in_project and self._is_table and self.own_tags
 
-    def is_start_of(self, other: Candidate) -> bool:
+    def is_copy_of(self, other: Candidate) -> bool:
         """Whether its file is a copy of the other's, perhaps made before that was finished."""
         mine, theirs = self.found.input.files[0], other.found.input.files[0]
+        # In one folder, `adam.csv` and `adamw.csv` may be two trainings with one seed.
+        may_be_renamed = self._is_table and self.folder != other.folder and LEAST_SHARED < mine.size == theirs.size
+        if not (may_be_renamed or _MARK_OF_COPY.sub("", self.name) == _MARK_OF_COPY.sub("", other.name)):
+            return False
         if mine.size == theirs.size:
             return (mine.head(HEAD_SIZE), mine.tail(HEAD_SIZE)) == (theirs.head(HEAD_SIZE), theirs.tail(HEAD_SIZE))
         # `short/log.csv` and `long/log.csv` may be two trainings with one seed.

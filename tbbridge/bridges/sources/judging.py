@@ -20,7 +20,7 @@ from tbbridge.formats.conventions.words import (
 )
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.trends import FEWEST_VALUES, has_trend
-from tbbridge.model import Run
+from tbbridge.model import Run, Series
 
 #: A curve whose name is no metric's needs so many points, as a speed or in a file named like a log, to be a training's.
 _FEWEST_NAMELESS = 20
@@ -53,9 +53,7 @@ def looks_trained(run: Run, stem: str, file_names: Sequence[str], *, is_console:
     is_result = is_named_for_results(stem)
     axis, curves = run.step_column or "", [run.series[tag] for tag in metrics]
     has_epochs = "epoch" in run.series or headings.role_of(axis) in (Role.EPOCH, Role.CYCLE)
-    # Anything may be tried or revised a few times, and get a score each time.
-    is_brief = is_whole and bool(curves) and all(curve.steps.max() < FEWEST_VALUES for curve in curves)
-    if is_brief and (is_console or axis) and not (has_loss or has_epochs or any(map(_is_of_training, metrics))):
+    if is_whole and curves and (is_console or axis) and not (has_loss or has_epochs) and all(map(_lists_tries, curves)):
         return False
     if is_console:
         return not is_result or (has_loss and (is_named_so or has_epochs))
@@ -80,6 +78,11 @@ def looks_trained(run: Run, stem: str, file_names: Sequence[str], *, is_console:
 
 def is_named_for_results(stem: str) -> bool:
     return _RESULT_NAMES.any_in(stem) and not HISTORY_WORDS.any_in(stem)
+
+
+def _lists_tries(curve: Series) -> bool:
+    """Whether a few points are merely numbered, and go nowhere, as the scores of folds or revisions do."""
+    return curve.steps.max() <= len(curve) < _FEWEST_NAMELESS and not has_trend(curve)
 
 
 def _is_metric(tag: str) -> bool:

@@ -6,14 +6,13 @@ Event logs are always read. Any other record gives way to a better one that has 
 from __future__ import annotations
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from tbbridge import storage
-from tbbridge.bridges.sources.candidates import Candidate
+from tbbridge.bridges.sources.candidates import LEAST_SHARED, Candidate
 from tbbridge.bridges.sources.places import CHECKPOINT
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.samples import SampleIndex
@@ -26,9 +25,6 @@ _ALL_SAMPLES, _LARGEST_SAMPLE = 32 << 20, 1 << 20
 _ENOUGH_DIGITS = 7
 #: Keeps the cost in step with the size of the tree, where many consoles lie above many event logs.
 _MOST_TRIED = 20
-#: The bytes that a file must share with a longer one, to be an earlier copy of it.
-_LEAST_SHARED = 256
-_MARK_OF_COPY = re.compile(r"(?i)(?: ?\(\d+\)|[-_ ]+copy ?\d*)(?=\.\w+\Z)|(?:\.bak|\.backup|\.old|\.orig)\Z")
 #: Where logs of timings outnumber the trainings by more than this, they are a benchmark's, and are runs too.
 _MOST_EXTRA = 2
 #: The best record comes first. `wandb-events.jsonl` has the machine's load.
@@ -108,21 +104,15 @@ def _drop_earlier_checkpoints(records: Sequence[Candidate]) -> None:
 
 
 def _drop_copies(records: Sequence[Candidate]) -> None:
-    """Of files with one name, one gives way if it is another's start. Of equal ones, that nearest the top is read."""
-    namesakes = defaultdict(list)
-    for record in records:
-        if not (record.format.is_event_log or record.found.input.is_folder or record.gives_way):
-            namesakes[_MARK_OF_COPY.sub("", record.name)].append(record)
-    for same in namesakes.values():
-        wholes: dict[bytes, list[Candidate]] = defaultdict(list)
-        for record in (
-            sorted(same, key=lambda record: (-record.size, len(record.place), len(record.name))) if same[1:] else ()
-        ):
-            alike = wholes[record.found.input.files[0].head(_LEAST_SHARED)]
-            if whole := next((each for each in alike[:_MOST_TRIED] if record.is_start_of(each)), None):
-                record.give_way(whole)
-            else:
-                alike.append(record)
+    """Of files that start alike, one gives way if it is a copy of another. The one nearest the top is read."""
+    files = [each for each in records if not (each.format.is_event_log or each.found.input.is_folder or each.gives_way)]
+    wholes: dict[bytes, list[Candidate]] = defaultdict(list)
+    for record in sorted(files, key=lambda record: (-record.size, len(record.place), len(record.name))):
+        alike = wholes[record.found.input.files[0].head(LEAST_SHARED)]
+        if whole := next(filter(record.is_copy_of, alike[-_MOST_TRIED:]), None):
+            record.give_way(whole)
+        else:
+            alike.append(record)
 
 
 def _drop_beside_event_logs(records: Sequence[Candidate]) -> None:

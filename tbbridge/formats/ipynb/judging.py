@@ -8,6 +8,7 @@ import re
 
 import numpy as np
 
+from tbbridge.arrays import falls
 from tbbridge.formats.conventions.numbers import BYTES, MULTIPLES
 from tbbridge.formats.conventions.words import (
     BATCHES,
@@ -30,6 +31,8 @@ from tbbridge.formats.tables.roles.trends import trend_of
 
 #: The fewest points of a training's curve: if its counter or its value has no known name, and if it has no counter.
 _FEWEST_UNNAMED, _FEWEST_UNCOUNTED = 3, 5
+#: The fewest counts of a training that goes back to a checkpoint within one cell.
+_FEWEST_RESUMED = 10
 #: By chance, one in forty series falls by so many standard deviations.
 _SURE_DEVIATIONS = 1.96
 #: More episodes than these are no demonstration.
@@ -118,13 +121,19 @@ def _judge_curve(curve: Number, found: Interpretation, cell: NotebookCell, train
             return Verdict.TRAINED  # for one epoch
         is_redrawn = statement.is_bar or any(column.totals is not None for _, column in counters)
         return Verdict.LAST_STATE if is_redrawn else Verdict.OTHER
-    advancing = [column for _, column in counters if column.varies]
+    advancing = [column for _, column in counters if column.varies and _is_orderly(column)]
     # A generation counts steps too: `step 3: probability 0.4`.
     is_counted = any(is_metric or trains or column.role is Role.EPOCH for column in advancing)
     is_counted |= any(each.counters.is_chosen for each in counting)
     is_hinted = trains or curve.phase == "train" or any(column.role is Role.EPOCH for _, column in counters)
     is_likely = is_counted or _looks_like_progress(curve, cell, is_hinted)
     return Verdict.TRAINED if is_likely else Verdict.OTHER
+
+
+def _is_orderly(counter: FieldColumn) -> bool:
+    """Whether a few counts fall only to start again, unlike the epochs at which several models stopped."""
+    values = counter.values
+    return len(values) >= _FEWEST_RESUMED or bool((values[1:][falls(values)] == values[0]).all())
 
 
 def _ends_epoch(found: Interpretation) -> bool:

@@ -335,8 +335,9 @@ def test_a_few_scored_revisions_are_no_training():
     [
         "A line of the text that was translated.\n" * 2000 + "BLEU: 21.5\nROUGE-L: 40.8\n",
         "".join(f"Validation Accuracy: 0.9{attempt}\nValidation Recall: 0.8{attempt}\n" for attempt in range(3)),
+        "".join(f"Train Accuracy: 0.9{fold * 7 % 10}\nValidation Accuracy: 0.8{fold * 3 % 10}\n" for fold in range(10)),
     ],
-    ids=["long", "appended"],
+    ids=["long", "appended", "folds"],
 )
 def test_a_projects_log_of_closing_figures_is_no_training(text):
     put("README", "-"), console("train.log", 1), put("svm.log", text)
@@ -368,6 +369,17 @@ def test_a_projects_text_logs_of_one_metric_each_are_one_run(name):
         put(f"a/{path}", "".join(f"Epoch: {at} {word} {value:.4f}\n" for at, value in enumerate(losses(len(word)))))
     (run,) = tbbridge.read(".", reporter=Reporter()).values()
     assert (run.name, [len(series) for series in run.series.values()]) == ("a", [8, 8, 8])
+
+
+def test_a_renamed_copy_in_another_folder_is_no_second_training():
+    put("README", "-"), table("adam.csv", 1, 40), table("adamw.csv", 1, 40), table("report/figure2.csv", 1, 40)
+    assert found() == ["adam", "adamw"]
+
+
+def test_a_cell_that_lists_where_models_stopped_is_no_training():
+    text = "".join(f"Stopped at epoch {epoch}\nAccuracy: 0.{epoch}1\n" for epoch in (50, 57, 63, 60))
+    save(code(printed(text), source="train(model)")), table("a.csv", 1)
+    assert found() == ["a"]
 
 
 def test_edits_see_only_the_event_logs():
