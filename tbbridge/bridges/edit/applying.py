@@ -42,7 +42,7 @@ class Command(NamedTuple):
     """One edit, as its stages in order: `select` logs, `survey` each, `plan` for all runs, and `complete` each plan.
 
     `survey` and `complete` run in workers, so they must pickle. `text` is the edit's name in the journal, and
-    `compounds` says that doing it twice does harm.
+    `compounding` is the part of it that does harm if it is done twice.
     """
 
     text: str
@@ -50,7 +50,7 @@ class Command(NamedTuple):
     select: Callable[[list[FoundLog], Sequence[str]], list[FoundLog]] | None = None
     survey: Surveyor = _plain_survey
     complete: Callable[[FoundLog, Planned, Reporter], list[Edit]] | None = None
-    compounds: bool = False
+    compounding: str = ""
     repairs: bool = False
 
 
@@ -73,6 +73,7 @@ def apply(command: Command, locations: Sequence[str], options: EditOptions, repo
         [file for found in logs for file in found.log.files],
         command.text,
         relay,
+        compounding=command.compounding,
         backup=not options.no_backup,
         force=options.force,
         offers_force=True,
@@ -83,7 +84,7 @@ def apply(command: Command, locations: Sequence[str], options: EditOptions, repo
         with workers_for(request, logs, relay, remote=False) as workers, contextlib.ExitStack() as progress:
             progress.callback(relay.end)
             planned = _planned(command, logs, workers, relay)
-            rules = Rules(command.text, command.repairs, command.compounds and not options.force, command.complete)
+            rules = Rules(command.repairs, "" if options.force else command.compounding, command.complete)
             jobs = list(_jobs(planned, transaction, rules))
             relay.begin("editing", sum(job.size for job in jobs))
             staged = list(each_result(StagingJob.run, jobs, workers, relay))

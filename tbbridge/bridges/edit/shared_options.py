@@ -53,12 +53,19 @@ def command_for(options: Mapping[str, Any], *, force: bool) -> Command:
         naming,
         select=naming.select if "runs" in given else None,
         complete=_Reshaping(given) if given.keys() & _CURVE_OPTIONS else None,
-        compounds=not given.keys().isdisjoint(("rescale", *_STEP_OPTIONS)),
+        compounding=_compounding(given),
     )
 
 
+def _compounding(given: GivenOptions) -> str:
+    """Only the factors and the shift, so that a mapping that has gained a name still counts as a repeat."""
+    names = ("rescale", *_STEP_OPTIONS, *(["regex"] if "rescale" in given else []))
+    options = {name: value for name, value in given.items() if name in names and value not in ("start", ())}
+    return _text(GivenOptions(options)) if options else ""
+
+
 def _text(given: GivenOptions) -> str:
-    """The command in one spelling, by which a repeat is known: its short form if it has one, and with no --run."""
+    """The command in one spelling: its short form if it has one, and with no --run."""
     uses = list(_uses(given))
     changes = [use for use in uses if len(use) > 1]
     if len(changes) == 1 and changes[0][0] in ("--rename", "--rescale"):

@@ -32,11 +32,10 @@ Planned = Sequence[tuple[SurveyedRun, Edit]]
 
 
 class Rules(NamedTuple):
-    """`text` is the command. `complete` gives a log's edits what only its curves can tell."""
+    """`not_twice` must not follow itself. `complete` gives a log's edits what only its curves can tell."""
 
-    text: str
     repairs: bool
-    refuses_repeat: bool
+    not_twice: str
     complete: Callable[[FoundLog, Planned, Reporter], list[Edit]] | None
 
 
@@ -79,9 +78,9 @@ class Staged:
     def _check(self, file: File, conditions: Mapping[File, Condition]) -> None:
         if file in conditions and conditions[file].is_badly_packed and not self._rules.repairs:
             raise UnfitError("its compressed data is cut or corrupt; `tbbridge repair` keeps what can be unpacked")
-        if self._rules.refuses_repeat and self.draft.repeats_last_edit(file):
+        if self._rules.not_twice and self.draft.repeats_last_edit(file):
             raise OutputError(
-                f"{file.label}: its last edit was this very one ({self._rules.text}), so nothing was changed; "
+                f"{file.label}: its last edit did this already ({self._rules.not_twice}), so nothing was changed; "
                 "`tbbridge undo` takes that one back, and --force applies it again"
             )
 

@@ -30,7 +30,7 @@ class Terms(NamedTuple):
     """What the drafts of one transaction share. `edit` is its name in the journals."""
 
     edit: str
-    command: str
+    compounding: str
     force: bool
     offers_force: bool
     dry_run: bool
@@ -57,7 +57,7 @@ class EditDraft:
     def repeats_last_edit(self, file: File) -> bool:
         path = self._paths[file.location]
         with editing(file.label):
-            return guards.is_repeat(path, self._terms.command, self._last_notes.get(path, b""))
+            return guards.is_repeat(path, self._terms.compounding, self._last_notes.get(path, b""))
 
     def replace(self, file: File, chunks: Chunks) -> int:
         """Stage new content for `file`, and return its size. A compressed file is compressed again."""
@@ -134,7 +134,7 @@ class EditDraft:
             for chunk in chunks:
                 stream.write(chunk)
                 after = after.extended(chunk)
-        if lost := attributes.copy_attributes(original, staged, guards.edit_note(self._terms.command, after)):
+        if lost := attributes.copy_attributes(original, staged, guards.edit_note(self._terms.compounding, after)):
             if not self._terms.force and (lost == "owner" or attributes.favours_group(original)):
                 who = "its owner" if lost == "owner" else "a member of that group"
                 or_force = ", or --force" if self._terms.offers_force else ""

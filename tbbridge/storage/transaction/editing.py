@@ -26,6 +26,7 @@ class Transaction:
 
     A file must stay as it was when it was found. A dry run makes the same checks and writes nothing.
     `offers_force` says that the user's --force arrives as `force`, so that refusals may advise it.
+    `compounding` is as in `Journal`.
     """
 
     def __init__(
@@ -34,13 +35,14 @@ class Transaction:
         command: str,
         reporter: Reporter,
         *,
+        compounding: str = "",
         backup: bool = True,
         force: bool = False,
         offers_force: bool = False,
         dry_run: bool = False,
     ) -> None:
         self._paths = {file.location: os.path.realpath(file.location) for file in candidates}
-        self._command = command
+        self._command, self._compounding = command, compounding
         self._reporter = reporter
         self._backup, self._force, self._dry_run = backup, force, dry_run
         self._offers_force = offers_force
@@ -73,7 +75,7 @@ class Transaction:
 
     def draft(self, files: Iterable[File]) -> EditDraft:
         """For changes to these candidates. No two drafts may share one of their `folders_of`."""
-        terms = Terms(self._edit, self._command, self._force, self._offers_force, self._dry_run)
+        terms = Terms(self._edit, self._compounding, self._force, self._offers_force, self._dry_run)
         paths = {file.location: self._paths[file.location] for file in files}
         return EditDraft(terms, paths, self._refusals, self._last_notes)
 
@@ -148,7 +150,7 @@ class Transaction:
                     _back_up(entry.target(change), entry.backup(change.slot))
                 if change.after:
                     written.append(entry.staged(change.slot))
-            entry.write(Journal(self._command, files, changes))
+            entry.write(Journal(self._command, files, changes, self._compounding))
             written += [entry.journal_path, entry.path, entry.folder]
         flush_paths(written)
 

@@ -119,7 +119,7 @@ def last_notes(entries: Iterable[JournalEntry]) -> dict[str, bytes]:
                 past = entry.read()
                 for change in past.changes:
                     if change.after:
-                        notes[os.path.join(entry.folder, change.name)] = edit_note(past.command, change.after)
+                        notes[os.path.join(entry.folder, change.name)] = edit_note(past.compounding, change.after)
     return notes
 
 

@@ -78,11 +78,15 @@ class Change(NamedTuple):
 
 
 class Journal(NamedTuple):
-    """`changes` are in the order of the swap. `files` counts those of the whole edit, in all folders."""
+    """`changes` are in the order of the swap. `files` counts those of the whole edit, in all folders.
+
+    `compounding` is the part of the command that does harm if it is done twice. A repeat is known by that part.
+    """
 
     command: str
     files: int
     changes: list[Change]
+    compounding: str = ""
 
     def encode(self) -> bytes:
         changes = [
@@ -95,6 +99,8 @@ class Journal(NamedTuple):
             for change in self.changes
         ]
         document = {"version": VERSION, "command": self.command, "files": self.files, "changes": changes}
+        if self.compounding not in ("", self.command):
+            document["compounding"] = self.compounding
         return json.dumps(document, indent=1).encode() + b"\n"
 
 
@@ -119,7 +125,8 @@ def _decode(document: Any) -> Journal:
     changes = [_decode_change(fields) for fields in _typed(document["changes"], list)]
     if not len(changes) == len({change.slot for change in changes}) == len({change.name for change in changes}):
         raise ValueError("it lists a file twice")
-    return Journal(_typed(document["command"], str), _typed(document["files"], int), changes)
+    command = _typed(document["command"], str)
+    return Journal(command, _typed(document["files"], int), changes, _typed(document.get("compounding", command), str))
 
 
 @dataclass

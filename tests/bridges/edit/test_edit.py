@@ -180,16 +180,29 @@ def test_runs_are_named_as_ls_names_them():
 def test_a_repeat_is_refused_in_any_spelling(first, again):
     simple_run()
     first()
-    with pytest.raises(TbbridgeError, match="last edit was this very one"):
+    with pytest.raises(TbbridgeError, match="last edit did this already"):
         tbbridge.edit("run", **again)
     assert tbbridge.edit("run", force=True, **again).files
+
+
+@pytest.mark.parametrize("folder", ["run", "copy"])
+def test_a_mapping_that_has_gained_a_name_does_not_scale_the_steps_again(folder):
+    simple_run()
+    mapping = Path("mapping.toml")
+    mapping.write_text('step_scale = 2\n[rename]\nloss = "train/loss"\n')
+    tbbridge.edit("run", options=mapping)
+    logs.write_files("copy", files_in("run"))
+    mapping.write_text(mapping.read_text() + 'acc = "val/acc"\n')
+    with pytest.raises(TbbridgeError, match=r"last edit did this already \(edit --step-scale 2\)"):
+        tbbridge.edit(folder, options=mapping, reporter=Reporter())
+    assert tbbridge.edit(folder, rename=("acc", "val/acc")).files
 
 
 def test_a_force_that_a_file_means_for_its_output_allows_no_repeat():
     simple_run()
     Path("paper.toml").write_text('output = "paper.csv"\nforce = true\nstep_shift = 5\n')
     tbbridge.edit("run", options="paper.toml")
-    with pytest.raises(TbbridgeError, match="last edit was this very one"):
+    with pytest.raises(TbbridgeError, match="last edit did this already"):
         tbbridge.edit("run", options="paper.toml")
 
 

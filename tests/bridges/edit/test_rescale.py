@@ -143,7 +143,7 @@ def test_a_repeat_needs_force_even_in_a_copy_and_after_an_append():
     logs.write_files("copy", files_in("run"))
     path.write_bytes(path.read_bytes() + simple_run("more").read_bytes())
     for folder in ("run", "copy", path):
-        with pytest.raises(TbbridgeError, match=r"last edit was this very one \(rescale loss 10\)"):
+        with pytest.raises(TbbridgeError, match=r"last edit did this already \(rescale loss 10\)"):
             tbbridge.rescale(folder, "loss", "1e1")
     tbbridge.rescale("copy", "loss", 10, force=True)
     assert numbers("copy", "loss")[0] == 100
