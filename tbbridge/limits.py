@@ -1,7 +1,7 @@
 """Limits on size, which keep a small file from filling the memory or the disk, and the option that lifts them.
 
-Each limit is a constant beside the code that it protects, and docs/limits.md lists them all. Whether they are lifted
-is a context variable, as they apply far below any options: in archives, in decompression, while recognising.
+The limits on expansion are here, each other one is beside the code that it protects, and docs/limits.md lists them all.
+Whether they are lifted is a context variable, as they apply far below any options: in archives, while recognising.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import functools
 import sys
 from collections.abc import Callable, Generator, Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from tbbridge.errors import LimitError
@@ -21,9 +22,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 NO_LIMITS = Option("no_limits", "Lift the limits on size, for a file that you trust.", bool)
-
-_ALWAYS_UNPACKED = 2 * 10**9
-_MOST_EXPANSION = 1000
 
 _are_lifted = ContextVar("are_lifted", default=False)
 
@@ -44,10 +42,22 @@ def refusal(subject: str, most: int, unit: str = "bytes") -> str:
     return f"{subject} is over the limit of {limit}; if you trust the file, {NO_LIMITS.spelling} reads it"
 
 
-def check_expansion(unpacked_size: int, stored_size: int, label: str) -> None:
-    """Refuse a small file that claims or holds far more than its size."""
-    most = max(_ALWAYS_UNPACKED, _MOST_EXPANSION * stored_size)
-    check(label, f"its unpacked size, from {byte_size(stored_size)},", unpacked_size, most)
+@dataclass
+class Expansion:
+    """What a file may unpack to: up to `size` bytes in any case, and beyond that up to `times` its stored size."""
+
+    size: int
+    times: int
+
+    def check(self, label: str, unpacked_size: int, stored_size: float) -> None:
+        if unpacked_size > self.times * stored_size:
+            check(label, f"its content, which unpacks to over {self.times:,} times its size,", unpacked_size, self.size)
+
+
+#: For bytes that are held, or that take more memory once they are parsed.
+IN_MEMORY = Expansion(250 * 10**6, 250)
+#: For bytes that pass through or go to disk, and for numbers that unpack straight into arrays.
+IN_BULK = Expansion(2 * 10**9, 1000)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import errno
 import gzip
 import os
+import pickle
 import re
 import signal
 import sys
@@ -12,12 +13,13 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
 import tbbridge
-from tbbridge import LimitError, Reporter, limits
+from tbbridge import LimitError, Reporter, limits, storage
 from tbbridge.errors import is_out_of_memory
 from tbbridge.formats.tfevents import FORMAT as TFEVENTS
 from tbbridge.formats.tfevents.scanning import FRAMING
@@ -31,8 +33,8 @@ LOG = b"step 1 loss 0.5\nstep 2 loss 0.4\n" + b"waiting for the data loader\n" *
 
 @pytest.fixture
 def low_limits(monkeypatch):
-    monkeypatch.setattr("tbbridge.storage.files._ALWAYS_UNPACKED", 100_000)
-    monkeypatch.setattr("tbbridge.storage.files._MOST_EXPANSION", 50)
+    monkeypatch.setattr("tbbridge.limits.IN_MEMORY.size", 100_000)
+    monkeypatch.setattr("tbbridge.limits.IN_MEMORY.times", 50)
     monkeypatch.setattr("tbbridge.storage.files._LARGEST_PACKED_RECORD", 100_000)
 
 
@@ -78,6 +80,49 @@ def test_a_huge_record_is_refused_only_if_it_is_compressed(how, low_limits):
         points(path)
     assert points(path, no_limits=True) == points("run") == 2
     assert len(list(tbbridge.events(path, no_limits=True))) == len(list(tbbridge.events("run")))
+
+
+def test_records_that_repeat_beyond_reason_are_refused(low_limits, monkeypatch):
+    tbbridge.write([run_of(".", loss=[1, 2])], "run", to_format="tfevents")
+    (file,) = Path("run").glob("events*")
+    path = packed(file.name, file.read_bytes() * LINES, "gz")
+    assert points(path) == 2 * LINES
+    monkeypatch.setattr(limits.IN_BULK, "size", 100_000)
+    monkeypatch.setattr(limits.IN_BULK, "times", 50)
+    with pytest.raises(LimitError, match="unpacks to over 50 times its size"):
+        points(path)
+    assert points(path, no_limits=True) == 2 * LINES
+
+
+def test_a_refusal_comes_before_the_reader_has_worked_up_to_the_limit(low_limits, monkeypatch):
+    monkeypatch.setattr("tbbridge.storage.files._WORTH_MEASURING", 1000)
+    with storage.file_at(packed("a", bytes(100_001), "gz")).open(Reporter()) as stream, pytest.raises(LimitError):
+        stream.read(2000)
+    assert storage.file_at(packed("b", bytes(100_000), "gz")).read(Reporter()) == bytes(100_000)
+
+
+@pytest.mark.parametrize("path", ["history.npz", "history.npy.gz", "history.pkl.gz"])
+def test_a_history_that_unpacks_to_too_much_is_refused_and_a_search_goes_on(path, low_limits):
+    losses = np.ones(LINES)
+    np.savez_compressed("history.npz", loss=losses)
+    np.save("history.npy", losses)
+    packed("history.npy", Path("history.npy").read_bytes(), "gz")
+    packed("history.pkl", pickle.dumps({"loss": losses}), "gz")
+    with pytest.raises(LimitError, match=rf"^{path}: its content.*--no-limits"):
+        points(path)
+    assert points(path, no_limits=True) == LINES
+    tbbridge.write([run_of("a", loss=[1, 2])], "runs", to_format="tfevents")
+    os.rename(path, f"runs/{path}")
+    runs = tbbridge.read("runs", reporter=Reporter())
+    assert list(runs) == ["a"]
+    assert ["--no-limits" in notice.message for notice in runs.notices] == [True]
+
+
+def test_narrow_numbers_count_as_the_points_that_they_become():
+    with open("loss.npy", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": (10**8,)})
+    with pytest.raises(LimitError, match="over the limit of 500"):
+        points("loss.npy")
 
 
 def test_the_option_reaches_workers_and_a_file_of_options(low_limits):

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from tbbridge.arrays import HIGHEST_STEP, Integers, Mask
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.inputs import Input
+from tbbridge.limits import IN_BULK
 from tbbridge.model import SCALAR, TIMELESS, HParam, Key, Run, RunFiles
 from tbbridge.notices import Notice, Relay, Reporter
 from tbbridge.patterns import StepRange
@@ -270,7 +271,7 @@ class _Unpacking(Relay):
 
 def open_log(file: File, reporter: Reporter, condition: Condition | None = None) -> io.BufferedReader:
     """As `File.open`, but broken compression goes into `condition`, so that the caller reports it once."""
-    return file.open(_Unpacking(reporter, condition or Condition()), streams=True)
+    return file.open(_Unpacking(reporter, condition or Condition()), limit=IN_BULK)
 
 
 def plain_bytes(file: File, reporter: Reporter, most: int = 1 << 63) -> Iterator[bytes]:

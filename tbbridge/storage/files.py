@@ -32,8 +32,8 @@ from tbbridge.storage.locations import (
 SQLITE_MAGIC = b"SQLite format 3\0"
 _REMOTE_HEAD_SIZE = 1 << 16
 _REMOTE_HEADS_KEPT = 64 << 20
-_ALWAYS_UNPACKED = 250 * 10**6
-_MOST_EXPANSION = 250
+#: After so many bytes that expand beyond a limit, the rest is measured before the reader spends time on it.
+_WORTH_MEASURING = 4 << 20
 _LARGEST_PACKED_RECORD = 250 * 10**6
 
 
@@ -108,7 +108,7 @@ class File(NamedTuple):
         start = self._start(max(size, compression.MAGIC_SIZE))
         if not compression.compression_of(start):
             return start[:size]
-        with self.open(Reporter()) as stream:
+        with self.open(Reporter(), limit=None) as stream:
             return stream.read(size)
 
     def tail(self, size: int) -> bytes:
@@ -120,12 +120,18 @@ class File(NamedTuple):
             return self._start(self.size)[offset:]
         return _read_at(self, offset, self.size - offset)
 
-    def open(self, reporter: Reporter, start: int = 0, *, streams: bool = False) -> io.BufferedReader:
+    def open(
+        self, reporter: Reporter, start: int = 0, *, limit: limits.Expansion | None = limits.IN_MEMORY
+    ) -> io.BufferedReader:
         """The plain bytes from `start` on, with progress and damaged compression reported. Do not seek.
 
-        A file that unpacks to far more than its size raises `LimitError`, unless the caller `streams`: it keeps
-        nothing of the bytes but their points.
+        Reading a file that unpacks beyond `limit` raises `LimitError`.
         """
+        return io.BufferedReader(self._plain(reporter, start, limit), 1 << 16)
+
+    def _plain(
+        self, reporter: Reporter, start: int, limit: limits.Expansion | None, *, is_trial: bool = False
+    ) -> Stream:
         stored: io.RawIOBase | io.BytesIO
         with reading(self.label):
             if is_url(self.location):
@@ -142,22 +148,27 @@ class File(NamedTuple):
         if method:
             on_damage = functools.partial(reporter.notify, NoticeKind.DAMAGED, path=self.label)
             stream = compression.decompressed(stream, method, on_damage)
-        if not streams and (method or expansion > 1):
-            stream = self._limited(stream, packed, expansion)
+        if limit and (method or expansion > 1):
+            stream = self._limited(stream, packed, expansion, limit, is_measured=is_trial)
         skip(stream, start - position)
-        return io.BufferedReader(stream, 1 << 16)
+        return stream
 
-    def _limited(self, plain: Stream, packed: Stream, expansion: float) -> Stream:
+    def _limited(
+        self, plain: Stream, packed: Stream, expansion: float, limit: limits.Expansion, *, is_measured: bool
+    ) -> Stream:
         """`plain`, checked against the part of `packed` that it has come from, so that a refusal comes early."""
 
         def readinto(buffer: Any) -> int:
+            nonlocal is_measured
             size = plain.readinto(buffer)
             # A member's size is known ahead.
             known = self.size if plain is packed else 0
             unpacked, stored = max(known, plain.delivered), max(known, packed.delivered) / expansion
-            if unpacked > _MOST_EXPANSION * stored:
-                subject = f"its content, which unpacks to over {_MOST_EXPANSION} times its size,"
-                limits.check(self.label, subject, unpacked, _ALWAYS_UNPACKED)
+            limit.check(self.label, unpacked, stored)
+            if not (is_measured or known) and unpacked > max(limits.allowed(_WORTH_MEASURING), limit.times * stored):
+                is_measured = True
+                with self._plain(Reporter(), 0, limit, is_trial=True) as trial:
+                    skip(trial, limit.size + 1)
             return size
 
         return Stream(readinto, plain.close)

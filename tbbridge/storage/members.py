@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 
 from tbbridge import limits
 from tbbridge.errors import reason
-from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo
+from tbbridge.storage.backend import COPY_SIZE, Backend, PathInfo, Stream
 from tbbridge.storage.compression import MAGIC_SIZE, archive_kind, compression_of, decompressed
 from tbbridge.storage.locations import is_url, redact
 
@@ -122,7 +122,7 @@ class ZipMembers(Members):
                 raise
             raise OSError("the zip is cut or corrupt, and has no list of members; `zip -FF` may recover some") from None
         files = [info for info in self.zip.infolist() if not info.filename.endswith(("/", "\\"))]
-        limits.check_expansion(sum(info.file_size for info in files), archive.size, self._label)
+        limits.IN_BULK.check(self._label, sum(info.file_size for info in files), archive.size)
         if files and all(info.flag_bits & _ZIP_ENCRYPTED for info in files):
             raise OSError("the zip is encrypted; unpack it with its password")
         for info in files:
@@ -181,12 +181,13 @@ def _plain_bytes(archive: PathInfo, holder: Backend, faults: dict[str, str]) -> 
     method = compression_of(holder.read_at(archive.location, 0, MAGIC_SIZE))
     if not method and not is_url(archive.location):
         return functools.partial(holder.read_at, archive.location), archive.size
-    stream = holder.open(archive.location)
+    stored = holder.open(archive.location)
+    stream = packed = Stream(lambda buffer: stored.readinto(buffer) or 0, stored.close)
     if method:
         stream = decompressed(stream, method, functools.partial(faults.__setitem__, ""))
     with stream, tempfile.TemporaryFile(buffering=0) as copy:
         while chunk := stream.read(COPY_SIZE):
-            limits.check_expansion(copy.tell() + len(chunk), archive.size, redact(archive.location))
+            limits.IN_BULK.check(redact(archive.location), stream.delivered, packed.delivered)
             try:
                 while chunk:
                     chunk = chunk[copy.write(chunk) :]

@@ -72,7 +72,7 @@ def _read(files: Iterable[File], target: Format) -> Run:
 def starts_with_file(file: File | None, start: File) -> bool:
     if file is None or file.size < start.size:
         return False
-    with start.open(Reporter(), streams=True) as one, file.open(Reporter(), streams=True) as other:
+    with start.open(Reporter(), limit=None) as one, file.open(Reporter(), limit=None) as other:
         return all(block == other.read(len(block)) for block in iter(lambda: one.read(COPY_SIZE), b""))
 
 

@@ -36,7 +36,7 @@ _USUAL_ROUNDING = 5.1e-5
 class _FileStart(File):
     """The first `size` plain bytes of a file, as if it ended there."""
 
-    def open(self, reporter: Reporter, start: int = 0, *, streams: bool = False) -> io.BufferedReader:
+    def open(self, reporter: Reporter, start: int = 0, *, limit: object = None) -> io.BufferedReader:
         return io.BufferedReader(io.BytesIO(File(*self).head(self.size)[start:]))
 
 

@@ -13,7 +13,7 @@ from h5py import h5a, h5d, h5g, h5l, h5o, h5s, h5z
 from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError, raise_if_out_of_memory, reason
-from tbbridge.limits import check_expansion
+from tbbridge.limits import IN_BULK
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
 
@@ -109,13 +109,13 @@ class GroupTree:
             raise self._refusal(path, "keeps its data in another file")
         if options.get_layout() == h5d.CHUNKED:
             chunk_size = math.prod(options.get_chunk()) * dataset.dtype.itemsize
-            check_expansion(chunk_size, self._size, self.label)
+            IN_BULK.check(self.label, chunk_size, self._size)
         return dataset
 
     def read(self, dataset: Any) -> NDArray[Any]:
         shape, dtype = dataset.shape, dataset.dtype
         self._unpacked += math.prod(shape) * max(dtype.itemsize, 8)
-        check_expansion(self._unpacked, self._size, self.label)
+        IN_BULK.check(self.label, self._unpacked, self._size)
         array = np.zeros(shape, dtype)
         try:
             if array.size:

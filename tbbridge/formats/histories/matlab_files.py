@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 
 from tbbridge import limits
-from tbbridge.errors import import_extra, raise_if_out_of_memory, reason
+from tbbridge.errors import LimitError, import_extra, raise_if_out_of_memory, reason
 from tbbridge.formats.tables.parse.saved import (
     MOST_BYTES,
     Glimpse,
     Saved,
-    TooLargeError,
     Unloaded,
     check_size,
     unless_curves,
@@ -99,7 +98,7 @@ def load_mat(file: File, reporter: Reporter) -> Saved:
         try:
             check_size(Path(path).stat().st_size)  # if it was compressed
             return Saved(_hdf5_variables(path) if is_hdf5 else _variables(scipy_io, path))
-        except TooLargeError:
+        except LimitError:
             raise
         except Exception as error:  # these libraries raise errors of a dozen kinds
             raise_if_out_of_memory(error)

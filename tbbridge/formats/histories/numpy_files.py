@@ -12,10 +12,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from tbbridge.formats.histories.pickle_files import glimpse_pickle, opened_zip, read_pickle
+from tbbridge.formats.histories.pickle_files import glimpse_pickle, read_pickle
 from tbbridge.formats.tables.parse.saved import Glimpse, Saved, Unloaded, check_size, unless_curves
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
+from tbbridge.storage.zips import opened_zip
 
 _MEMBER = re.compile(rb"(?s)PK\x03\x04.{26}([^\x00]{1,200}?)\.npy")
 #: The arrays of Stable-Baselines3's `EvalCallback`, with a row for each evaluation and a cell for each of its
@@ -74,7 +75,7 @@ def _read_array(stream: IO[bytes], *, any_shape: bool = False) -> Saved:
     if dtype.hasobject:
         return read_pickle(stream)
     size = math.prod(shape) * dtype.itemsize
-    check_size(size)
+    check_size(max(size, 8 * math.prod(shape)))  # a narrow number widens as a point
     data = stream.read(max(size, 0))
     if len(data) != size:
         raise ValueError(f"is cut short: it has {len(data):,} of the {size:,} bytes of its array")

@@ -6,18 +6,16 @@ import contextlib
 import io
 import itertools
 import re
-import zipfile
 import zlib
-from collections.abc import Iterator
 from typing import IO
 
 from tbbridge import limits
-from tbbridge.errors import raise_if_out_of_memory, reason
 from tbbridge.formats.inputs import HEAD_SIZE
 from tbbridge.formats.tables.parse.saved import Glimpse, Saved, check_size
 from tbbridge.formats.tables.parse.unpickling import instructions, text_of, unpickle
 from tbbridge.notices import Reporter
 from tbbridge.storage import File
+from tbbridge.storage.zips import opened_zip
 
 #: Following the instructions takes a second or more for each 10 MB of numbers.
 MOST_PICKLED_BYTES = 100 * 10**6
@@ -60,22 +58,13 @@ def glimpse_pickle(head: bytes) -> Glimpse | None:
 
 def load_pickle(file: File, reporter: Reporter) -> Saved:
     if _TORCH_ZIP.match(file.head(_ZIP_HEADER_SIZE)):
-        with opened_zip(file, reporter) as archive, archive.open(archive.infolist()[0]) as member:
-            return read_pickle(member)
+        with opened_zip(file, reporter) as archive:
+            for first in archive.infolist()[:1]:
+                with archive.open(first) as member:
+                    return read_pickle(member)
     check_size(file.size, MOST_PICKLED_BYTES)
     with file.open(reporter) as stream:
         return read_pickle(stream)
-
-
-@contextlib.contextmanager
-def opened_zip(file: File, reporter: Reporter) -> Iterator[zipfile.ZipFile]:
-    """Raises ValueError for damage, also while the members are read."""
-    try:
-        with file.local_path(reporter) as path, zipfile.ZipFile(path) as archive:
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, IndexError) as error:
-        raise_if_out_of_memory(error)
-        raise ValueError(f"is cut short, damaged or of another kind ({reason(error)})") from error
 
 
 def read_pickle(stream: IO[bytes]) -> Saved:

@@ -12,7 +12,7 @@ from tbbridge.formats.conventions.words import mentions_metric, phase_named
 from tbbridge.formats.histories import names
 from tbbridge.formats.histories.tidying import Tidier, tables_of
 from tbbridge.formats.inputs import Context, Input
-from tbbridge.formats.tables.parse.saved import OverLimitError, Saved, TooLargeError
+from tbbridge.formats.tables.parse.saved import Saved, TooLargeError
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.roles.trends import has_trend
@@ -20,6 +20,7 @@ from tbbridge.formats.tables.table import Table, joined
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
+from tbbridge.storage.zips import BrokenZipError
 from tbbridge.wording import byte_size, listed
 
 Loader = Callable[[File, Reporter], Saved]
@@ -38,16 +39,14 @@ def read_history(source: Input, load: Loader, context: Context) -> list[Run]:
     for file in source.files:
         try:
             values[file] = _tidy_value(file, source, load, context.reporter, remarks)
-        except (ValueError, MissingExtraError) as error:
+        except (ValueError, BrokenZipError, LimitError, MissingExtraError) as error:
+            problem = str(error).removeprefix(f"{file.label}: ")
             if source.named:
-                kinds = {MissingExtraError: MissingExtraError, OverLimitError: LimitError}
-                kind = kinds.get(type(error), SourceError)
-                raise kind(f"{file.label}: {error}") from error
-            is_intact = isinstance(error, TooLargeError | _NothingPlainError | MissingExtraError)
+                kind = SourceError if isinstance(error, ValueError) else type(error)
+                raise kind(f"{file.label}: {problem}") from error
+            is_intact = isinstance(error, TooLargeError | LimitError | _NothingPlainError | MissingExtraError)
             is_loss = not is_intact and names.is_history(file.name)
-            context.reporter.notify(
-                NoticeKind.DAMAGED if is_loss else NoticeKind.PASSED_OVER, str(error), path=file.label
-            )
+            context.reporter.notify(NoticeKind.DAMAGED if is_loss else NoticeKind.PASSED_OVER, problem, path=file.label)
     if not values:
         return []
     file, value = next(iter(values.items()))

@@ -96,7 +96,7 @@ def _first_side(text: str) -> str:
 def _without_images(file: File, reporter: Reporter) -> bytearray:
     """The file with an empty string for each image, so that memory is spent only on text."""
     kept, is_in_image = bytearray(), False
-    with file.open(reporter, streams=True) as stream:
+    with file.open(reporter) as stream:
         while block := stream.read(_BLOCK_SIZE):
             start = block.find(b'"') if is_in_image else 0
             while start >= 0 and (image := _IMAGE.search(block, start)):

@@ -167,7 +167,8 @@ class LogReader:
 
 def read_file(file: File, context: Context) -> LogReader:
     reader = LogReader(file.label, context)
-    with file.open(context.reporter, streams=True) as stream:
+    # A log that repeats one warning for days compresses without bound, and costs no memory.
+    with file.open(context.reporter, limit=None) as stream:
         reader.feed_all(iter(lambda: stream.read(BLOCK_SIZE), b""))
     reader.close()
     return reader

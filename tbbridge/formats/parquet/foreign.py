@@ -31,7 +31,7 @@ def read_table(parquet: Any, stored_size: int, source: Input, context: Context) 
     if not source.named and (others or not _is_history(parquet, list(plain))):
         raise NoCurvesError(f"{file.label}: looks like a data set")
     size = parquet.metadata.num_rows
-    limits.check_expansion(8 * size * max(len(plain), 1), stored_size, file.label)
+    limits.IN_BULK.check(file.label, 8 * size * max(len(plain), 1), stored_size)
     columns = _range_index(parquet.schema_arrow, size)
     table = parquet.read(list(dict.fromkeys(outer for outer, name, _ in fields if name in plain)))
     table.validate(full=True)

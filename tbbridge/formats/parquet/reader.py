@@ -42,7 +42,7 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
             if version := metadata.get(archives.VERSION_KEY.encode()):
                 archives.check_version(version.decode(errors="replace"), footer.VERSION, file.label)
             if _is_long_table(parquet):
-                limits.check_expansion(24 * parquet.metadata.num_rows, stream.size(), file.label)
+                limits.IN_BULK.check(file.label, 24 * parquet.metadata.num_rows, stream.size())
                 infos = _run_infos(metadata, file, context.reporter)
                 yield from _read_runs(_open(stream, ["run", "tag"], parquet.metadata), infos, file, context.reporter)
             else:

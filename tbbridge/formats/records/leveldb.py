@@ -35,7 +35,7 @@ _FILE_HEADER_SIZE = 7
 _HEADER = struct.Struct("<IHB")  # checksum of the next two, length, kind
 _WHOLE, _FIRST, _MIDDLE, _LAST = 1, 2, 3, 4
 _SEEDS = {kind: zlib.crc32(bytes([kind])) for kind in (_WHOLE, _FIRST, _MIDDLE, _LAST)}
-_POSSIBLE_START = lazy_regex(rb"(?s)(?=.{5}[\x00-\x7f][\x01\x02])")
+_POSSIBLE_HEADER_END = lazy_regex(rb"(?s)[\x01\x02](?<=[\x00-\x7f].)")
 # Bounds the time that one block of noise can take.
 _MOST_TRIES = 1000
 
@@ -66,9 +66,9 @@ def _take_whole_records(block: bytes, position: int, records: list[bytes]) -> in
 
 def _next_intact(block: bytes, start: int) -> int:
     """Where the next record starts in a block after damage; the block's length if none does."""
-    for _, candidate in zip(range(_MOST_TRIES), _POSSIBLE_START.finditer(block, start), strict=False):
-        if _fragment(block, candidate.start()):
-            return candidate.start()
+    for end in itertools.islice(_POSSIBLE_HEADER_END.finditer(block, start + _HEADER.size - 1), _MOST_TRIES):
+        if _fragment(block, end.end() - _HEADER.size):
+            return end.end() - _HEADER.size
     return len(block)
 
 

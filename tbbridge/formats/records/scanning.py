@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tbbridge.formats.records.framing import Block, Framing, Gap
+from tbbridge.limits import IN_BULK
 from tbbridge.model import HPARAMS, SCALAR, HParam
 from tbbridge.native.records import loops
 from tbbridge.native.rows import ROW
@@ -206,7 +207,7 @@ def file_pieces(
 ) -> Iterator[tuple[Block | Gap, DamageReport]]:
     """The blocks and gaps from byte `position` on, each with the file's damage report, to which the caller may add."""
     damage = DamageReport(file)
-    with file.open(reporter, position, streams=True) as stream:
+    with file.open(reporter, position, limit=IN_BULK) as stream:
         for piece in framing.split(stream, position, file.check_record):
             if isinstance(piece, Gap):
                 damage.add(*piece.span, is_cut_tail=piece.is_cut_tail)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from tbbridge import storage
-from tbbridge.errors import MALFORMED, DamageError, SourceError, raise_if_out_of_memory, reason
+from tbbridge.errors import MALFORMED, DamageError, SourceError
 from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input, Match, Probe, by_folder
 from tbbridge.formats.trackers.folders import Path, by_path, files_below
@@ -41,25 +41,13 @@ class OfflineSession(NamedTuple):
             with file.open(reporter) if file else contextlib.nullcontext() as stream:
                 yield stream
             return
-        import zipfile
-        import zlib
+        from tbbridge.storage.zips import opened_zip
 
-        from tbbridge.limits import check_expansion
-
-        try:
-            with self.files[0].local_path(reporter) as path, zipfile.ZipFile(path) as archive:
-                if not archive.namelist():
-                    raise SourceError(f"{self.label}: is empty, since its training still runs or was killed")
-                if name not in archive.namelist():
-                    yield None
-                    return
-                member = archive.getinfo(name)
-                check_expansion(member.file_size, member.compress_size, self.label)
-                with archive.open(member) as packed:
-                    yield packed
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-            raise_if_out_of_memory(error)
-            raise SourceError(f"{self.label}: cannot be unpacked ({reason(error)}); it may be cut short") from error
+        with opened_zip(self.files[0], reporter) as archive:
+            if not archive.namelist():
+                raise SourceError(f"{self.label}: is empty, since its training still runs or was killed")
+            with archive.open(name) if name in archive.namelist() else contextlib.nullcontext() as packed:
+                yield packed
 
     def document(self, name: str, reporter: Reporter) -> dict[str, Any]:
         """The JSON object in a member. Empty if it is missing or, with a warning, malformed."""

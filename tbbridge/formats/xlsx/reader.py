@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,12 +27,13 @@ from tbbridge.formats.xlsx.totals import closing_totals
 from tbbridge.model import Run
 from tbbridge.notices import Notice, NoticeKind, Reporter
 from tbbridge.storage import File
+from tbbridge.storage.zips import opened_zip
 from tbbridge.wording import counted, listed
 
 # A search loads a workbook with more XML only if its first texts speak of training, and never a larger `.xls`.
 _MOST_UNASKED_XML = 10**6
 _LARGEST_UNASKED_XLS = 5 * 10**6
-_FAULTS = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, SyntaxError, RuntimeError)
+_FAULTS = (CalamineError, OSError, KeyError, SyntaxError, RuntimeError)
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _RECALCULATE = "open the workbook in Excel or LibreOffice, recalculate and save it"
 
@@ -85,8 +84,8 @@ def _sheets(path: str, source: Input, context: Context) -> Iterator[_Sheet]:
     (file,) = source.files
     with _explained(file), contextlib.ExitStack() as stack:
         stream = stack.enter_context(open(path, "rb"))
-        is_zip = stream.read(2) == b"PK"
-        package = Package(stack.enter_context(zipfile.ZipFile(stream)), file.label) if is_zip else None
+        zipped = opened_zip(file._replace(location=path), context.reporter)
+        package = Package(stack.enter_context(zipped), file.label) if stream.read(2) == b"PK" else None
         if not source.named and not _is_worth_loading(package, file):
             raise NoCurvesError(f"{file.label}: looks like a data set")
         if package:

@@ -261,12 +261,12 @@ def test_encrypted_members_are_named():
 
 
 def test_archives_past_the_limits_are_refused(monkeypatch):
-    monkeypatch.setattr("tbbridge.limits._ALWAYS_UNPACKED", 10**5)
-    monkeypatch.setattr("tbbridge.limits._MOST_EXPANSION", 250)
+    monkeypatch.setattr("tbbridge.limits.IN_BULK.size", 10**5)
+    monkeypatch.setattr("tbbridge.limits.IN_BULK.times", 250)
     with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.log", "0" * 10**6)
     for bomb in ("a.zip", tar_of("a.tgz", ("a.log", "0" * 10**6), mode="w:gz")):
-        with pytest.raises(SourceError, match=r"unpacked size.* is over the limit"):
+        with pytest.raises(SourceError, match=r"over 250 times its size, is over the limit"):
             read(bomb)
     with pytest.raises(SourceError, match="over the limit of 100 folders"):
         read(zip_of("deep.zip", {"a/" * 101 + "m.csv": TABLE}))

@@ -124,7 +124,7 @@ def test_cut_files(name, kept):
 
 
 @pytest.mark.parametrize(
-    ("shape", "cause"), [((10**12,), "over 500.0 MB"), ((10**6, 10**6), "an array of 1000000 x 1000000")]
+    ("shape", "cause"), [((10**12,), "over the limit of 500.0 MB"), ((10**6, 10**6), "an array of 1000000 x 1000000")]
 )
 def test_a_header_is_enough_to_refuse(shape, cause):
     with open("h.npy", "wb") as file:

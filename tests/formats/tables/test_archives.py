@@ -154,8 +154,8 @@ def test_any_flipped_byte_gives_curves_or_our_error(archive):
 
 def test_a_file_that_unpacks_beyond_reason_is_refused(archive, monkeypatch):
     tbbridge.write([Run("a", {"x": curve(np.zeros(100_000))})], archive)
-    monkeypatch.setattr("tbbridge.limits._ALWAYS_UNPACKED", 10**6)
-    monkeypatch.setattr("tbbridge.limits._MOST_EXPANSION", 10)
+    monkeypatch.setattr("tbbridge.limits.IN_BULK.size", 10**6)
+    monkeypatch.setattr("tbbridge.limits.IN_BULK.times", 10)
     with pytest.raises(SourceError, match="over the limit of"):
         read(archive)
 

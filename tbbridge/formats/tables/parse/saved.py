@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tbbridge import limits
+from tbbridge.errors import LimitError
 
 #: A matrix that has more rows and more columns than this holds weights or samples.
 MOST_CURVES_IN_MATRIX = 16
@@ -39,11 +40,7 @@ class Unloaded(NamedTuple):
 
 
 class TooLargeError(ValueError):
-    """A file is too large or too deep to read, though it may be intact."""
-
-
-class OverLimitError(TooLargeError):
-    """As `LimitError`, from code that does not know the file's name."""
+    """A file is too deep, unfolds too far or is too large to read on a guess, though it may be intact."""
 
 
 def unless_curves(shape: Sequence[int]) -> Unloaded | None:
@@ -55,5 +52,6 @@ def unless_curves(shape: Sequence[int]) -> Unloaded | None:
 
 
 def check_size(size: int, most: int = MOST_BYTES) -> None:
+    """The error does not name the file, which the loaders leave to their caller."""
     if size > limits.allowed(most):
-        raise OverLimitError(limits.refusal("the size that it claims or holds", most))
+        raise LimitError(limits.refusal("the size that it claims or holds", most))

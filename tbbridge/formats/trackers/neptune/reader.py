@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from tbbridge.errors import SourceError, raise_if_out_of_memory, reason
 from tbbridge.formats.tables.arrow import from_numpy, to_flags, to_numpy
 from tbbridge.formats.trackers.rows import Rows
-from tbbridge.limits import check_expansion
+from tbbridge.limits import IN_BULK
 from tbbridge.model import Run, Series
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File
@@ -81,7 +81,7 @@ def _attributes_in(file: File, reporter: Reporter) -> Iterator[tuple[str, _Attri
             parquet = pq.ParquetFile(stream, page_checksum_verification=True)
             if missing := [name for name in _SCHEMA.names if name not in parquet.schema_arrow.names]:
                 raise SourceError(f"{file.label}: is not from Neptune's exporter, as it has no column {missing[0]!r}")
-            check_expansion(_ROW_SIZE * parquet.metadata.num_rows, stream.size(), file.label)
+            IN_BULK.check(file.label, _ROW_SIZE * parquet.metadata.num_rows, stream.size())
             for batch in parquet.iter_batches(_BATCH_ROWS, columns=_SCHEMA.names):
                 yield from _split(batch.select(_SCHEMA.names).cast(_SCHEMA))
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
