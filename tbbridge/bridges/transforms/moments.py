@@ -43,7 +43,7 @@ class _Lines(NamedTuple):
     least: Floats
 
 
-class _Group(NamedTuple):
+class _Moments(NamedTuple):
     steps: Integers
     points: _Points
     lines: _Lines
@@ -64,24 +64,24 @@ def moments_at(steps: Integers, curves: Sequence[Series]) -> dict[str, Floats]:
     return dict(zip(STATISTICS, (count, total / count, deviation), strict=True))
 
 
-def _group_of(curves: Sequence[Series]) -> _Group:
+def _group_of(curves: Sequence[Series]) -> _Moments:
     if len(curves) == 1:
         return _alone(curves[0])
     first, second = _group_of(curves[: len(curves) // 2]), _group_of(curves[len(curves) // 2 :])
     steps = union_of([first.steps, second.steps])
     (points, lines), (other_points, other_lines) = _at(steps, first), _at(steps, second)
-    return _Group(steps, _merged_points(points, other_points), _merged_lines(lines, other_lines))
+    return _Moments(steps, _merged_points(points, other_points), _merged_lines(lines, other_lines))
 
 
-def _alone(curve: Series) -> _Group:
+def _alone(curve: Series) -> _Moments:
     values, zeros = curve.values.astype(np.float64), np.zeros(len(curve))
     slopes = np.append(np.diff(values) / distance(curve.steps[:-1], curve.steps[1:]), np.nan)
     is_point, is_line = ~np.isnan(values), np.isfinite(slopes)
     lines = _Lines(is_line * 1.0, np.where(is_line, values, 0), np.where(is_line, slopes, 0), zeros, zeros, zeros)
-    return _Group(curve.steps, _Points(is_point * 1.0, np.where(is_point, values, 0), zeros), lines)
+    return _Moments(curve.steps, _Points(is_point * 1.0, np.where(is_point, values, 0), zeros), lines)
 
 
-def _at(steps: Integers, group: _Group) -> tuple[_Points, _Lines]:
+def _at(steps: Integers, group: _Moments) -> tuple[_Points, _Lines]:
     """The group at more steps than its own."""
     own = np.searchsorted(steps, group.steps)
     # Before the first step this is -1, and the line after the last step is as empty.
