@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
@@ -123,6 +124,34 @@ def test_narrow_numbers_count_as_the_points_that_they_become():
         np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": (10**8,)})
     with pytest.raises(LimitError, match="over the limit of 500"):
         points("loss.npy")
+
+
+@pytest.mark.parametrize("between", [",", ",\n"])
+def test_a_compressed_json_document_has_the_limit_of_a_record(between, low_limits, monkeypatch):
+    monkeypatch.setattr("tbbridge.formats.conventions.encoding._BLOCK_SIZE", 10_000)
+    path = packed("history.json", f'{{"loss": [{between.join(map(str, range(50_000)))}]}}'.encode(), "gz")
+    with pytest.raises(LimitError, match="a compressed record is over the limit"):
+        points(path)
+    assert points(path, no_limits=True) == 50_000
+
+
+@pytest.mark.parametrize("name", ["zeros.parquet", "zeros.h5"])
+def test_the_steps_and_times_of_a_lone_column_count_towards_the_limit(name, monkeypatch):
+    monkeypatch.setattr("tbbridge.limits.IN_BULK.size", 2 * 10**6)
+    monkeypatch.setattr("tbbridge.limits.IN_BULK.times", 10)
+    pyarrow.parquet.write_table(pa.table({"loss": [0.0] * 100_000}), "zeros.parquet")
+    with h5py.File("zeros.h5", "w") as file:
+        file.create_dataset("loss", data=[0.5] * 100_000, compression="gzip")
+    with pytest.raises(LimitError, match=r"limit of 2\.0 MB"):
+        points(name)
+    assert points(name, no_limits=True) == 100_000
+
+
+@pytest.mark.parametrize("above", ["", "step,loss\n1,0.5\n2,0.4\n"])
+def test_a_line_of_commas_is_refused(above):
+    Path("t.csv").write_text(above + "," * 500_000 + "\n")
+    with pytest.raises(LimitError, match="a line is over the limit of 500,000 cells"):
+        points("t.csv")
 
 
 def test_the_option_reaches_workers_and_a_file_of_options(low_limits):

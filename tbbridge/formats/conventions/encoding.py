@@ -199,7 +199,7 @@ def utf8_blocks(file: File, context: Context) -> Iterator[bytes]:
         is_ours = not given and _OUR_TABLE.match(head)
         pieces = itertools.chain([head + stream.read(_BLOCK_SIZE)], iter(lambda: stream.read(_BLOCK_SIZE), b""))
         mark = codecs.BOM_UTF8
-        for block in _whole_lines(pieces, decoder):
+        for block in _whole_lines(pieces, decoder, file):
             if not (is_ours and _is_utf8(block)):
                 block = decoder.decode_lines(block.removeprefix(mark), is_table=True)
                 block = _ZERO_BLOCK.sub(b" ", block) if b"\0" in block else block
@@ -208,7 +208,7 @@ def utf8_blocks(file: File, context: Context) -> Iterator[bytes]:
     decoder.report(context.reporter, file.label, NoticeKind.CAUTION)
 
 
-def _whole_lines(pieces: Iterable[bytes], decoder: TextDecoder) -> Iterator[bytes]:
+def _whole_lines(pieces: Iterable[bytes], decoder: TextDecoder, file: File) -> Iterator[bytes]:
     """The pieces transcoded, and cut at line ends. The last piece stays whole."""
     held: list[bytes | memoryview] = []
     data = b""
@@ -218,5 +218,6 @@ def _whole_lines(pieces: Iterable[bytes], decoder: TextDecoder) -> Iterator[byte
             yield b"".join([*held, memoryview(data)[:end]])
             held.clear()
         held.append(data[end:])
+        file.check_record(sum(map(len, held)))
         data = decoder.transcode(piece, is_last=False)
     yield b"".join([*held, data, decoder.transcode(b"", is_last=True)])

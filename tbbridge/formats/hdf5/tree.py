@@ -13,6 +13,7 @@ from h5py import h5a, h5d, h5g, h5l, h5o, h5s, h5z
 from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError, raise_if_out_of_memory, reason
+from tbbridge.formats.tables.archives import AXES_SIZE
 from tbbridge.limits import IN_BULK
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
@@ -115,7 +116,7 @@ class GroupTree:
     def read(self, dataset: Any) -> NDArray[Any]:
         shape, dtype = dataset.shape, dataset.dtype
         self._unpacked += math.prod(shape) * max(dtype.itemsize, 8)
-        IN_BULK.check(self.label, self._unpacked, self._size)
+        IN_BULK.check(self.label, self._unpacked + AXES_SIZE * max(shape, default=0), self._size)
         array = np.zeros(shape, dtype)
         try:
             if array.size:

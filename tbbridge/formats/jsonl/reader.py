@@ -39,7 +39,7 @@ def read_json(file: File, context: Context) -> list[Run]:
         head, blocks = [], (block.replace(b"\r", b"\n") for block in put_back(head, blocks))
     is_lines = _is_lines(_lines_of(head, blocks))
     blocks = put_back(head, blocks)
-    tables = _line_tables(blocks, file, context) if is_lines else _document_tables(b"".join(blocks), file, context)
+    tables = _line_tables(blocks, file, context) if is_lines else _document_tables(blocks, file, context)
     return runs_of(tables, file, context)
 
 
@@ -115,7 +115,11 @@ def _whole_block(lines: list[str]) -> list[Any] | None:
     return records if len(records) == len(lines) and set(map(type, records)) <= {dict, list} else None
 
 
-def _document_tables(data: bytes, file: File, context: Context) -> list[Table]:
+def _document_tables(blocks: Iterator[bytes], file: File, context: Context) -> list[Table]:
+    data = bytearray()
+    for block in blocks:
+        data += block
+        file.check_record(len(data))
     document = _document(printed_as_json(data.decode()), file, context)
     tables = documents.tables_in(with_metric_names(document), file.label, context)
     if not tables:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,27 +39,30 @@ def read_file(source: Input, context: Context) -> Iterator[Run]:
         try:
             stream = stack.enter_context(pa.OSFile(path.encode("utf-8", "surrogateescape")))
             parquet = _open(stream)
+            reopen = functools.partial(_open, stream, metadata=parquet.metadata)
             metadata = parquet.metadata.metadata or {}
             if version := metadata.get(archives.VERSION_KEY.encode()):
                 archives.check_version(version.decode(errors="replace"), footer.VERSION, file.label)
             if _is_long_table(parquet):
                 limits.IN_BULK.check(file.label, 24 * parquet.metadata.num_rows, stream.size())
                 infos = _run_infos(metadata, file, context.reporter)
-                yield from _read_runs(_open(stream, ["run", "tag"], parquet.metadata), infos, file, context.reporter)
+                yield from _read_runs(reopen(["run", "tag"]), infos, file, context.reporter)
             else:
                 from tbbridge.formats.parquet.foreign import read_table
 
-                yield from read_table(parquet, stream.size(), source, context)
+                yield from read_table(parquet, reopen, stream.size(), source, context)
         except _FAULTS as error:
             raise_if_out_of_memory(error)
             archives.report_unreadable("Parquet", _cause(error), source, context, is_ours=is_ours)
 
 
-def _open(stream: Any, dictionaries: list[str] | None = None, metadata: Any = None) -> Any:
+def _open(stream: Any, dictionaries: list[Any] | None = None, metadata: Any = None) -> Any:
     return pq.ParquetFile(
         stream,
         metadata=metadata,
         read_dictionary=dictionaries,
+        pre_buffer=False,
+        buffer_size=1 << 16,
         page_checksum_verification=True,
         thrift_string_size_limit=_LARGEST_FOOTER_VALUE,
     )

@@ -15,6 +15,9 @@ from tbbridge.notices import NoticeKind
 #: Where a file that tbbridge wrote keeps the version of its layout.
 VERSION_KEY = "tbbridge_format_version"
 
+#: The bytes that a row takes for its step and time, even if the file stores neither.
+AXES_SIZE = 16
+
 _LARGEST_UNASKED_DOWNLOAD = 50 * 10**6
 _NOT_PLAIN = "not a JSON object of plain values"
 

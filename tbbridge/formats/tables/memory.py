@@ -26,9 +26,7 @@ def runs_in_frame(frame: Any, label: str, context: Context) -> list[Run]:
         raise_if_out_of_memory(error)
         raise UsageError(f"{label}: cannot take this {type(frame).__name__} for a table: {reason(error)}") from error
     note_other_types(table.schema, label, context.reporter)
-    pairs = zip(table.column_names, table.columns, strict=True)
-    columns = [column for name, cells in pairs for column in columns_of(name, cells.combine_chunks())]
-    runs = runs_of([Table(columns, table.num_rows)], File("", 0, label), context)
+    runs = runs_of([Table(columns_of(table.schema, table.to_batches()), table.num_rows)], File("", 0, label), context)
     if hasattr(frame, "iloc"):
         _note_gaps(table, {tag for run in runs for tag in run.series}, label, context)
     for run in runs:

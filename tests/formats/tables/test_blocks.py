@@ -3,11 +3,15 @@
 import json
 import math
 import random
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tbbridge
 from tbbridge.formats.conventions import encoding
+from tbbridge.formats.parquet import foreign
 from tbbridge.formats.tables import growing
 from tbbridge.formats.tables.parse import ending, gathering, splitting
 
@@ -88,6 +92,23 @@ def test_small_blocks_give_what_one_block_gives(seed, monkeypatch):
     whole = outcome(*random_table(seed))
     shrink(monkeypatch)
     assert outcome(*random_table(seed)) == whole
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [{}, {"use_dictionary": False}, {"use_dictionary": False, "column_encoding": {"run": "DELTA_BYTE_ARRAY"}}],
+)
+def test_small_batches_of_parquet_give_what_one_batch_gives(storage, monkeypatch):
+    header = ["run", "step", "wall_time", "val_loss", "prompt", "optimizer"]
+    table = pa.table({name: [COLUMNS[name](row, row / 150) for row in range(150)] for name in header})
+    pq.write_table(table, "one.parquet")
+    whole = outcome(Path("one.parquet").read_bytes(), "t.parquet")
+    assert [len(steps) for *_, steps, _ in whole[0]] == [3] * 5
+    shrink(monkeypatch)
+    monkeypatch.setattr(foreign, "_BATCH_SIZE", 0)
+    monkeypatch.setattr(foreign, "_FEWEST_ROWS", 7)
+    pq.write_table(table, "many.parquet", row_group_size=40, **storage)
+    assert outcome(Path("many.parquet").read_bytes(), "t.parquet") == whole
 
 
 def test_a_name_keeps_its_spelling_where_whole_blocks_look_like_numbers(monkeypatch):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from tbbridge.errors import raise_if_out_of_memory
 from tbbridge.formats.conventions.steps import keeps_rising
 from tbbridge.formats.tables import names
 from tbbridge.formats.tables.arrow import to_flags, to_numpy
+from tbbridge.formats.tables.parse.gathering import Cells, ColumnPiece, TextStore
+from tbbridge.formats.tables.roles import headings
+from tbbridge.formats.tables.rows import select
 from tbbridge.formats.tables.table import Column, column_of, joined
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.wording import listed
@@ -90,23 +94,34 @@ def _is_text(kind: Any) -> bool:
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
 
 
-def columns_of(name: str, array: Any) -> Iterator[Column]:
-    if types.is_dictionary(array.type) and not _is_text(array.type.value_type):
-        array = array.dictionary_decode()
-    kind = array.type
-    if types.is_struct(kind):
-        for field, child in zip(kind, array.flatten(), strict=True):
-            yield from columns_of(f"{name}/{field.name}", child)
-        return
-    present = to_flags(array.is_valid())
-    if types.is_dictionary(kind) or _is_text(kind):
-        coded = array if types.is_dictionary(kind) else array.cast(pa.large_string()).dictionary_encode()
-        codes = to_numpy(coded.indices.cast(pa.int64()), np.int64)
-        yield Column(name, codes[present], np.flatnonzero(present), coded.dictionary.to_pylist())
-    elif _is_number(kind):
-        column = column_of(name, _numbers(array), present)
-        column.has_zone = types.is_timestamp(kind) and kind.tz is not None
-        yield column
+def columns_of(schema: Any, batches: Iterable[Any]) -> list[Column]:
+    """The plain columns of these `RecordBatch`es, with one for each field of a struct."""
+    store = TextStore()
+    gathered = [(*leaf, Cells(store)) for field in schema for leaf in leaves(field.name, field.type)]
+    start = 0
+    for batch in batches:
+        for (name, kind, cells), array in zip(gathered, _leaf_arrays(batch.columns), strict=True):
+            if _is_text(kind):
+                texts = array if types.is_dictionary(array.type) else array.cast(pa.large_string())
+                cells.add(ColumnPiece(select(range(len(texts)), to_flags(texts.is_valid())), texts.drop_null()), start)
+            elif _is_number(kind):
+                plain = array.dictionary_decode() if types.is_dictionary(array.type) else array
+                numbers = column_of(name, _numbers(plain), to_flags(plain.is_valid()))
+                cells.add(ColumnPiece(numbers.places, numbers.values), start)
+        start += len(batch)
+    labels = headings.label_columns([name for name, _, _ in gathered])
+    return [
+        cells.texts.column(name, may_be_free=name not in labels)
+        if _is_text(kind)
+        else replace(cells.numbers(name), has_zone=types.is_timestamp(kind) and kind.tz is not None)
+        for name, kind, cells in gathered
+        if _is_text(kind) or _is_number(kind)
+    ]
+
+
+def _leaf_arrays(arrays: Iterable[Any]) -> Iterator[Any]:
+    for array in arrays:
+        yield from _leaf_arrays(array.flatten()) if types.is_struct(array.type) else [array]
 
 
 def _numbers(array: Any) -> Any:

@@ -69,7 +69,7 @@ def merged(pieces: Sequence[ColumnPiece]) -> ColumnPiece:
     return ColumnPiece(compact(rows[order]), cells.take(arrow.from_numpy(order) if pieces[0].is_text else order))
 
 
-class _TextStore:
+class TextStore:
     """Keeps arrays of text: the first in memory, and the rest in a nameless file."""
 
     def __init__(self) -> None:
@@ -102,7 +102,7 @@ class _TextStore:
 class Texts(Sequence[str]):
     """The cells of a column that are text, in pieces that each store their distinct texts once."""
 
-    def __init__(self, store: _TextStore) -> None:
+    def __init__(self, store: TextStore) -> None:
         self._store = store
         self._pieces: list[tuple[Rows, Callable[[], Array]]] = []
         self._starts = [0]
@@ -170,8 +170,8 @@ class Texts(Sequence[str]):
 class Cells:
     """The cells of one column, as numbers and texts. Each of the two must be added in the order of the rows."""
 
-    def __init__(self, store: _TextStore | None = None) -> None:
-        self.texts = Texts(store or _TextStore())
+    def __init__(self, store: TextStore | None = None) -> None:
+        self.texts = Texts(store or TextStore())
         self.is_parsed = self.proves_point = False
         self._rows, self._numbers = GrowingRows(), GrowingArray()
 
@@ -196,7 +196,7 @@ class Gathered:
     """The cells of `size` rows. `is_part` says that the table has further rows in another `Gathered`."""
 
     def __init__(self, *, is_part: bool = False) -> None:
-        self.columns: dict[Key, Cells] = collections.defaultdict(functools.partial(Cells, _TextStore()))
+        self.columns: dict[Key, Cells] = collections.defaultdict(functools.partial(Cells, TextStore()))
         self.lines = GrowingRows()
         self.size = 0
         self.is_part = is_part
