@@ -47,7 +47,7 @@ class Candidate:
         #: The stored names of its runs that a better record holds.
         self.repeated: set[str] = set()
         self.gives_way = self.keeps_suffix = False
-        self.joins = ""  # as in `Found`
+        self.joins = self.tag_prefix = ""  # as in `Found`
         self.has_console = False  # one has given way to it
 
     def give_way(self, better: Candidate) -> None:

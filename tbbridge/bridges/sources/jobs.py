@@ -189,7 +189,7 @@ def plan_jobs(
         for found in discovery.found:
             run = found._replace(input=Input(found.joins, (), is_folder=True)) if found.joins else found
             part = _named(run, source, _path_of(run, discovery, stand_for)[depth:], alone=len(sources) == 1)
-            part = part._replace(input=found.input, settings=found.settings)
+            part = part._replace(input=found.input, settings=found.settings, tag_prefix=found.tag_prefix)
             if len(sources) > 1:
                 # A file that an earlier source brought under the same name is read once.
                 keys = {(source.name, found.format, segments(file.location)): file for file in found.input.files}
@@ -305,7 +305,9 @@ def _flattened(jobs: list[Job]) -> list[Job]:
         if depth == len(path) and path and phase_named(re.split("[_-]", path[-1])[0]):
             depth -= 1
         name, prefix = "/".join(path[:depth]) or ".", "".join(f"{folder}/" for folder in path[depth:])
-        families.setdefault(name, []).extend(part._replace(name=name, tag_prefix=prefix) for part in job.parts)
+        families.setdefault(name, []).extend(
+            part._replace(name=name, tag_prefix=prefix + part.tag_prefix) for part in job.parts
+        )
     return [Job(tuple(sorted(parts, key=lambda part: bool(part.tag_prefix)))) for parts in families.values()]
 
 

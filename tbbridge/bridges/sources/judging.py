@@ -11,6 +11,7 @@ from tbbridge.formats.conventions.words import (
     SETTING_WORDS,
     Role,
     Words,
+    goal_of,
     is_named_for_curves,
     is_named_like_log,
     mentions_metric,
@@ -19,7 +20,7 @@ from tbbridge.formats.conventions.words import (
     words_of,
 )
 from tbbridge.formats.tables.roles import headings
-from tbbridge.formats.tables.roles.trends import FEWEST_VALUES, has_trend
+from tbbridge.formats.tables.roles.trends import FEWEST_VALUES, has_trend, trend_of
 from tbbridge.model import Run, Series
 
 #: A curve whose name is no metric's needs so many points, as a speed or in a file named like a log, to be a training's.
@@ -53,7 +54,8 @@ def looks_trained(run: Run, stem: str, file_names: Sequence[str], *, is_console:
     is_result = is_named_for_results(stem)
     axis, curves = run.step_column or "", [run.series[tag] for tag in metrics]
     has_epochs = "epoch" in run.series or headings.role_of(axis) in (Role.EPOCH, Role.CYCLE)
-    if is_whole and curves and (is_console or axis) and not (has_loss or has_epochs) and all(map(_lists_tries, curves)):
+    lists_tries = is_whole and bool(curves) and all(map(_lists_tries, metrics, curves))
+    if lists_tries and (is_console or axis) and not (has_loss or has_epochs):
         return False
     if is_console:
         return not is_result or (has_loss and (is_named_so or has_epochs))
@@ -80,9 +82,11 @@ def is_named_for_results(stem: str) -> bool:
     return _RESULT_NAMES.any_in(stem) and not HISTORY_WORDS.any_in(stem)
 
 
-def _lists_tries(curve: Series) -> bool:
-    """Whether a few points are merely numbered, and go nowhere, as the scores of folds or revisions do."""
-    return curve.steps.max() <= len(curve) < _FEWEST_NAMELESS and not has_trend(curve)
+def _lists_tries(tag: str, curve: Series) -> bool:
+    """Whether a few points are merely numbered, and get no better, as the scores of folds or revisions do."""
+    if len(curve) >= _FEWEST_NAMELESS or (curve.steps.max() > len(curve) and curve.steps[0] < curve.steps.max()):
+        return False
+    return not has_trend(curve) or goal_of(tag) == ("min" if trend_of(curve.values) > 0 else "max")
 
 
 def _is_metric(tag: str) -> bool:

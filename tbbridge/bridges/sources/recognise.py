@@ -44,6 +44,7 @@ class Found(NamedTuple):
     keeps_suffix: bool = False
     #: Files that each hold one curve of a training are one run, named after this location.
     joins: str = ""
+    tag_prefix: str = ""  # sets its curves apart from those that it joins
     settings: tuple[File, ...] = ()  # such as the `hparams.yaml` beside it
     in_project: bool = False
     divides: bool = False  # into a run for each training that it holds

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from tbbridge.bridges.sources.candidates import LEAST_SHARED, Candidate
 from tbbridge.bridges.sources.places import CHECKPOINT
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.bridges.sources.samples import SampleIndex
-from tbbridge.formats.conventions.file_names import training_and_tag
+from tbbridge.bridges.sources.siblings import join_siblings
 from tbbridge.formats.inputs import HEAD_SIZE
 
 #: The bytes of all samples together, and of one. No sample is smaller than the head that recognition has read.
@@ -59,7 +59,7 @@ def one_for_each_training(found: Sequence[Found]) -> Choice:
     lesser = _lesser([record for record in records if not record.gives_way], is_project)
     kept = [record for record in records if not record.gives_way and record not in lesser]
     if is_project:
-        _join_lone_curves(records, lesser)
+        join_siblings(list(_placed(records)), lesser, {record.run_path for record in kept})
     _keep_names_apart(kept, is_project)
     choice = Choice([], [], [])
     for record in everything:
@@ -67,7 +67,9 @@ def one_for_each_training(found: Sequence[Found]) -> Choice:
         if record.gives_way or (record in lesser and not record.joins):
             (choice.repeats if record.gives_way else choice.others).extend(file.location for file in source.files)
         else:
-            each = record.found._replace(keeps_suffix=record.keeps_suffix, joins=record.joins)
+            each = record.found._replace(
+                keeps_suffix=record.keeps_suffix, joins=record.joins, tag_prefix=record.tag_prefix
+            )
             choice.chosen.append(each._replace(repeated=frozenset(record.repeated)))
             choice.repeats.extend(storage.join(source.location, run) for run in sorted(record.repeated))
     return choice
@@ -211,31 +213,6 @@ def _drop_consoles_above_event_logs(records: Sequence[Candidate]) -> None:
 
 def _first_alike(record: Candidate, others: Iterable[Candidate]) -> Candidate | None:
     return next(filter(record.resembles, itertools.islice(others, _MOST_TRIED)), None)
-
-
-def _join_lone_curves(records: Sequence[Candidate], lesser: Container[Candidate]) -> None:
-    """`exp/train_loss.txt` and `exp/val_acc.txt` are the run `exp`, unless they share a tag or it is another's name.
-
-    A `lesser` file or a `log.txt` beside them is of that run too if it is as long, or is a bare `epsilon.txt`.
-    """
-    siblings, names = defaultdict(list), {record.run_path for record in records if record not in lesser}
-    for record in _placed(records):
-        training, tag = training_and_tag(record.name, phase_is_tag=True)
-        if tag or record in lesser or not record.title:
-            siblings[record.folder, training if tag else ""].append((record, bool(tag) and record not in lesser))
-    for (folder, training), group in siblings.items():
-        same = [record for record, is_sure in group if is_sure and group[1:] and record.own_tags]
-        tags = [tag for record in same for tag in record.own_tags]
-        if not same or len(set(tags)) < len(tags) or ((*folder, training) if training else folder) in names:
-            continue
-        for record in (record for record, is_sure in group if not is_sure and record.own_tags):
-            is_bare = bool(same[1:]) and record.own_tags == {record.stem}
-            if record.own_tags.isdisjoint(tags) and (is_bare or record.length == same[0].length > 1):
-                same.append(record)
-                tags += record.own_tags
-        parent = storage.parent(same[0].found.input.location)
-        for record in same if same[1:] else ():
-            record.joins = storage.join(parent, training) if training else parent
 
 
 def _keep_names_apart(records: Sequence[Candidate], is_project: bool) -> None:

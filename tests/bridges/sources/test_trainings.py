@@ -336,8 +336,9 @@ def test_a_few_scored_revisions_are_no_training():
         "A line of the text that was translated.\n" * 2000 + "BLEU: 21.5\nROUGE-L: 40.8\n",
         "".join(f"Validation Accuracy: 0.9{attempt}\nValidation Recall: 0.8{attempt}\n" for attempt in range(3)),
         "".join(f"Train Accuracy: 0.9{fold * 7 % 10}\nValidation Accuracy: 0.8{fold * 3 % 10}\n" for fold in range(10)),
+        "".join(f"noise {level / 4}: FID = 6{level}.5\n" for level in range(5)),
     ],
-    ids=["long", "appended", "folds"],
+    ids=["long", "appended", "folds", "sweep"],
 )
 def test_a_projects_log_of_closing_figures_is_no_training(text):
     put("README", "-"), console("train.log", 1), put("svm.log", text)
@@ -380,6 +381,22 @@ def test_a_cell_that_lists_where_models_stopped_is_no_training():
     text = "".join(f"Stopped at epoch {epoch}\nAccuracy: 0.{epoch}1\n" for epoch in (50, 57, 63, 60))
     save(code(printed(text), source="train(model)")), table("a.csv", 1)
     assert found() == ["a"]
+
+
+def test_the_tables_of_a_trainings_phases_are_one_run():
+    (
+        put("README", "-"),
+        table("a/train.csv", 1),
+        table("a/val.csv", 2),
+        table("b/train.csv", 3),
+        table("b/training.csv", 4),
+    )
+    runs = tbbridge.read(".", reporter=Reporter())
+    assert {name: list(run.series) for name, run in runs.items()} == {
+        "a": ["train/loss", "val/loss"],
+        "b/train": ["loss"],
+        "b/training": ["loss"],
+    }
 
 
 def test_edits_see_only_the_event_logs():
