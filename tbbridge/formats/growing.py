@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 
 from tbbridge import storage
 from tbbridge.formats.abilities import Appendable
-from tbbridge.formats.base import Format, Precision
+from tbbridge.formats.base import Format
 from tbbridge.formats.inputs import Context, Input
 from tbbridge.formats.overlap import Checksum, beyond, extended
 from tbbridge.formats.sinks import Sink, StagedRun
@@ -128,10 +128,8 @@ class _AppendingSink(GrowingSink):
         return self._runs[name].earlier.name
 
     def _write_runs(self, runs: Sequence[Run], context: Context, *, is_final: bool) -> None:
-        narrowing = Precision(float32=self._target.precision.float32)  # times are not compared
         for given in runs:
-            curves = {tag: narrowing.apply(series) for tag, series in given.series.items()}
-            run = Run(given.name, curves, given.hparams)
+            run = Run(given.name, given.series, given.hparams)
             stored = self._runs[run.name] = self._place_for(run)
             wanted = extended(stored.earlier, run)
             addition = _addition(stored, wanted, is_final)
