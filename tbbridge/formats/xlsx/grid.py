@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from python_calamine import CalamineSheet
+from python_calamine import CalamineError, CalamineSheet
 
 from tbbridge.formats.conventions import numbers
 from tbbridge.formats.tables.parse.layout import SAMPLE_LINES
@@ -53,6 +53,16 @@ class Region(NamedTuple):
         return "\n".join([*lines, ""]).encode()
 
 
+def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """calamine knows none of an `.ods` file. It says so with None, and from version 0.12 on with an error."""
+    try:
+        return sheet.merged_cell_ranges or []
+    except CalamineError as error:
+        if type(error).__name__ != "MergedCellsNotSupported":
+            raise
+        return []
+
+
 def regions_of(sheet: CalamineSheet, unwanted: Iterable[tuple[int, int]]) -> tuple[list[Region], list[tuple[int, int]]]:
     """The tables of a sheet without the `unwanted` cells, and where each note beside them starts."""
     top, left = sheet.start or (0, 0)
@@ -60,7 +70,7 @@ def regions_of(sheet: CalamineSheet, unwanted: Iterable[tuple[int, int]]) -> tup
     for row, column in unwanted:
         if row in grid and 0 <= column - left < len(grid[row]):
             grid[row][column - left] = ""
-    merges = [(r1, c1 - left, r2, c2 - left) for (r1, c1), (r2, c2) in sheet.merged_cell_ranges or () if r1 >= top]
+    merges = [(r1, c1 - left, r2, c2 - left) for (r1, c1), (r2, c2) in _merged_ranges(sheet) if r1 >= top]
     merges = [merge for merge in merges if merge[0] in grid and 0 <= merge[1] < sheet.width]
     for first_row, column, last_row, _ in merges:
         _fill_down(grid, column, first_row, last_row)
