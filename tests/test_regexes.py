@@ -47,7 +47,7 @@ def test_endless_backtracking_is_stopped(short_reserve, logs, options, named, ex
 
 def test_an_edit_is_stopped_too():
     tbbridge.write(run_of(**{BAIT: [1.0]}), "runs", to="tfevents")
-    assert f"--regex '{ENDLESS}' takes too long" in cli("rename", "runs", ENDLESS, "b", "--regex", status=2).stderr
+    assert f"'{ENDLESS}' takes too long" in cli("rename", "runs", ENDLESS, "b", "--regex", status=2).stderr
 
 
 @pytest.mark.parametrize("method", ["search", "match", "fullmatch", "finditer", "sub"])

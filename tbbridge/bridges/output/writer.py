@@ -59,7 +59,7 @@ class Preparer:
         target = formats.get(self.to_format)
         run = replace(run, media=held_by(run.media, target.takes_media))
         account.left_behind = count_besides_curves(run, hparams=not target.holds_hparams, but_for=run.media)
-        if not (run.points or run.media.series or (run.hparams and target.holds_hparams)):
+        if not (run.points or run.media.series or run.tracking or (run.hparams and target.holds_hparams)):
             return PreparedRun(replace(account, status="empty"))
         account.renamed = map_tags(run.series, target, self.narrow_names)
         run = with_legal_media(run, target, context.reporter)
