@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -228,25 +228,60 @@ def ten_million(inputs: Inputs) -> Iterator[Row]:
     yield Row("its memory", _megabytes(ours), "", f"{each:.0f} bytes a scalar", "at most 60", each <= 60)
 
 
-def text_memory(inputs: Inputs) -> Iterator[Row]:
+def _beyond_points(what: str, goal: int, inputs: Inputs, maker: str, kinds: Iterable[str]) -> Row:
+    """The memory for 1 GB to tfevents, for the worst of the `kinds` of file that the module `maker` writes."""
     measured = []
-    for layout in LAYOUTS:
-        log = inputs.scratch("log") / "train.log"
-        log.parent.mkdir()
-        process(sys.executable, "-m", "benchmarks.long_logs", log, layout, inputs.count(1000 * MILLION))
-        ours = program("tbbridge_convert", log, "tfevents")
+    for kind in kinds:
+        path = inputs.scratch("long") / f"train{Path(kind).suffix or '.log'}"
+        path.parent.mkdir()
+        process(sys.executable, "-m", f"benchmarks.{maker}", path, Path(kind).stem, inputs.count(1000 * MILLION))
+        ours = program("tbbridge_convert", path, "tfevents")
         points = ours.answer[0] if ours.answer else 0
-        measured.append((beyond := ours.peak_bytes - 24 * points, layout, points, ours))
-        print(f"{layout}: {beyond / 1e6:,.0f} MB beyond its points", file=sys.stderr)
-    beyond, layout, points, ours = max(measured)
-    yield Row(
-        f"memory for a log of 1 GB to tfevents, the worst of {len(LAYOUTS)} layouts ({layout})",
+        measured.append((beyond := ours.peak_bytes - 24 * points, kind, points, ours))
+        print(f"{kind}: {beyond / 1e6:,.0f} MB beyond its points", file=sys.stderr)
+    beyond, kind, points, ours = max(measured)
+    return Row(
+        f"memory for {what} of 1 GB to tfevents, the worst of {len(measured)} layouts ({kind})",
         _megabytes(ours),
         f"its {points / MILLION:.1f}M points at 24 bytes, {24 * points / 1e6:,.0f} MB",
         f"{max(0, beyond) / 1e6:,.0f} MB more",
-        "at most 300 MB",
-        beyond <= 300e6,
+        f"at most {goal} MB",
+        beyond <= goal * 1e6,
     )
+
+
+def text_memory(inputs: Inputs) -> Iterator[Row]:
+    yield _beyond_points("a log", 300, inputs, "long_logs", LAYOUTS)
+
+
+def _table(inputs: Inputs, name: str, size: int) -> Path:
+    path = inputs.scratch(name)
+    process(sys.executable, "-m", "benchmarks.long_tables", path, path.stem, inputs.count(size))
+    return path
+
+
+def tables(inputs: Inputs) -> Iterator[Row]:
+    for name, size, kind, module in (("ours.csv", 160, "CSV", "csv"), ("ours.jsonl", 296, "JSON lines", "json")):
+        path, peer = _table(inputs, name, size * MILLION), f"pyarrow.{module}.read_{module}"
+        check_agreement(program("tbbridge_read", path).answer, program("arrow_answer", path).answer)
+        measures = fastest(
+            partial(process, TBBRIDGE, "ls", path),
+            partial(process, sys.executable, "-c", f"import pyarrow.{module}, sys; {peer}(sys.argv[1])", path),
+        )
+        yield _within(f"`ls` of 3M points in our {kind}, whole process", f"`{peer}`", 1.5, *measures)
+    for name, size, work in (
+        ("sparse.csv", 101 * MILLION, "a sparse wide CSV of 1,000 runs, 101 MB"),
+        ("constant.parquet", 3 * MILLION, "a Parquet file of 3 MB with a constant text of 2 kB"),
+    ):
+        ours = program("tbbridge_convert", _table(inputs, name, size), "tfevents")
+        yield Row(f"memory for {work}", _megabytes(ours), "", "", "at most 400 MB", ours.peak_bytes <= 400e6)
+
+
+def table_memory(inputs: Inputs) -> Iterator[Row]:
+    ours = ("ours.csv", "interleaved.csv", "awkward.csv", "awkward.jsonl")
+    yield _beyond_points("our own table", 250, inputs, "long_tables", ours)
+    others = ("narrow.csv", "wide.csv", "long.csv", "dated.csv", "wide.jsonl")
+    yield _beyond_points("another program's table", 400, inputs, "long_tables", others)
 
 
 CASES = {
@@ -260,6 +295,7 @@ CASES = {
         wandb,
         text,
         megatron,
+        tables,
         images,
         media,
         start,
@@ -267,6 +303,7 @@ CASES = {
         aggregate,
         ten_million,
         text_memory,
+        table_memory,
         follow,
     )
 }

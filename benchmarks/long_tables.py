@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import sys
 from collections.abc import Callable
@@ -11,10 +12,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 START = 1_700_000_000
 RUNS = 1000
 _BATCH = 20_000
+_CONFIG = ["--flag " * 286] * _BATCH
 _random = np.random.default_rng(0)
 
 
@@ -61,6 +64,7 @@ KINDS: dict[str, Callable[[Any], dict[str, Any]]] = {
         "value": _losses(rows),
     },
     "dated": _dated,
+    "constant": lambda rows: {"loss": np.round(_random.random(len(rows)), 4), "config": _CONFIG},
     "sparse": lambda rows: (
         {"run": _named("run", rows // 100 % RUNS), "step": rows % 100, "wall_time": START + rows}
         | {f"loss_{n}": _losses(rows, rows // 100 % RUNS != n) for n in range(RUNS)}
@@ -84,14 +88,18 @@ def _lines(columns: dict[str, Any], is_json: bool) -> bytes:
 
 
 def write(path: Path, kind: str, size: int) -> None:
-    """CSV or JSON lines, by the suffix, of at least `size` bytes."""
+    """CSV, JSON lines or Parquet, by the suffix, of at least `size` bytes."""
     is_json = path.suffix == ".jsonl"
-    with open(path, "wb") as file:
+    with open(path, "wb") as file, contextlib.ExitStack() as stack:
         for start in itertools.count(0, _BATCH):
             columns = KINDS[kind](np.arange(start, start + _BATCH))
-            if not start and not is_json:
-                file.write(",".join(columns).encode() + b"\n")
-            file.write(_lines(columns, is_json))
+            if path.suffix == ".parquet":
+                if not start:
+                    parquet = stack.enter_context(pq.ParquetWriter(file, pa.table(columns).schema))
+                parquet.write_table(pa.table(columns))
+            else:
+                header = "" if start or is_json else ",".join(columns) + "\n"
+                file.write(header.encode() + _lines(columns, is_json))
             if file.tell() >= size:
                 return
 

@@ -215,6 +215,13 @@ def csv_answer(path: str) -> tuple[float, Any]:
     return seconds, answer_of([(table.step, table.value)])
 
 
+def arrow_answer(path: str) -> tuple[float, Any]:
+    from pyarrow import csv, json
+
+    seconds, table = timed(lambda: csv.read_csv(path) if path.endswith(".csv") else json.read_json(path))
+    return seconds, answer_of([(table["step"], table["value"])])
+
+
 def tensorflow_rescale(path: str) -> tuple[float, Any]:
     import tensorflow as tf
 

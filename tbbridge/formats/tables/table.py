@@ -70,6 +70,11 @@ class Column:
             return self.places == other.places
         return len(self.places) == len(other.places) and np.array_equal(self.rows, other.rows)
 
+    def narrow(self) -> None:
+        """Hold small whole numbers, such as seeds, in a quarter of the memory."""
+        if self.values.dtype == np.int64 and 0 <= self.values.min() <= self.values.max() < 2**15:
+            self.values = self.values.astype(np.int16)
+
     def release(self) -> NDArray[Any]:
         """The values. The column is left empty, so that their memory is freed as soon as the caller is done."""
         values, self.values, self.places = self.values, np.empty(0, self.values.dtype), range(0)

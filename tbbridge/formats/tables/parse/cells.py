@@ -16,7 +16,7 @@ from tbbridge.formats.conventions.words import SUMMARIES
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow
 from tbbridge.formats.tables.arrow import Array
-from tbbridge.formats.tables.growing import coded
+from tbbridge.formats.tables.growing import CHUNK, coded
 from tbbridge.formats.tables.parse.decimals import DecimalMarks, proves
 from tbbridge.formats.tables.parse.gathering import Cells, ColumnPiece, Gathered, Texts, merged
 from tbbridge.formats.tables.roles import headings
@@ -130,6 +130,8 @@ def table_of(gathered: Gathered, label: str, context: Context, *, exact: bool, d
             table.columns.append(column or _labels(name, cells, may_be_free=name not in labels))
     if misread:
         raise SpellingLostError(misread)
+    if table.size > CHUNK:
+        pa.default_memory_pool().release_unused()  # NumPy, which takes over from here, allocates elsewhere
     marks.report()
     if non_numbers:
         name, _, example = min(non_numbers, key=lambda found: int(found.rows[0]))

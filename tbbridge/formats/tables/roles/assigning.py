@@ -67,12 +67,16 @@ def _our_roles(table: Table, file: File, context: Context) -> Roles | None:
 
 def _inferred_roles(table: Table, file: File, context: Context) -> Roles:
     free = [column for column in table.columns if len(column.values)]
+    for column in headings.named(free, headings.REPEATS):
+        column.narrow()
     counter = chosen_counter(table, file.label, context)
     free = _without(free, counter.columns if counter else [])
     clock = _unknown_times(table) or find_clock(table, free, file.label, context)
     free = _without(free, clock.columns)
     counter = counter or find_counter(table, free, next(iter(clock.columns), None))
     free = _without(free, counter.columns[:1] + _spare_counters(counter))
+    for column in _without(clock.columns, counter.columns):
+        column.release()
     configuration, free = _leading_configuration(free, counter)
     grouping = find_grouping(table, free, counter.steps)
     free = _without(free, grouping.runs + grouping.tags)

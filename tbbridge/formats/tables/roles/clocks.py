@@ -16,6 +16,7 @@ from tbbridge.formats.conventions.options import DATE_ORDER, TIME, TIMEZONE
 from tbbridge.formats.conventions.steps import keeps_rising, whole
 from tbbridge.formats.conventions.words import CLOCKS, ELAPSED
 from tbbridge.formats.inputs import IN_PROJECT, Context
+from tbbridge.formats.tables.growing import chunks
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.headings import chosen, named
 from tbbridge.formats.tables.rows import pick
@@ -91,7 +92,8 @@ def _looks_like_clock(column: Column) -> bool:
         return False
     # Counts under other names get as large, but they grow by more than a few per cent, or are round.
     narrow = float(np.nanmax(values)) < 1.02 * float(np.nanmin(values))
-    is_round = len(values) > 3 and not (values % 64).any() and dates.ticks_per_second(values) == 1
+    is_round = len(values) > 3 and not any((values[chunk] % 64).any() for chunk in chunks(len(values)))
+    is_round = is_round and dates.ticks_per_second(values) == 1
     return narrow and (not column.name or (keeps_rising(values) and not is_round))
 
 
@@ -173,6 +175,8 @@ class _ClockReader(NamedTuple):
 
         if hours:
             times = dates.to_seconds(map(text_at, range(len(column.values))), self.zone, order)
+        elif column.is_free_text and len(labels) == len(column.values):
+            times = dates.to_seconds(labels, self.zone, order)
         else:
             times = dates.to_seconds(labels, self.zone, order)[column.values]
         unknown = np.flatnonzero(np.isnan(times))

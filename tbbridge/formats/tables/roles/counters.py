@@ -26,6 +26,7 @@ from tbbridge.formats.conventions.words import Role, phase_within
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables.roles import headings
 from tbbridge.formats.tables.roles.headings import chosen, named
+from tbbridge.formats.tables.rows import as_array, pick
 from tbbridge.formats.tables.table import Column, Table
 
 # Names that are the step whatever their numbers do. `steps`, in contrast, may be the length of an episode.
@@ -158,7 +159,7 @@ def _misplaced_evaluations(table: Table, step: Column, numeric: list[Column]) ->
         trains = np.array([_is_training(label) for label in phase.labels or ()], bool)
         if not trains.any():
             continue
-        evaluates = Column("", ~trains[phase.values], phase.rows).spread(table.size, False)[step.rows]
+        evaluates = pick(Column("", ~trains[phase.values], phase.places).spread(table.size, False), step.places)
         lengths, counts = step.values[evaluates], step.values[~evaluates]
         if len(lengths) < 2 or len(counts) < 2 or evaluates[0] or not is_constant(lengths):
             continue
@@ -169,13 +170,13 @@ def _misplaced_evaluations(table: Table, step: Column, numeric: list[Column]) ->
     # A training that starts again at 0 has no columns of its own, and an evaluation has.
     is_zero = step.values == 0
     if is_zero[1:].any() and not is_zero.all():
-        at_zero = Column("", is_zero, step.rows).spread(table.size, False)
-        filled = [column.rows[~np.isnan(column.values)] for column in numeric]
-        own = [rows for rows in filled if len(rows) and at_zero[rows].all()]
-        training = [rows for rows in filled if len(rows) and not at_zero[rows].all()]
+        at_zero = Column("", is_zero, step.places).spread(table.size, False)
+        filled = [column.take(~np.isnan(column.values)).places for column in numeric]
+        own = [as_array(rows) for rows in filled if len(rows) and pick(at_zero, rows).all()]
+        training = [rows for rows in filled if len(rows) and not pick(at_zero, rows).all()]
         if own:
             evaluates = np.isin(step.rows, np.concatenate(own))
-            if any(not np.isin(rows, step.rows[evaluates]).any() for rows in training):
+            if any(not np.isin(as_array(rows), step.rows[evaluates]).any() for rows in training):
                 yield evaluates
 
 
