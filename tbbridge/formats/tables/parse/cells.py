@@ -130,7 +130,7 @@ def table_of(gathered: Gathered, label: str, context: Context, *, exact: bool, d
             table.columns.append(column or _labels(name, cells, may_be_free=name not in labels))
     if misread:
         raise SpellingLostError(misread)
-    if table.size > CHUNK:
+    if table.size > CHUNK and not table.is_part:
         pa.default_memory_pool().release_unused()  # NumPy, which takes over from here, allocates elsewhere
     marks.report()
     if non_numbers:
