@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tbbridge.arrays import rises
 from tbbridge.formats.conventions.file_names import HISTORY_WORDS
 from tbbridge.formats.conventions.words import (
     SETTING_WORDS,
@@ -25,6 +26,8 @@ from tbbridge.model import Run, Series
 
 #: A curve whose name is no metric's needs so many points, as a speed or in a file named like a log, to be a training's.
 _FEWEST_NAMELESS = 20
+#: The least share of a training's rows that go on to a later step.
+_MOSTLY = 0.75
 #: Words in the names of tables and texts of results.
 _RESULT_NAMES = Words(
     "ablation benchmark benchmarks best class classes compare comparison eval evaluation final leaderboard predictions"
@@ -64,6 +67,8 @@ def looks_trained(run: Run, stem: str, file_names: Sequence[str], *, is_console:
     if headings.is_counter(axis):
         # A test has episodes too, but gets no better.
         is_test = _RESULT_NAMES.any_in(stem) and headings.role_of(axis) is Role.CYCLE
+        if curves and all(map(_lists_durations, curves)):
+            return False
         return not is_test or any(has_trend(curve, beyond_doubt=True) for curve in curves)
     # Rows that count no steps may be models or classes.
     is_history = (is_named_so or has_loss) and not is_result
@@ -87,6 +92,12 @@ def _lists_tries(tag: str, curve: Series) -> bool:
     if len(curve) >= _FEWEST_NAMELESS or (curve.steps.max() > len(curve) and curve.steps[0] < curve.steps.max()):
         return False
     return not has_trend(curve) or goal_of(tag) == ("min" if trend_of(curve.values) > 0 else "max")
+
+
+def _lists_durations(curve: Series) -> bool:
+    """Whether a few steps say how long each of several models trained: 35, 35, 50, 35, 60."""
+    is_short = 2 < len(curve) < _FEWEST_NAMELESS and curve.steps[0] > 1
+    return bool(is_short and rises(curve.steps).mean() < _MOSTLY and len(set(np.diff(curve.steps))) > 2)
 
 
 def _is_metric(tag: str) -> bool:

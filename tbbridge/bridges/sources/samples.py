@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tbbridge import formats, storage
-from tbbridge.arrays import Floats, Integers
+from tbbridge.arrays import Floats, Integers, falls
 from tbbridge.bridges.sources.recognise import Found
 from tbbridge.errors import TbbridgeError
 from tbbridge.formats.conventions.words import goal_of, metrics_in
@@ -66,6 +66,12 @@ def sample_of(found: Found, size: int) -> Sample:
         return Sample(list(start.read(Context(Reporter(), {}))), is_whole)
     except (TbbridgeError, ValueError):
         return Sample([], is_whole)
+
+
+def last_attempt(run: Run) -> Run:
+    """The curves whose steps go back, from where they last do."""
+    starts = {tag: np.flatnonzero(falls(series.steps)) + 1 for tag, series in run.series.items()}
+    return Run(run.name, {tag: run.series[tag].take(slice(at[-1], None)) for tag, at in starts.items() if len(at)})
 
 
 class _Measured(NamedTuple):

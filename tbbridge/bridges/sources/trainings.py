@@ -15,7 +15,7 @@ from tbbridge import storage
 from tbbridge.bridges.sources.candidates import LEAST_SHARED, Candidate
 from tbbridge.bridges.sources.places import CHECKPOINT
 from tbbridge.bridges.sources.recognise import Found
-from tbbridge.bridges.sources.samples import SampleIndex
+from tbbridge.bridges.sources.samples import SampleIndex, last_attempt
 from tbbridge.bridges.sources.siblings import join_siblings
 from tbbridge.formats.inputs import HEAD_SIZE
 
@@ -153,6 +153,8 @@ def _drop_beside_histories(records: Sequence[Candidate]) -> None:
 def _drop_by_values(records: Sequence[Candidate]) -> None:
     """`records` are in order of standing."""
     runs = [(rank, record, run) for rank, record in enumerate(records) for run in record.sample.runs]
+    # A second training adds to an event log, and replaces the other records.
+    runs += [(rank, record, last_attempt(run)) for rank, record, run in runs if record.format.is_event_log]
     index = SampleIndex([(run, record.sample.is_whole) for _, record, run in runs])
     taken: set[tuple[int, object]] = set()
 

@@ -11,7 +11,7 @@ HISTORY_WORDS = Words("*history *histories hist log logs curve curves crv progre
 _QUALIFIERS = Words(
     "all avg average mean std total running per by vs over list lists array arr values vals data record records"
     " tr te va ts d g gen dis disc generator discriminator actor critic policy value recon reconstruction cls reg"
-    " real fake learning rate rates time times length lengths"
+    " real fake learning rate rates time times length lengths pixel macro micro categorical"
 )
 #: What TensorBoard calls a chart that it exports. Browsers number a second download.
 DOWNLOAD = lazy_regex(r"run[-_](?P<run>.*?)[-,]tag[-_](?P<tag>.+?)(?: ?\(\d+\))?")

@@ -399,6 +399,29 @@ def test_the_tables_of_a_trainings_phases_are_one_run():
     }
 
 
+def test_the_table_of_an_event_logs_last_attempt_gives_way():
+    twice = tbbridge.Series([*range(8)] * 2, None, losses(1) + losses(2))
+    tbbridge.write([tbbridge.Run("a", {"loss": twice})], "runs", to="tfevents")
+    table("saved/b.csv", 2), table("saved/c.csv", 3)
+    assert found() == ["runs/a", "saved/c"]
+
+
+def test_a_table_of_how_long_each_model_trained_is_no_training():
+    put("README", "-"), table("a.csv", 1)
+    put(
+        "b.csv",
+        "epochs,loss\n"
+        + "".join(f"{epochs},0.{epochs + row}\n" for row, epochs in enumerate([35, 35, 40, 40, 50, 60])),
+    )
+    assert found() == ["a"]
+
+
+def test_a_kind_of_accuracy_names_no_training():
+    Path("a").mkdir()
+    np.save("a/train_loss.npy", losses(1)), np.save("a/train_pixel_accuracy.npy", losses(2))
+    assert found() == ["a"]
+
+
 def test_edits_see_only_the_event_logs():
     events("a", 1), console("b/train.log", 2)
     assert "train.log" not in messages(tbbridge.rename(".", "train/loss", "loss", reporter=Reporter()))
