@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tbbridge.arrays import Integers, distinct, falls
 from tbbridge.model import Series
 
-_STRETCH_POINTS = 1 << 19
+_STRETCH_POINTS = 1 << 18
 # A stretch slices every curve, so with many curves it must be longer to be worth that cost.
 _FEWEST_POINTS_OF_A_CURVE = 100
 _SAMPLES_IN_A_STRETCH = 64
