@@ -401,7 +401,7 @@ def test_the_tables_of_a_trainings_phases_are_one_run():
 
 def test_the_table_of_an_event_logs_last_attempt_gives_way():
     twice = tbbridge.Series([*range(8)] * 2, None, losses(1) + losses(2))
-    tbbridge.write([tbbridge.Run("a", {"loss": twice})], "runs", to="tfevents")
+    tbbridge.write([tbbridge.Run("a", {"loss": twice})], "runs", to="tfevents", reporter=Reporter())
     table("saved/b.csv", 2), table("saved/c.csv", 3)
     assert found() == ["runs/a", "saved/c"]
 
