@@ -24,4 +24,5 @@ extensions = [
 if sysconfig.get_config_var("Py_GIL_DISABLED"):
     setup()  # Free-threaded Python has no abi3, and the loops count on the GIL.
 else:
-    setup(ext_modules=extensions, options={"bdist_wheel": {"py_limited_api": "cp310"}})
+    # A build serves this Python and later ones. The headers of 3.13 give calls that fail on earlier ones.
+    setup(ext_modules=extensions, options={"bdist_wheel": {"py_limited_api": f"cp3{sys.version_info.minor}"}})
