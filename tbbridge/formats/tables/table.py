@@ -71,9 +71,9 @@ class Column:
         return len(self.places) == len(other.places) and np.array_equal(self.rows, other.rows)
 
     def narrow(self) -> None:
-        """Hold small whole numbers, such as seeds, in a quarter of the memory."""
-        if self.values.dtype == np.int64 and 0 <= self.values.min() <= self.values.max() < 2**15:
-            self.values = self.values.astype(np.int16)
+        """Hold counts such as seeds in the smallest type that also holds their differences."""
+        if self.values.dtype == np.int64 and self.values.min() >= 0:
+            self.values = self.values.astype(np.min_scalar_type(-int(self.values.max()) - 1), copy=False)
 
     def release(self) -> NDArray[Any]:
         """The values. The column is left empty, so that their memory is freed as soon as the caller is done."""

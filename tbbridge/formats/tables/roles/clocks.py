@@ -63,11 +63,8 @@ def find_clock(table: Table, candidates: list[Column], label: str, context: Cont
     by_behaviour = [
         each for each in candidates if each not in by_name and each.name not in labels and _looks_like_clock(each)
     ]
-    stopwatches = [
-        clock
-        for column in named(candidates, ELAPSED) or _unnamed_stopwatch(candidates)
-        if (clock := reader.elapsed(column)) and _accumulates(column, clock, table)
-    ]
+    timers = filter(None, map(reader.elapsed, named(candidates, ELAPSED) or _unnamed_stopwatch(candidates)))
+    stopwatches = [timer for timer in timers if _accumulates(timer, table)]
     for column in by_name + by_behaviour:
         if clock := reader.absolute(column):
             others = [*filter(_looks_like_clock, by_name), *(watch.columns[0] for watch in stopwatches)]
@@ -104,8 +101,9 @@ def _unnamed_stopwatch(columns: list[Column]) -> list[Column]:
     return [] if whole(columns[0].values).all() or whole(columns[1].values).all() else columns[:1]
 
 
-def _accumulates(column: Column, clock: Clock, table: Table) -> bool:
+def _accumulates(clock: Clock, table: Table) -> bool:
     """Whether these are seconds since the start, and not the seconds that each step took."""
+    column = clock.columns[0]
     if table.start_time is not None or headings.key(column.name) == "walltime":
         return True
     times = pick(clock.times.values, column.places)

@@ -98,7 +98,8 @@ def _recurs(column: Column) -> bool:
 def _shared_steps(table: Table, columns: list[Column], steps: Column) -> int:
     """How many rows have the step of an earlier row of their group."""
     groups = Groups(pick(group_numbers(table.size, columns), steps.places))
-    return sum(int((~changes(np.sort(each))).sum()) for each in groups.split(steps.values) if not rises(each).all())
+    unordered = (each for each in groups.split(steps.values) if not rises(each).all())
+    return sum(len(each) - 1 - int(np.count_nonzero(changes(np.sort(each)))) for each in unordered)
 
 
 def group_numbers(size: int, columns: list[Column]) -> NDArray[Any]:
