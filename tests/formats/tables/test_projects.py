@@ -81,7 +81,7 @@ def test_other_numbers(name, value):
     assert runs_beside_a_training({name: value}) == {}
 
 
-def test_tables_of_metrics_or_phases_are_one_run_unless_they_share_a_tag():
+def test_tables_of_metrics_or_phases_are_one_run():
     files = {
         "a/loss.csv": {"epoch": STEPS, "train_loss": FALLING, "val_loss": FALLING + 1},
         "a/accuracy.csv": {"epoch": STEPS, "val_acc": RISING},
@@ -90,7 +90,7 @@ def test_tables_of_metrics_or_phases_are_one_run_unless_they_share_a_tag():
         "mlp_train.csv": {"epoch": STEPS, "loss": FALLING + 4},
         "mlp_val.csv": {"epoch": STEPS, "loss": FALLING + 5},
     }
-    assert sorted(runs_beside_a_training(files)) == ["a", "mlp_train", "mlp_val", "vgg"]
+    assert sorted(runs_beside_a_training(files)) == ["a", "mlp", "vgg"]
 
 
 def test_a_history_in_two_layouts_is_read_once_but_one_seed_in_one_layout_twice():
