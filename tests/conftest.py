@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import importlib
 import os
 import pkgutil
@@ -25,6 +26,9 @@ os.environ.update(
 # A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# With every peer imported, a full collection is slow, and tests that parse the source would cause many.
+gc.set_threshold(20_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
