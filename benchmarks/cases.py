@@ -111,8 +111,8 @@ def visualdl(inputs: Inputs) -> Iterator[Row]:
 
 def wandb(inputs: Inputs) -> Iterator[Row]:
     (file,) = inputs.get("wandb", MILLION).glob("wandb/*/*.wandb")
-    measures = fastest(partial(program, "tbbridge_read", file), partial(program, "wandb_read", file))
-    yield _faster("read 1M points, W&B", "the client's record reader", 5, *measures)
+    measures = fastest(*(partial(program, name, file, whole=True) for name in ("tbbridge_read", "wandb_read")))
+    yield _faster("read 1M points of W&B, whole process", "the client's record reader", 5, *measures)
 
 
 def aggregate(inputs: Inputs) -> Iterator[Row]:
@@ -145,6 +145,7 @@ def follow(inputs: Inputs) -> Iterator[Row]:
         ratio = ours.peak_bytes / theirs.peak_bytes
         work, against = f"`--follow` 15M points in {source}", f"`convert`, {_megabytes(theirs)}"
         yield Row(work, _megabytes(ours), against, f"{ratio:.2f}x the memory", "at most 1.1x", ratio <= 1.1)
+    shutil.rmtree(log.parent)
 
 
 def text(inputs: Inputs) -> Iterator[Row]:

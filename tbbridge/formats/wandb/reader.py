@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from tbbridge.formats.wandb.messages import Record, path_of, value_of
 from tbbridge.formats.wandb.synced import join_event_files, tensorboard_steps
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
+from tbbridge.parallel import on_second_core
 from tbbridge.storage import File
 from tbbridge.wording import counted, counted_names, listed
 
@@ -91,21 +93,23 @@ class _Records:
         self._config = Config()
         self._nameless: dict[str, None] = {}
         unreadable = 0
-        for batch in record_batches(file, WANDB, reporter, _BATCH_BLOCKS):
-            for data in self._without_plain_rows(batch) if file.size >= _WORTH_ARROW else batch:
-                try:
-                    self._add(Record.FromString(data), len(data))
-                except _UNREADABLE as error:
-                    raise_if_out_of_memory(error)
-                    unreadable += 1
+        batches = record_batches(file, WANDB, reporter, _BATCH_BLOCKS)
+        for data in self._without_plain_rows(batches) if file.size >= _WORTH_ARROW else chain.from_iterable(batches):
+            try:
+                self._add(Record.FromString(data), len(data))
+            except _UNREADABLE as error:
+                raise_if_out_of_memory(error)
+                unreadable += 1
         if unreadable:
             reporter.notify(NoticeKind.DAMAGED, f"cannot decode {counted(unreadable, 'record')}", path=file.label)
 
-    def _without_plain_rows(self, batch: list[bytes]) -> Iterator[bytes]:
+    def _without_plain_rows(self, batches: Iterator[list[bytes]]) -> Iterator[bytes]:
         """The other records, each after the plain rows before it have gone into the history."""
         from tbbridge.formats.wandb.plain_rows import decode
 
-        return map(batch.__getitem__, self.history.add_plain(*decode(batch, self.history.step_key)))
+        step_key = self.history.step_key
+        for batch, (rows, others) in on_second_core(lambda each: (each, decode(each, step_key)), batches, threads=2):
+            yield from map(batch.__getitem__, self.history.add_plain(rows, others))
 
     def _add(self, record: Any, size: int) -> None:
         match record.WhichOneof("kind"):
