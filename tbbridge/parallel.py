@@ -40,12 +40,12 @@ def on_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
         yield from in_order(pool, function, items, threads)
 
 
-def on_second_core(function: Callable[[T], R], items: Iterable[T], threads: int = 1) -> Generator[R, None, None]:
-    """As `map`, but `threads` work on the next items while the caller uses a result. Two items need none."""
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """As `map`, but two threads work on later items while the caller uses a result. They start at the third item."""
     items = iter(items)
     yield from map(function, itertools.islice(items, 2 if pools_take_work() else None))
     if third := list(itertools.islice(items, 1)):
-        yield from on_threads(function, itertools.chain(third, items), threads)
+        yield from on_threads(function, itertools.chain(third, items), 2)
 
 
 def pools_take_work() -> bool:

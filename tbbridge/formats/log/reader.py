@@ -23,7 +23,7 @@ from tbbridge.formats.log.shapes.spilling import SpillFile
 from tbbridge.formats.log.statements.assembly import assemble
 from tbbridge.model import Run
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.parallel import on_second_core
+from tbbridge.parallel import map_ahead
 from tbbridge.storage import File
 from tbbridge.wording import byte_size, counted, listed
 
@@ -63,8 +63,8 @@ class LogReader:
                 self._arrivals.append((self._lines_before, arrival))
 
     def feed_all(self, pieces: Iterator[bytes]) -> None:
-        """As `feed` for each piece, but the next is scanned while the lines of this one are sorted."""
-        with contextlib.closing(on_second_core(self._index.scanned, map(self._cleaner.feed, pieces))) as blocks:
+        """As `feed` for each piece, but later ones are scanned while the lines of this one are sorted."""
+        with contextlib.closing(map_ahead(self._index.scanned, map(self._cleaner.feed, pieces))) as blocks:
             for block in blocks:
                 self._add(block)
 

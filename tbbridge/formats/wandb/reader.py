@@ -21,7 +21,7 @@ from tbbridge.formats.wandb.messages import Record, path_of, value_of
 from tbbridge.formats.wandb.synced import join_event_files, tensorboard_steps
 from tbbridge.model import HParam, Run, Series
 from tbbridge.notices import NoticeKind, Reporter
-from tbbridge.parallel import on_second_core
+from tbbridge.parallel import map_ahead
 from tbbridge.storage import File
 from tbbridge.wording import counted, counted_names, listed
 
@@ -108,7 +108,7 @@ class _Records:
         from tbbridge.formats.wandb.plain_rows import decode
 
         step_key = self.history.step_key
-        for batch, (rows, others) in on_second_core(lambda each: (each, decode(each, step_key)), batches, threads=2):
+        for batch, (rows, others) in map_ahead(lambda each: (each, decode(each, step_key)), batches):
             yield from map(batch.__getitem__, self.history.add_plain(rows, others))
 
     def _add(self, record: Any, size: int) -> None:
