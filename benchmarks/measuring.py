@@ -37,7 +37,7 @@ def _run(command: tuple[object, ...], until: Callable[[], bool] | None = None) -
             ended, status, usage = os.wait4(child.pid, os.WNOHANG)
         if not ended:
             if until:
-                os.kill(child.pid, signal.SIGINT)
+                os.kill(child.pid, signal.SIGTERM)  # a job in the background ignores SIGINT
             _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -48,7 +48,7 @@ def _run(command: tuple[object, ...], until: Callable[[], bool] | None = None) -
 
 
 def process(*command: object, until: Callable[[], bool] | None = None) -> Measure:
-    """A whole process, start-up included. It gets Ctrl-C once `until` holds."""
+    """A whole process, start-up included. It is told to stop once `until` holds."""
     return _run(command, until)[0]
 
 
