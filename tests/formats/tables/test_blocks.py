@@ -13,7 +13,7 @@ import tbbridge
 from tbbridge.formats.conventions import encoding
 from tbbridge.formats.parquet import foreign
 from tbbridge.formats.tables import growing
-from tbbridge.formats.tables.parse import ending, gathering, splitting
+from tbbridge.formats.tables.parse import ending, flattening, gathering, splitting
 
 from .helpers import Read
 
@@ -132,3 +132,11 @@ def test_characters_and_line_ends_may_span_blocks(codec, end, monkeypatch):
     found = Read(end.join(lines).encode(codec))
     assert found.curves == {"实验一|训练损失": [(step, 0.5) for step in range(300)]}
     assert found.warnings == ["line 302: skipped, as 'oops' is not a row of 3 cells"]
+
+
+@pytest.mark.parametrize("finite", [0.5, *flattening._STAND_INS.values()])
+def test_arrow_parses_json_with_words_for_numbers_and_takes_no_number_for_one(finite):
+    values = [math.nan, math.inf, -math.inf, finite]
+    tbbridge.write([tbbridge.Run("a", {"loss": tbbridge.Series(range(4), None, values)})], "t.jsonl", to="jsonl")
+    assert repr(tbbridge.read("t.jsonl")["a"]["loss"].values.tolist()) == repr(values)
+    assert (flattening.flat_block(Path("t.jsonl").read_bytes()) is not None) == (finite == 0.5)

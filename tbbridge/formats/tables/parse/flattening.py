@@ -32,7 +32,8 @@ DEEPEST = 32
 _SAMPLE_LINES = 32
 _MOST_KEYS = 200  # Arrow makes room for every key in every row
 _IS_TEXT = operator.attrgetter("is_text")
-_NON_FINITE = ("NaN", "Infinity", "-Infinity")  # strict JSON has them as strings
+# Strict JSON has these as strings. Arrow takes only finite numbers, so each passes through it as a stand-in.
+_STAND_INS = {"NaN": 1.125e308, "Infinity": 1.25e308, "-Infinity": 1.375e308}
 _TYPES = {
     frozenset({int}): pa.int64(),
     frozenset({float}): pa.float64(),
@@ -144,7 +145,8 @@ def flat_block(data: bytes) -> RowBlock | None:
     try:
         sample = data[: starts[_SAMPLE_LINES - 1]] if len(starts) >= _SAMPLE_LINES else data
         schema = _schema([json.loads(line) for line in sample.split(b"\n")[:-1]])
-        table = _read_records(data, schema) if schema else None
+        finite, replaced = _with_stand_ins(data)
+        table = _read_records(finite, schema) if schema else None
     except (ValueError, RecursionError, pa.ArrowException):
         return None
     if table is None or table.num_rows != len(starts) + 1:
@@ -157,16 +159,31 @@ def flat_block(data: bytes) -> RowBlock | None:
         if cells.type == pa.large_string():
             rows, cells = filled(rows, cells)
             cells = cells.dictionary_encode()
+        elif cells.type == pa.int64():
+            cells = arrow.to_numpy(cells, np.int64)
         else:
-            cells = arrow.to_numpy(cells, np.float64 if cells.type == pa.float64() else np.int64)
+            cells = arrow.to_numpy(cells, np.float64)
+            for word in replaced:
+                stands_in = cells == _STAND_INS[word]
+                replaced[word] -= int(np.count_nonzero(stands_in))
+                cells = np.where(stands_in, float(word), cells)
         pieces.append(((name, 0), ColumnPiece(rows, cells)))
-    return RowBlock(range(table.num_rows), pieces)
+    is_ambiguous = any(replaced.values())  # some true number equals a stand-in
+    return None if is_ambiguous else RowBlock(range(table.num_rows), pieces)
+
+
+def _with_stand_ins(data: bytes) -> tuple[bytes, dict[str, int]]:
+    """The text with finite numbers only, and how often each word was replaced."""
+    replaced = {}
+    for word, number in _STAND_INS.items():
+        spelled = f':"{word}"'.encode()
+        # The search for one byte is many times faster.
+        if word.lstrip("-")[0].encode() in data and (count := data.count(spelled)):
+            data, replaced[word] = data.replace(spelled, f":{number}".encode()), count
+    return data, replaced
 
 
 def _read_records(data: bytes, schema: Any) -> Any:
-    for word in _NON_FINITE:
-        if word.lstrip("-")[0].encode() in data:  # the search for one byte is many times faster
-            data = data.replace(f':"{word}"'.encode(), f":{word}".encode())
     table = pyarrow.json.read_json(
         pa.BufferReader(data),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
@@ -182,7 +199,7 @@ def _schema(records: list[dict[str, Any]]) -> Any:
     labels = headings.label_columns(list(kinds))
     for record in records:
         for key, value in record.items():
-            kinds[key].add(float if value in _NON_FINITE and key not in labels else type(value))
+            kinds[key].add(float if type(value) is str and value in _STAND_INS and key not in labels else type(value))
     if names.is_long(list(kinds)) or names.is_wide(list(kinds)):
         for key in kinds.keys() - labels - {"step"}:
             kinds[key].add(float)  # though the first values may be whole

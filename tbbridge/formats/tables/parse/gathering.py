@@ -28,7 +28,7 @@ T = TypeVar("T")
 Key = tuple[str, int]
 
 _MOST_THREADS = 3
-_MOST_TEXT_IN_MEMORY = 1 << 25
+_MOST_TEXT_IN_MEMORY = 1 << 24
 _ROWS_IN_PART = 900_000  # each part costs time for each curve in it; with one more block, it is about a chunk
 #: A column with more distinct texts, or more characters in them, is free text.
 _MOST_LABELS, _MOST_CHARACTERS = 250_000, 1 << 25
