@@ -21,6 +21,7 @@ os.environ.update(
     NO_GCE_CHECK="true",
     WANDB_ERROR_REPORTING="false",
     WANDB_MODE="offline",
+    WANDB_SILENT="false",  # a test reads what the client prints
 )
 
 # A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
