@@ -1,9 +1,11 @@
-"""One writer at a time for each output."""
+"""One writer at a time for each output. The system's locks are used directly, as filelock is slow to import."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import sys
+import threading
 import time
 import zlib
 from collections.abc import Iterator
@@ -15,31 +17,46 @@ from tbbridge.storage.locations import PRIVATE_PREFIX, STANDARD_STREAM, identity
 
 _POLL_SECONDS = 0.05
 _SILENT_POLLS = 20
+#: The process and thread that have each lock file. A write within a write must not wait for itself.
+_holders: dict[str, tuple[int, int]] = {}
 
 
 class BusyError(OutputError):
     """Another command is writing to the output."""
 
 
+def try_lock(descriptor: int) -> bool:
+    """Lock an open file or folder until it is closed, if the file system can. False if somebody else has the lock."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError | PermissionError)
+    return True
+
+
 @contextlib.contextmanager
 def locked(location: str, reporter: Reporter, *, is_folder: bool, wait: bool = True) -> Iterator[None]:
     """Keep other writers from `location`. Where nothing can be locked, as in an object store, they are not kept."""
     path = _lock_file(location, is_folder)
-    if path is None:
+    if path is None or _holders.get(path) == (os.getpid(), threading.get_ident()):
         yield
         return
-    import filelock
-
-    # Anybody who may write the output must be able to take the lock that a killed command left.
-    lock = filelock.FileLock(path, mode=0o666, is_singleton=True, fallback_to_soft=False)
     backend, made, polls = LocalBackend(), list[str](), 0
+    held = contextlib.ExitStack()
     try:
         while True:
             try:
                 made += backend.make_folder(os.path.dirname(path))
-                lock.acquire(blocking=False)
+                held.enter_context(_holding(path))
                 break
-            except filelock.Timeout:
+            except BlockingIOError:
                 if not wait:
                     raise BusyError(f"{redact(location)}: another tbbridge command is writing here") from None
                 if (polls := polls + 1) == _SILENT_POLLS:
@@ -50,17 +67,39 @@ def locked(location: str, reporter: Reporter, *, is_folder: bool, wait: bool = T
                 # A writer that failed takes its folders away. After any other error, the writing itself says why.
                 if not (isinstance(error, FileNotFoundError) and made and not os.path.lexists(made[-1])):
                     break
-        try:
-            yield
-        finally:
-            if lock.is_locked:
-                if lock.lock_counter == 1:
-                    with contextlib.suppress(OSError):
-                        os.remove(path)
-                lock.release()
+        yield
     finally:
+        held.close()
         for folder in reversed(made):
             backend.remove_if_empty(folder)
+
+
+@contextlib.contextmanager
+def _holding(path: str) -> Iterator[None]:
+    """Lock the file at `path`, which exists for that time only."""
+    with contextlib.ExitStack() as opened:
+        while True:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+            opened.callback(os.close, descriptor)
+            if not try_lock(descriptor):
+                raise BlockingIOError
+            status = os.fstat(descriptor)
+            with contextlib.suppress(FileNotFoundError):  # the last holder removed the file after we opened it
+                if os.path.samestat(status, os.lstat(path)):
+                    break
+        try:
+            _holders[path] = os.getpid(), threading.get_ident()
+            # Anybody who may write the output must be able to take the lock that a killed command left.
+            if sys.platform != "win32" and status.st_nlink == 1:
+                with contextlib.suppress(OSError):
+                    os.fchmod(descriptor, 0o666)
+            yield
+        finally:
+            _holders.pop(path, None)
+            if sys.platform == "win32":
+                opened.close()  # Windows removes no file that anybody has open
+            with contextlib.suppress(OSError):
+                os.remove(path)
 
 
 def _lock_file(location: str, is_folder: bool) -> str | None:

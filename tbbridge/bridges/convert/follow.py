@@ -51,10 +51,11 @@ def follow_sources(request: Request, output: Output, target: Format, report: Rep
     output = output._replace(sources=frozenset(identity(source.location) for source in request.sources))
     with contextlib.ExitStack() as cleanup:
         # A command that waited could hold up its training. One file is written whole, so it has one writer throughout.
-        with destination.sole_writer(target, output.location, reporter, wait=not target.suffixes):
+        with contextlib.ExitStack() as lock:
+            lock.enter_context(destination.sole_writer(target, output.location, reporter, wait=not target.suffixes))
             sink = open_growing_sink(target, output, context, _joining(request))
             if sink.replaces_output:
-                cleanup.enter_context(destination.sole_writer(target, output.location, reporter))
+                cleanup.enter_context(lock.pop_all())
         writer = cleanup.enter_context(Writer(target, output, context, report, open_sink=lambda *_: sink))
         feed = _open_feed(request, context, report, cleanup)
         view = shlex.join(target.view_command(report.output))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tbbridge.errors import OutputError, TbbridgeError
 from tbbridge.storage import attributes
+from tbbridge.storage.locking import try_lock
 from tbbridge.storage.transaction.journal import Fingerprint, JournalEntry, State, fingerprint
 
 _SPARE_DESCRIPTORS = 64
@@ -43,7 +44,6 @@ def locked(folders: Iterable[str]) -> Iterator[None]:
     """
     with contextlib.ExitStack() as held:
         if sys.platform != "win32":
-            import fcntl
             import resource
 
             limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -51,12 +51,11 @@ def locked(folders: Iterable[str]) -> Iterator[None]:
             for folder in sorted(folders)[:most]:
                 try:
                     descriptor = os.open(folder, os.O_RDONLY)
-                    held.callback(os.close, descriptor)
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    raise busy(folder) from None
                 except OSError:
                     continue
+                held.callback(os.close, descriptor)
+                if not try_lock(descriptor):
+                    raise busy(folder)
         yield
 
 
