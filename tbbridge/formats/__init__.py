@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import pkgutil
+import sys
 from collections.abc import Iterator
+from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
 from tbbridge.errors import TbbridgeError, UsageError, raise_if_out_of_memory, reason
 from tbbridge.formats.base import Format
+from tbbridge.lazy import lazy_regex
 from tbbridge.notices import NoticeKind, Reporter
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "tbbridge.formats"
+_OTHERS_METADATA = lazy_regex(r"(?i)(?!tbbridge(?:-\d|\.egg-info)).*-info$")
 
 # The entry points of pyproject.toml, in the order that breaks ties in recognition. Listing them here spares
 # the usual command a scan of every installed package, which takes longer than reading a small run.
@@ -48,8 +54,24 @@ BUILT_IN = {
 }
 
 
+def _may_have_plug_ins() -> bool:
+    """A quick look at the installed packages. Importing `importlib.metadata` takes longer than reading a small log."""
+    finders = (finder for finder in sys.meta_path if finder is not PathFinder)
+    if any(hasattr(finder, "find_distributions") for finder in finders) or any(map(os.path.isfile, sys.path)):
+        return True  # packages in a frozen program or a zip archive
+    for folder in sys.path:
+        with contextlib.suppress(OSError):
+            for name in filter(_OTHERS_METADATA.match, os.listdir(folder or ".")):
+                with contextlib.suppress(OSError), open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
+                    if ENTRY_POINT_GROUP.encode() in file.read():
+                        return True
+    return False
+
+
 @functools.cache
 def _plug_ins() -> dict[str, EntryPoint]:
+    if not _may_have_plug_ins():
+        return {}
     from importlib.metadata import entry_points
 
     points = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: (point.name, point.value))

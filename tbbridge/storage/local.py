@@ -110,9 +110,12 @@ class LocalBackend:
         os.remove(location)
 
     def remove_tree(self, folder: str) -> None:
-        import shutil
+        try:
+            os.rmdir(folder)  # the usual case, which spares a short command the import
+        except OSError:
+            import shutil
 
-        shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
 
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):

@@ -70,6 +70,20 @@ class Faulty(tbbridge.Format):
 
 FORMAT = Faulty()
 """
+FINDER = """
+import importlib.metadata, pathlib, sys
+
+
+class Finder(importlib.metadata.DistributionFinder):
+    def find_spec(self, *arguments):
+        return None
+
+    def find_distributions(self, context=None):
+        return [importlib.metadata.PathDistribution(pathlib.Path(__file__).with_name("finder"))]
+
+
+sys.meta_path.append(Finder())
+"""
 BROKEN = {
     "faulty": FAILS_IN_RECOGNISE,
     "unimportable": "import a_package_that_is_gone",
@@ -121,6 +135,18 @@ def test_a_plug_in_is_listed_written_recognised_and_read(sound):
     assert Path("logs/a.notes").read_text() == 'NOTES\nmine\n["a", "lm_loss", [1, 2], [0.5, 0.25]]\n'
     Path("logs/a.notes").rename("no-suffix")
     assert cli("convert", "no-suffix", "--to", "csv", "-o", "-", env=sound).stdout == TABLE.replace(" ", "_")
+
+
+@pytest.mark.parametrize("place", ["archive", "notes.egg-info", "notes-1.0.egg/EGG-INFO", "finder"])
+def test_a_plug_in_is_found_however_it_was_installed(place):
+    path = wheel(Path.cwd(), "notes", NOTES)
+    if place != "archive":
+        metadata = Path("site", place).absolute()
+        zipfile.ZipFile(path).extractall(path := metadata.parent)
+        (path / "tbbridge_notes-1.0.dist-info").rename(metadata)
+    if place == "finder":
+        (path / "sitecustomize.py").write_text(FINDER)
+    assert "a curve on each line" in cli("formats", env=os.environ | {"PYTHONPATH": str(path)}).stdout
 
 
 def test_a_plug_in_gets_the_rule_on_replacing(sound):
