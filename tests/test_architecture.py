@@ -151,16 +151,17 @@ def test_type_checkers_see_the_public_names():
 
 
 @pytest.mark.parametrize(
-    "command",
+    ("command", "needed"),
     [
-        ["ls", SAMPLES / "resumed_overlap"],
-        ["convert", ROOT / "fixtures/logs/fluid/train.log", "--to", "tfevents", "-o", "out"],
+        (["ls", SAMPLES / "resumed_overlap"], set()),
+        (["convert", ROOT / "fixtures/logs/fluid/train.log", "--to", "tfevents", "-o", "out"], set()),
+        (["ls", ROOT / "fixtures/logs/captured/sklearn-boosting.log"], {"pyarrow"}),
     ],
 )
-def test_a_short_command_loads_no_heavy_library(command):
+def test_a_short_command_loads_no_heavy_library(command, needed):
     program = "import atexit, sys, tbbridge.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
     done = subprocess.run([sys.executable, "-c", program, *command], capture_output=True, text=True, check=True)
     loaded = set(done.stdout.splitlines()[-1].split())
     heavy = "pyarrow h5py rich.console fsspec pandas matplotlib psutil chardet yaml google.protobuf concurrent.futures"
     assert "numpy" in loaded
-    assert not loaded & set(heavy.split())
+    assert loaded & {*heavy.split(), "pyarrow.compute", "importlib.metadata"} == needed

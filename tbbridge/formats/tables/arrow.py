@@ -11,7 +11,37 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+# `pyarrow.compute` exports the same, but spends 40 ms on docstrings. So do the methods of arrays, which import it.
+try:
+    from pyarrow import _compute
+except ImportError:
+    from pyarrow import compute as _compute
+
+kernels = _compute
 Array = Any  # pyarrow ships no types
+
+
+def compute(function: str, *arrays: Array, options: Any = None) -> Array:
+    """As the function of that name in `pyarrow.compute`."""
+    return kernels.call_function(function, arrays, options)
+
+
+def cast(array: Array, target: Any) -> Array:
+    return compute("cast", array, options=kernels.CastOptions.safe(target))
+
+
+def matching(texts: Array, pattern: str) -> NDArray[np.bool_]:
+    """Which texts have a match of the regular expression."""
+    return to_flags(compute("match_substring_regex", texts, options=kernels.MatchSubstringOptions(pattern)))
+
+
+def picked(array: Array, keep: NDArray[np.bool_]) -> Array:
+    return compute("filter", array, from_numpy(keep))
+
+
+def decoded(coded: Array) -> Array:
+    """The cells of a `DictionaryArray`."""
+    return compute("take", coded.dictionary, coded.indices)
 
 
 def from_numpy(numbers: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> Array:
@@ -33,7 +63,7 @@ def to_numpy(array: Array, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def to_flags(array: Array) -> NDArray[np.bool_]:
-    return to_numpy(array.cast(pa.uint8()), np.uint8).astype(bool)
+    return to_numpy(cast(array, pa.uint8()), np.uint8).astype(bool)
 
 
 def from_texts(texts: Sequence[str]) -> Array:
@@ -59,7 +89,7 @@ def whole(column: Array) -> Array:
 
 def codes_of(coded: Array) -> NDArray[np.int32]:
     """The positions of a `DictionaryArray`'s cells in its dictionary."""
-    return to_numpy(coded.indices.cast(pa.int32()), np.int32)
+    return to_numpy(cast(coded.indices, pa.int32()), np.int32)
 
 
 def offsets(texts: Array) -> NDArray[np.int64]:

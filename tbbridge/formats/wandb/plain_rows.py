@@ -17,7 +17,7 @@ from tbbridge.formats.conventions.settings import KeyPath
 from tbbridge.formats.conventions.steps import LARGEST_STEP
 from tbbridge.formats.records.fields import PADDING, Bytes, Fields, Spans, varints
 from tbbridge.formats.records.schema import numbers_by_name
-from tbbridge.formats.tables.arrow import from_numpy, to_numpy
+from tbbridge.formats.tables.arrow import cast, compute, from_numpy, to_numpy
 from tbbridge.formats.wandb.history import BOOKKEEPING, MEDIA_TYPE, ROW_STEP, TIME, PlainRows
 from tbbridge.formats.wandb.messages import MESSAGES, path_of
 from tbbridge.native.wire import SIZED, VARINT, varint
@@ -74,7 +74,7 @@ def _items(data: Bytes, marks: Integers, parents: Spans, kind: str) -> _Items:
     if not is_item.all():
         is_sound[messages[~is_item]] = False
         starts, (messages, marks, ends) = starts[is_sound[messages]], found.take(is_sound[messages])
-    encoded = _texts(data, starts, marks).dictionary_encode()
+    encoded = compute("dictionary_encode", _texts(data, starts, marks))
     codes, labels = to_numpy(encoded.indices, np.int32)[::2].astype(np.int64), []
     for code, label in enumerate(encoded.dictionary.to_pylist()):
         try:
@@ -147,7 +147,7 @@ def _numbers(data: Bytes, values: Spans) -> tuple[Floats, Mask]:
     """The numbers that texts spell, and which texts are numbers. After one that only looks so, none counts as one."""
     is_number = _STARTS_NUMBER.take(data.take(values.starts)) & _ENDS_NUMBER.take(data.take(values.ends - 1))
     try:
-        numbers = _texts(data, values.starts, values.ends, is_number).cast(pa.float64())
+        numbers = cast(_texts(data, values.starts, values.ends, is_number), pa.float64())
     except pa.ArrowInvalid:
         return np.zeros(len(is_number)), np.zeros_like(is_number)
     return to_numpy(numbers, np.float64)[::2], is_number

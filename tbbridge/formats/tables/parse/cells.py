@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tbbridge.formats.conventions import dates, numbers
 from tbbridge.formats.conventions.words import SUMMARIES
@@ -32,7 +31,8 @@ _SAMPLE = 64
 _FIRST_CELLS = 4
 _UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ][A-Za-z/]{0,7}\Z")
 _PREFIX = re.compile(r"[^\W\d_]{1,20}[ _-]?(?=\d)")
-_GAPS = arrow.from_texts(numbers.GAPS)
+_GAPS = arrow.kernels.SetLookupOptions(arrow.from_texts(numbers.GAPS))
+_COMMA_TO_POINT = arrow.kernels.ReplaceSubstringOptions(",", ".")
 _EMPTY = ColumnPiece(range(0), np.empty(0, np.int64))
 
 # ---- A block at a time ----
@@ -52,7 +52,7 @@ def piece_of(cells: Array, *, is_text: bool, has_decimal_comma: bool) -> ColumnP
             has_point = values.dtype.kind == "f" and arrow.holds(plain, ".")
             if not has_point or (not has_decimal_comma and proves(plain, ".")):
                 return ColumnPiece(plain_rows, values, is_parsed=True, proves_point=has_point)
-    return ColumnPiece(rows, cells.dictionary_encode())
+    return ColumnPiece(rows, arrow.compute("dictionary_encode", cells))
 
 
 def filled(rows: Rows, cells: Array) -> tuple[Rows, Array]:
@@ -62,12 +62,17 @@ def filled(rows: Rows, cells: Array) -> tuple[Rows, Array]:
 
 def _stripped(rows: Rows, cells: Array) -> tuple[Rows, Array]:
     """The cells less their padding, and less those that stand for a gap."""
-    cells = pc.utf8_trim_whitespace(cells)
-    return _kept(rows, cells, ~arrow.to_flags(pc.is_in(pc.ascii_lower(cells), value_set=_GAPS)))
+    cells = _trimmed(cells)
+    is_gap = arrow.compute("is_in", arrow.compute("ascii_lower", cells), options=_GAPS)
+    return _kept(rows, cells, ~arrow.to_flags(is_gap))
+
+
+def _trimmed(cells: Array) -> Array:
+    return arrow.compute("utf8_trim_whitespace", cells)
 
 
 def _kept(rows: Rows, cells: Array, keep: NDArray[np.bool_]) -> tuple[Rows, Array]:
-    return (rows, cells) if keep.all() else (select(rows, keep), cells.filter(arrow.from_numpy(keep)))
+    return (rows, cells) if keep.all() else (select(rows, keep), arrow.picked(cells, keep))
 
 
 def _cast(cells: Array) -> NDArray[Any] | None:
@@ -79,7 +84,7 @@ def _cast(cells: Array) -> NDArray[Any] | None:
     may_be_whole = all(cell.lstrip("-").isdigit() for cell in first) and not arrow.holds(cells, ".")
     for dtype in (np.int64, np.float64)[not may_be_whole :]:
         try:
-            values = arrow.to_numpy(cells.cast(pa.from_numpy_dtype(dtype)), dtype)
+            values = arrow.to_numpy(arrow.cast(cells, pa.from_numpy_dtype(dtype)), dtype)
         except pa.ArrowInvalid:
             continue
         if dtype is np.float64 or arrow.count(cells, "-") == np.count_nonzero(values < 0):  # `-0` is a float
@@ -123,7 +128,7 @@ def table_of(gathered: Gathered, label: str, context: Context, *, exact: bool, d
             cells.texts = _cleaned(cells.texts, _stripped)
             column = _numbers(name, cells, marks, non_numbers)
         elif not exact:
-            cells.texts = _cleaned(cells.texts, lambda rows, texts: filled(rows, pc.utf8_trim_whitespace(texts)))
+            cells.texts = _cleaned(cells.texts, lambda rows, texts: filled(rows, _trimmed(texts)))
         if column is None and cells.is_parsed and not table.is_part:
             misread.add(name)
         else:
@@ -145,7 +150,7 @@ def table_of(gathered: Gathered, label: str, context: Context, *, exact: bool, d
 def _cleaned(texts: Texts, clean: Callable[[Rows, Array], tuple[Rows, Array]]) -> Texts:
     def change(rows: Rows, cells: Array) -> tuple[Rows, Array] | None:
         is_clean = clean(range(len(cells.dictionary)), cells.dictionary)[1].equals(cells.dictionary)
-        return None if is_clean else clean(rows, cells.dictionary_decode())
+        return None if is_clean else clean(rows, arrow.decoded(cells))
 
     return texts.changed(change)
 
@@ -170,7 +175,7 @@ def _split_off_summaries(table: Table, cells: Cells) -> None:
         table.summaries |= found
         end = min(found)
         cells.texts = cells.texts.changed(
-            lambda rows, texts: None if rows[-1] < end else _kept(rows, texts.dictionary_decode(), as_array(rows) < end)
+            lambda rows, texts: None if rows[-1] < end else _kept(rows, arrow.decoded(texts), as_array(rows) < end)
         )
 
 
@@ -187,7 +192,7 @@ def _labels(name: str, cells: Cells, *, may_be_free: bool) -> Column:
     if not cells.texts:
         distinct, codes = coded(found.values)
         return Column(name, codes, found.places, [str(number) for number in distinct.tolist()])
-    pieces = [ColumnPiece(rows, texts.dictionary_decode()) for rows, texts in cells.texts.pieces()]
+    pieces = [ColumnPiece(rows, arrow.decoded(texts)) for rows, texts in cells.texts.pieces()]
     mixed = Cells()
     mixed.add(merged([*pieces, ColumnPiece(found.places, arrow.from_numpy(found.values).cast(pa.large_string()))]))
     return mixed.texts.column(name, may_be_free=may_be_free)
@@ -241,14 +246,17 @@ def _respelled(cells: Array, bare: Callable[[str], str], decimal: str) -> tuple[
     is_bad = np.zeros(len(cells), bool)
     if decimal == ".":
         values = _cast(cells)
+    elif arrow.holds(cells, "."):
+        values = None
     else:
-        values = None if arrow.holds(cells, ".") else _cast(pc.replace_substring(cells, ",", "."))
+        values = _cast(arrow.compute("replace_substring", cells, options=_COMMA_TO_POINT))
     if values is not None:
         return values, is_bad
-    odd = ~arrow.to_flags(pc.match_substring_regex(cells, rf"^-?(?:{numbers.UNSIGNED})$")) | (decimal == ",")
-    spelled = [numbers.plain(bare(cell), decimal) for cell in cells.filter(arrow.from_numpy(odd)).to_pylist()]
+    odd = ~arrow.matching(cells, rf"^-?(?:{numbers.UNSIGNED})$") | (decimal == ",")
+    spelled = [numbers.plain(bare(cell), decimal) for cell in arrow.picked(cells, odd).to_pylist()]
     is_bad[odd] = [not text for text in spelled]
-    cells = pc.replace_with_mask(cells, arrow.from_numpy(odd), arrow.from_texts([text or "0" for text in spelled]))
+    replacements = arrow.from_texts([text or "0" for text in spelled])
+    cells = arrow.compute("replace_with_mask", cells, arrow.from_numpy(odd), replacements)
     values = _cast(cells)
     return np.array([float(cell) for cell in cells.to_pylist()]) if values is None else values, is_bad
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-import pyarrow.compute as pc
+import numpy as np
+from numpy.typing import NDArray
 
 from tbbridge.errors import SourceError
 from tbbridge.formats.conventions import numbers
@@ -65,17 +66,17 @@ class DecimalMarks:
             self._context.reporter.notify(NoticeKind.INFERRED, message, path=self._label)
 
 
-def _matching(cells: Array, pattern: str) -> Array:
-    return pc.match_substring_regex(cells, rf"^\s*{pattern}\s*$")
+def _matching(cells: Array, pattern: str) -> NDArray[np.bool_]:
+    return arrow.matching(cells, rf"^\s*{pattern}\s*$")
 
 
 def _first_ambiguous(cells: Cells) -> dict[str, tuple[int, str]]:
     """For each mark, the row and text of the first number in which it could mean either."""
     examples: dict[str, tuple[int, str]] = {}
     for rows, texts in cells.texts.pieces():
-        is_unsure = arrow.to_flags(_matching(texts.dictionary, numbers.AMBIGUOUS))
+        is_unsure = _matching(texts.dictionary, numbers.AMBIGUOUS)
         for mark in _NAMES.keys() - examples.keys() if is_unsure.any() else ():
-            found = (is_unsure & arrow.to_flags(pc.match_substring(texts.dictionary, mark)))[arrow.codes_of(texts)]
+            found = (is_unsure & arrow.matching(texts.dictionary, re.escape(mark)))[arrow.codes_of(texts)]
             if found.any():
                 examples[mark] = int(rows[int(found.argmax())]), texts[int(found.argmax())].as_py()
     return examples
@@ -87,7 +88,7 @@ def proves(cells: Array, mark: str) -> bool:
     # The first cells mostly show it, which spares the search through all.
     if any(re.fullmatch(proof, cell) for cell in cells.slice(0, 8).to_pylist()):
         return True
-    return (arrow.holds(cells, ",") or arrow.holds(cells, mark)) and bool(pc.any(_matching(cells, proof)).as_py())
+    return (arrow.holds(cells, ",") or arrow.holds(cells, mark)) and bool(_matching(cells, proof).any())
 
 
 def _proved_marks(columns: list[Cells]) -> set[str]:

@@ -110,7 +110,7 @@ class Texts(Sequence[str]):
 
     def add(self, rows: Rows, cells: Array) -> None:
         if len(rows):
-            self._add(rows, self._store.keep(cells.dictionary_encode()))
+            self._add(rows, self._store.keep(arrow.compute("dictionary_encode", cells)))
 
     def _add(self, rows: Rows, load: Callable[[], Array]) -> None:
         self._pieces.append((rows, load))
