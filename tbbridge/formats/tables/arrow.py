@@ -113,4 +113,4 @@ def count(texts: Array, character: str) -> int:
 
 
 def holds(texts: Array, character: str) -> bool:
-    return count(texts, character) > 0
+    return ord(character) in joined_bytes(texts)[:64] or count(texts, character) > 0

@@ -6,6 +6,7 @@ import bisect
 import collections
 import functools
 import itertools
+import math
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,7 +30,8 @@ Key = tuple[str, int]
 
 _MOST_THREADS = 3
 _MOST_TEXT_IN_MEMORY = 1 << 24
-_ROWS_IN_PART = 900_000  # each part costs time for each curve in it; with one more block, it is about a chunk
+_ROWS_IN_PART = 900_000  # with one more block, it is about a chunk
+_ROWS_PER_CURVE = 30_000  # small parts reuse their memory, but each costs time for each curve in it
 #: A column with more distinct texts, or more characters in them, is free text.
 _MOST_LABELS, _MOST_CHARACTERS = 250_000, 1 << 25
 
@@ -214,12 +216,17 @@ def gather(blocks: Iterable[RowBlock]) -> Iterator[Gathered]:
     for block in blocks:
         is_ours = is_ours and names.is_long([name for (name, _), _ in block.pieces])
         is_ours = is_ours and not any(piece.is_text and len(piece.rows) for _, piece in block.pieces[2:])
-        if is_ours and gathered.size >= _ROWS_IN_PART:
+        if is_ours and gathered.size >= min(_ROWS_IN_PART, _ROWS_PER_CURVE * _most_curves(block)):
             gathered.is_part = True
             yield gathered
             gathered = Gathered(is_part=True)
         gathered.add(block)
     yield gathered
+
+
+def _most_curves(block: RowBlock) -> int:
+    """How many curves a block of our long layout can have."""
+    return math.prod(len(piece.cells.dictionary) for _, piece in block.pieces[:2] if piece.is_text)
 
 
 def parsed_ahead(parse: Callable[[bytes], T], blocks: Iterator[bytes]) -> Iterator[T]:
