@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "words.h"
+
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <nmmintrin.h>
 #define CRC_TARGET __attribute__((target("sse4.2")))
@@ -26,13 +28,6 @@
 #define CRC_HALF_WORD __crc32cw
 #define CRC_BYTE __crc32cb
 #endif
-
-/* Little-endian on any machine; compilers make one load of each. */
-static inline uint32_t load32(const uint8_t *at) {
-    return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
-}
-
-static inline uint64_t load64(const uint8_t *at) { return load32(at) | (uint64_t)load32(at + 4) << 32; }
 
 /* crc_table[n][byte]: the effect of `byte` when n more bytes follow it. */
 static uint32_t crc_table[8][256];

@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from tbbridge.formats.conventions import numbers
 from tbbridge.formats.conventions.options import DECIMAL
@@ -18,10 +16,10 @@ from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import arrow, names
 from tbbridge.formats.tables.growing import GrowingRows
 from tbbridge.formats.tables.parse.cells import piece_of
+from tbbridge.formats.tables.parse.cutting import columns_of
 from tbbridge.formats.tables.parse.ending import without_cut_cell
 from tbbridge.formats.tables.parse.gathering import ColumnPiece, Key, RowBlock, parsed_ahead
 from tbbridge.formats.tables.parse.layout import (
-    BLANKS,
     NUMBER,
     TextLayout,
     check_width,
@@ -124,26 +122,20 @@ class RowSplitter:
     def _regular(self, data: bytes) -> _Regular | None:
         """Split by Arrow, on any thread. None if any line is unusual."""
         delimiter, columns = self._layout.delimiter, self._columns
-        if delimiter == BLANKS:
-            data = _single_spaced(data)
-        if not delimiter.isascii() or (b'"' in data and _has_odd_quotes(data, delimiter)):
+        cut = columns_of(data, delimiter, len(columns.keys))
+        if cut is None:
             return None
-        table = _read_cells(data, delimiter, len(columns.keys))
-        # Empty lines, or line ends within quotes, would put the line numbers out.
-        line_count, tail = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))), data[-4096:]
-        if table is None or table.num_rows != line_count - tail.count(b"\n", len(tail.rstrip(b"\r\n"))) + 1:
-            return None
-        pieces = self._pieces(columns, map(arrow.whole, table.columns))
+        cells, line_count = cut
+        pieces, size = self._pieces(columns, cells), len(cells[0])
         if _may_have_comments(pieces[0][1], delimiter) and re.search(rb"\n(?:%s)" % _COMMENT_OR_RULE, b"\n" + data):
             return None
         # A header amid the rows leaves no column with numbers alone.
         has_numbers = any(
-            piece.is_parsed and len(piece.rows) == table.num_rows and not numbers.is_number(name)
-            for (name, _), piece in pieces
+            piece.is_parsed and len(piece.rows) == size and not numbers.is_number(name) for (name, _), piece in pieces
         )
         if not has_numbers and (self._has_headers or _repeats(columns.header, data)):
             return None
-        return _Regular(RowBlock(range(table.num_rows), pieces), line_count, columns)
+        return _Regular(RowBlock(range(size), pieces), line_count, columns)
 
     def _irregular(self, data: bytes, *, is_last: bool) -> Iterator[RowBlock]:
         """Split line by line."""
@@ -212,42 +204,12 @@ class RowSplitter:
             self._context.reporter.notify(kind, message, path=self._label)
 
 
-def _read_cells(data: bytes, delimiter: str, width: int) -> pa.Table | None:
-    header = [str(number) for number in range(width)]
-    try:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=header, block_size=min(len(data) + 1, 1 << 30), use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=delimiter),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pa.large_string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-
-
-def _has_odd_quotes(data: bytes, delimiter: str) -> bool:
-    """Whether the last line leaves a quote open, or a quote follows padding, where Arrow would take it for text."""
-    if data.count(b'"', data.rfind(b"\n", 0, len(data.rstrip(b"\r\n"))) + 1) % 2:
-        return True
-    characters = np.frombuffer(data, np.uint8)
-    follows_blank = ((characters[1:] == ord('"')) & (characters[:-1] == ord(" "))).any()
-    padded = rb'[\n%s] +"' % re.escape(delimiter.encode())
-    return bool(follows_blank and (delimiter == BLANKS or re.search(padded, b"\n" + data)))
-
-
 def _may_have_comments(first: ColumnPiece, delimiter: str) -> bool:
     """Whether the first column, if it is text, has a character that starts a comment or a rule. Arrow knows none."""
     if delimiter == "|" or not first.is_text:
         return delimiter == "|"
     texts = first.cells.dictionary
     return bool(np.isin(np.frombuffer(texts.buffers()[2], np.uint8)[arrow.offsets(texts)[:-1]], list(b"#%`/-=|")).any())
-
-
-def _single_spaced(data: bytes) -> bytes:
-    data = data.replace(b"\t", b" ")
-    while b"  " in data:
-        data = data.replace(b"  ", b" ")
-    return data.replace(b"\n ", b"\n").replace(b" \r", b"\r").replace(b" \n", b"\n").strip(b" ")
 
 
 def _may_be_header(cells: list[str], header: list[str]) -> bool:
