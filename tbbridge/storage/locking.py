@@ -17,8 +17,19 @@ from tbbridge.storage.locations import PRIVATE_PREFIX, STANDARD_STREAM, identity
 
 _POLL_SECONDS = 0.05
 _SILENT_POLLS = 20
-#: The process and thread that have each lock file. A write within a write must not wait for itself.
-_holders: dict[str, tuple[int, int]] = {}
+_MOST_RETRIES = 100
+#: For each lock file, the thread that has it, and what closes it. A write within a write must not wait for itself.
+_held: dict[str, tuple[int, contextlib.ExitStack]] = {}
+
+
+def _let_go_in_child() -> None:
+    """A forked process shares its parent's locks, and would keep them after the parent's death."""
+    while _held:
+        _held.popitem()[1][1].close()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_go_in_child)
 
 
 class BusyError(OutputError):
@@ -45,10 +56,10 @@ def try_lock(descriptor: int) -> bool:
 def locked(location: str, reporter: Reporter, *, is_folder: bool, wait: bool = True) -> Iterator[None]:
     """Keep other writers from `location`. Where nothing can be locked, as in an object store, they are not kept."""
     path = _lock_file(location, is_folder)
-    if path is None or _holders.get(path) == (os.getpid(), threading.get_ident()):
+    if path is None or threading.get_ident() in _held.get(path, ()):
         yield
         return
-    backend, made, polls = LocalBackend(), list[str](), 0
+    backend, made, polls, retries = LocalBackend(), list[str](), 0, 0
     held = contextlib.ExitStack()
     try:
         while True:
@@ -65,7 +76,7 @@ def locked(location: str, reporter: Reporter, *, is_folder: bool, wait: bool = T
                 time.sleep(_POLL_SECONDS)
             except OSError as error:
                 # A writer that failed takes its folders away. After any other error, the writing itself says why.
-                if not (isinstance(error, FileNotFoundError) and made and not os.path.lexists(made[-1])):
+                if not isinstance(error, FileNotFoundError) or (retries := retries + 1) > _MOST_RETRIES:
                     break
         yield
     finally:
@@ -88,18 +99,19 @@ def _holding(path: str) -> Iterator[None]:
                 if os.path.samestat(status, os.lstat(path)):
                     break
         try:
-            _holders[path] = os.getpid(), threading.get_ident()
+            _held[path] = threading.get_ident(), opened
             # Anybody who may write the output must be able to take the lock that a killed command left.
             if sys.platform != "win32" and status.st_nlink == 1:
                 with contextlib.suppress(OSError):
                     os.fchmod(descriptor, 0o666)
             yield
         finally:
-            _holders.pop(path, None)
+            is_held = _held.pop(path, None)  # not in a forked process
             if sys.platform == "win32":
                 opened.close()  # Windows removes no file that anybody has open
-            with contextlib.suppress(OSError):
-                os.remove(path)
+            if is_held:
+                with contextlib.suppress(OSError):
+                    os.remove(path)
 
 
 def _lock_file(location: str, is_folder: bool) -> str | None:

@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import os
 import stat
@@ -5,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tbbridge import Reporter
@@ -57,6 +59,34 @@ def test_a_lock_file_that_its_holder_has_just_removed_does_not_count(is_made_aga
     try_lock = locking.try_lock
     monkeypatch.setattr(locking, "try_lock", lose_race)
     with locked():
+        assert is_busy()
+
+
+def test_a_folder_that_a_failed_writer_has_just_removed_is_made_again(monkeypatch):
+    def lose_race(*arguments):
+        monkeypatch.setattr(os, "open", open_file)
+        LOCK.parent.rmdir()
+        return open_file(*arguments)
+
+    LOCK.parent.mkdir()
+    open_file = os.open
+    monkeypatch.setattr(os, "open", lose_race)
+    with locked():
+        assert is_busy()
+
+
+@on_posix
+def test_a_forked_process_neither_keeps_nor_ends_its_parents_lock():
+    with contextlib.ExitStack() as lock:
+        lock.enter_context(locked())
+        if not (child := os.fork()):
+            try:
+                has_it_open = any(file.path.endswith(LOCK.name) for file in psutil.Process().open_files())
+                lock.close()
+                os._exit(has_it_open)
+            finally:
+                os._exit(2)
+        assert os.waitpid(child, 0)[1] == 0
         assert is_busy()
 
 
