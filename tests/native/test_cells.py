@@ -12,7 +12,7 @@ require(CUTTER or os.environ.get("TBBRIDGE_PURE_PYTHON"), "the compiled extensio
 pytestmark = pytest.mark.skipif(CUTTER is None, reason="the compiled extension is switched off")
 
 CELLS = ["", "", "1", "0.25", " a ", "损失", "\0", "\x0b", "x" * 15, "y" * 16, "z" * 17, "long" * 40]
-FLAWS = ['"', '""', "\n", "\r", "\r\n", ",", "\t"]
+FLAWS = ['"', '""', "\n", "\r", "\r\n", ",", "\t", "\ufeff"]
 
 
 def texts(cut):

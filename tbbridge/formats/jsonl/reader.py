@@ -6,7 +6,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from tbbridge.formats.jsonl.recognition import NO_RECORD, STRING, printed_as_jso
 from tbbridge.formats.tables.growing import GrowingRows
 from tbbridge.formats.tables.parse import documents
 from tbbridge.formats.tables.parse.flattening import Flattener, flat_block
-from tbbridge.formats.tables.parse.gathering import RowBlock, gather, parsed_ahead, put_back
+from tbbridge.formats.tables.parse.gathering import RowBlock, gather, in_parts_if_flawless, parsed_ahead, put_back
 from tbbridge.formats.tables.roles.runs import runs_of
 from tbbridge.formats.tables.rows import Rows, shifted
 from tbbridge.formats.tables.table import Table, report_bad_lines
@@ -33,14 +33,17 @@ _FAULTS = (ValueError, RecursionError)
 
 
 def read_json(file: File, context: Context) -> list[Run]:
+    return in_parts_if_flawless(lambda in_parts: runs_of(_tables(file, context, in_parts), file, context))
+
+
+def _tables(file: File, context: Context, in_parts: bool) -> Iterable[Table]:
     blocks = utf8_blocks(file, context)
     head = list(itertools.islice(blocks, 1))
     if b"\n" not in head[0]:
         head, blocks = [], (block.replace(b"\r", b"\n") for block in put_back(head, blocks))
     is_lines = _is_lines(_lines_of(head, blocks))
     blocks = put_back(head, blocks)
-    tables = _line_tables(blocks, file, context) if is_lines else _document_tables(blocks, file, context)
-    return runs_of(tables, file, context)
+    return _line_tables(blocks, file, context, in_parts) if is_lines else _document_tables(blocks, file, context)
 
 
 def _lines_of(taken: list[bytes], blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -76,9 +79,9 @@ def _record(line: str) -> Any:
     return record if isinstance(record, dict | list) else None
 
 
-def _line_tables(blocks: Iterator[bytes], file: File, context: Context) -> Iterator[Table]:
+def _line_tables(blocks: Iterator[bytes], file: File, context: Context, in_parts: bool) -> Iterator[Table]:
     flattener = Flattener(file.label)
-    for gathered in gather(_records_in(blocks, flattener, file, context)):
+    for gathered in gather(_records_in(blocks, flattener, file, context), in_parts):
         yield flattener.table(gathered, context)
     flattener.report(context)
 

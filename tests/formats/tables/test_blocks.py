@@ -94,6 +94,35 @@ def test_small_blocks_give_what_one_block_gives(seed, monkeypatch):
     assert outcome(*random_table(seed)) == whole
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        ("value", "ok"),
+        ("value", "5ms"),
+        ("step", "end"),
+        ("step", None),
+        ("step", 0.5),
+        ("wall_time", "2024-01-31"),
+        ("run", 1.5),
+        ("run", None),
+        ("value", None),
+        ("", ""),
+    ],
+)
+def test_our_layout_with_other_cells_in_its_later_rows_reads_as_a_whole(column, cell, name, monkeypatch):
+    rows = [dict(zip(OURS, ("a", "loss", row, 1_700_000_000 + row, row / 4), strict=True)) for row in range(150)]
+    rows[100:] = [row | {"tag": "late", column: cell} for row in rows[100:]]
+    lines = [json.dumps({key: row[key] for key in OURS}) for row in rows]
+    if name == "t.csv":
+        lines = [",".join(OURS), *(",".join(_cell(row[key], ",") for key in OURS) for row in rows)]
+    text = "\n".join([*lines, lines[-1][:12]])
+    whole = outcome(text, name)
+    assert whole[0][0][3] == list(range(100))
+    shrink(monkeypatch)
+    assert outcome(text, name) == whole
+
+
 @pytest.mark.parametrize(
     "storage",
     [{}, {"use_dictionary": False}, {"use_dictionary": False, "column_encoding": {"run": "DELTA_BYTE_ARRAY"}}],

@@ -129,7 +129,7 @@ def table_of(gathered: Gathered, label: str, context: Context, *, exact: bool, d
             column = _numbers(name, cells, marks, non_numbers)
         elif not exact:
             cells.texts = _cleaned(cells.texts, lambda rows, texts: filled(rows, _trimmed(texts)))
-        if column is None and cells.is_parsed and not table.is_part:
+        if column is None and cells.is_parsed:
             misread.add(name)
         else:
             table.columns.append(column or _labels(name, cells, may_be_free=name not in labels))

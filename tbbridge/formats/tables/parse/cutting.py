@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 
 import numpy as np
@@ -21,7 +22,7 @@ def columns_of(data: bytes, delimiter: str, width: int) -> tuple[list[Array], in
         data = _single_spaced(data)
     if not delimiter.isascii():
         return None
-    cut = CUTTER.cut_cells(data, delimiter.encode(), width) if CUTTER else None
+    cut = CUTTER.cut_cells(data.removeprefix(codecs.BOM_UTF8), delimiter.encode(), width) if CUTTER else None
     if cut is None:
         return by_arrow(data, delimiter, width)
     count = len(cut[0]) // 8 - 1

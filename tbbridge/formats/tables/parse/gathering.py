@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import collections
+import contextlib
 import functools
 import itertools
 import math
@@ -16,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from tbbridge.arrays import rises
+from tbbridge.formats.conventions.steps import whole
 from tbbridge.formats.tables import arrow, names
 from tbbridge.formats.tables.arrow import Array
 from tbbridge.formats.tables.growing import GrowingArray, GrowingRows
@@ -210,13 +212,25 @@ class Gathered:
         self.size += len(block.lines)
 
 
-def gather(blocks: Iterable[RowBlock]) -> Iterator[Gathered]:
-    """All blocks as one table. Our long layout leaves nothing to infer, so it comes in parts while it is flawless."""
-    gathered, is_ours = Gathered(), True
+class _LateFlawError(Exception):
+    """Parts of a table have been given out, and now it needs inference, which takes all rows."""
+
+
+def in_parts_if_flawless(read: Callable[[bool], T]) -> T:
+    """`read(True)`, which passes that flag on to `gather`; or, after a late flaw, `read(False)`."""
+    with contextlib.suppress(_LateFlawError):
+        return read(True)
+    return read(False)
+
+
+def gather(blocks: Iterable[RowBlock], in_parts: bool) -> Iterator[Gathered]:
+    """All blocks as one table. Our long layout leaves nothing to infer, so it can come `in_parts` while flawless."""
+    gathered = Gathered()
     for block in blocks:
-        is_ours = is_ours and names.is_long([name for (name, _), _ in block.pieces])
-        is_ours = is_ours and not any(piece.is_text and len(piece.rows) for _, piece in block.pieces[2:])
-        if is_ours and gathered.size >= min(_ROWS_IN_PART, _ROWS_PER_CURVE * _most_curves(block)):
+        in_parts = in_parts and _is_flawless(block)
+        if gathered.is_part and not in_parts:
+            raise _LateFlawError
+        if in_parts and gathered.size >= min(_ROWS_IN_PART, _ROWS_PER_CURVE * _most_curves(block)):
             gathered.is_part = True
             yield gathered
             gathered = Gathered(is_part=True)
@@ -224,9 +238,20 @@ def gather(blocks: Iterable[RowBlock]) -> Iterator[Gathered]:
     yield gathered
 
 
+def _is_flawless(block: RowBlock) -> bool:
+    """Whether the block is in our long layout, with text for names, numbers for the rest, and a step in each row."""
+    if not names.is_long([name for (name, _), _ in block.pieces]):
+        return False
+    pieces = [piece for _, piece in block.pieces]
+    if any(len(piece.rows) and piece.is_text != (at < 2) for at, piece in enumerate(pieces)):
+        return False
+    return len(pieces[2].rows) == len(block.lines) and bool(whole(pieces[2].cells).all())
+
+
 def _most_curves(block: RowBlock) -> int:
-    """How many curves a block of our long layout can have."""
-    return math.prod(len(piece.cells.dictionary) for _, piece in block.pieces[:2] if piece.is_text)
+    """A bound on the curves in a block of our long layout."""
+    labels = (piece.cells for _, piece in block.pieces[:2] if piece.is_text)
+    return math.prod(len(getattr(cells, "dictionary", cells)) for cells in labels)
 
 
 def parsed_ahead(parse: Callable[[bytes], T], blocks: Iterator[bytes]) -> Iterator[T]:

@@ -15,7 +15,7 @@ from tbbridge.formats.conventions.words import CLOCKS
 from tbbridge.formats.inputs import Context
 from tbbridge.formats.tables import names
 from tbbridge.formats.tables.parse.cells import SpellingLostError, table_of
-from tbbridge.formats.tables.parse.gathering import gather, put_back
+from tbbridge.formats.tables.parse.gathering import gather, in_parts_if_flawless, put_back
 from tbbridge.formats.tables.parse.layout import BLANKS, SAMPLE_LINES, TextLayout, check_width, lines_of, records, sniff
 from tbbridge.formats.tables.parse.recognition import our_delimiter
 from tbbridge.formats.tables.parse.splitting import RowSplitter
@@ -35,10 +35,10 @@ _SHORTEST_NAMED, _SHORTEST_NAMELESS = 3, 8
 
 
 def read_text_table(file: File, context: Context) -> list[Run]:
-    return runs_of(text_tables(file, file.label, context), file, context)
+    return in_parts_if_flawless(lambda parts: runs_of(text_tables(file, file.label, context, parts), file, context))
 
 
-def text_tables(source: File | bytes, label: str, context: Context) -> Iterator[Table]:
+def text_tables(source: File | bytes, label: str, context: Context, in_parts: bool = False) -> Iterator[Table]:
     """The table, its parts, or the tables that stand side by side. Bytes are UTF-8."""
     as_text: set[str] = set()
     reading = context
@@ -47,7 +47,8 @@ def text_tables(source: File | bytes, label: str, context: Context) -> Iterator[
         layout, preamble, blocks, is_ours = _find_layout(blocks, label, context)
         presumed = "," if layout.delimiter == ";" else None
         try:
-            for gathered in gather(RowSplitter(layout, label, reading, as_text).split(blocks, is_ours=is_ours)):
+            rows = RowSplitter(layout, label, reading, as_text).split(blocks, is_ours=is_ours)
+            for gathered in gather(rows, in_parts):
                 table = table_of(gathered, label, context, exact=is_ours, decimal=presumed)
                 table.start_time = _start_time(preamble)
                 _unguard_labels(table)
