@@ -185,7 +185,7 @@ class _Evaluation:
             return kind is ast.NotEq
         # 0.9 in an event file is 0.89999998, and must still reach a target of 0.9.
         is_single = any(isinstance(side, Curve) and side.series.values.dtype == np.float32 for side in (left, right))
-        precision = np.float32 if is_single else np.float64
+        precision = functools.partial(np.asarray, dtype=np.float32 if is_single else np.float64)
         return self._applied(lambda a, b: compare(precision(a), precision(b)), left, right, is_condition=True)
 
     def _membership(self, value: Value, among: ast.expr) -> Value:
