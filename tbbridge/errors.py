@@ -98,5 +98,6 @@ def out_of_memory(label: str = "") -> OutOfMemoryError:
 def reason(error: BaseException) -> str:
     """The cause of an error in a few words, without Python's decorations."""
     if isinstance(error, OSError) and error.strerror:
-        return str(error.strerror)
+        may_be_open = getattr(error, "winerror", None) == 5  # what Windows says on replacing an open file too
+        return f"{error.strerror.rstrip('.')}, or another program has it open" if may_be_open else str(error.strerror)
     return str(error) or type(error).__name__

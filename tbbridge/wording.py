@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import re
+import shlex
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -59,6 +61,13 @@ def printable(text: str, keep: str = "") -> str:
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def command_line(*words: str) -> str:
+    """A command to paste into this system's shell. That of Windows knows only double quotes."""
+    if sys.platform == "win32":
+        return " ".join(word if re.fullmatch(r"[\w./:\\-]+", word) else f'"{word}"' for word in words)
+    return shlex.join(words)
 
 
 def json_value(value: object) -> object:

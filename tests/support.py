@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -46,6 +47,11 @@ def require_posix():
     """Skip on Windows, which has no fork, signals between processes, limits, modes, or ways to replace an open file."""
     if sys.platform == "win32":
         pytest.skip("needs POSIX", allow_module_level=True)
+
+
+def slashed(text):
+    """`text` with its paths as POSIX spells them."""
+    return re.sub(r"\\+", "/", str(text)) if sys.platform == "win32" else str(text)
 
 
 def curve(values, steps=None, times=None, dtype=np.float64):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import contextlib
 import io
-import shlex
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +19,7 @@ from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import output_name
 from tbbridge.errors import UsageError
 from tbbridge.storage import STANDARD_STREAM, is_url
-from tbbridge.wording import byte_size, counted, counted_kinds, counted_names, listed, printable
+from tbbridge.wording import byte_size, command_line, counted, counted_kinds, counted_names, listed, printable
 
 _COMMON = "to_format output force verify update follow runs tags rename join restarts options"
 
@@ -110,7 +109,7 @@ def _summary(report: Report) -> Iterator[str]:
         # Viewers open few kinds of URL, so for one of those suggest `tbbridge ls`.
         is_remote_file = is_url(location) and not target.accepts(location)
         words = ("tbbridge", "ls", location) if is_remote_file else target.view_command(location)
-        yield f"View with: {shlex.join(words)}"
+        yield f"View with: {command_line(*words)}"
 
 
 def _verdict(report: Report) -> str:

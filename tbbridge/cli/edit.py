@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,7 +22,7 @@ from tbbridge.cli.options import click_option, with_reporter
 from tbbridge.cli.reporting import TerminalReporter
 from tbbridge.cli.terminal import print_lines, table
 from tbbridge.model import SCALAR
-from tbbridge.wording import byte_size, clipped, counted, counted_values
+from tbbridge.wording import byte_size, clipped, command_line, counted, counted_values
 
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
 _MOST_LINES = 10
@@ -341,4 +340,4 @@ def _file_lines(report: EditReport) -> Iterator[str]:
 
 def _undo_command(paths: Sequence[str]) -> str:
     words = [f"./{path}" if path.startswith("-") else path for path in paths]
-    return f"tbbridge undo {shlex.join(words) if len(words) <= 3 else 'PATH...'}"
+    return f"tbbridge undo {command_line(*words) if len(words) <= 3 else 'PATH...'}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -18,7 +17,7 @@ from tbbridge.errors import NoCurvesError
 from tbbridge.formats.abilities import Explanation, KindOfLine
 from tbbridge.limits import NO_LIMITS
 from tbbridge.notices import Reporter
-from tbbridge.wording import clipped, counted, padded, printable
+from tbbridge.wording import clipped, command_line, counted, padded, printable
 
 _MOST_READ, _MOST_UNREAD, _MOST_SETTINGS, _LONGEST, _WIDEST_CELL = 30, 10, 12, 200, 40
 
@@ -56,7 +55,7 @@ def command(file: str, shows_all: bool, reporter: TerminalReporter, **options: A
     reporter.finish()
     click.echo("\n\n".join("\n".join(_describe(part, shows_all)) for part in found.parts or [found]))
     if saved := options["save"]:
-        click.echo(f"\nSaved the reading. Correct it, then pass: --dialect {printable(shlex.quote(saved))}")
+        click.echo(f"\nSaved the reading. Correct it, then pass: --dialect {printable(command_line(saved))}")
     elif not found.run.series:
         raise NoCurvesError(f"{found.label}: found no curves")
 

@@ -28,8 +28,11 @@ class LocalBackend:
     def stat(self, location: str) -> PathInfo | None:
         try:
             return _info(location, os.stat(location))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        except OSError as error:
+            # Windows calls a name such as `*.log` invalid.
+            if isinstance(error, FileNotFoundError | NotADirectoryError) or getattr(error, "winerror", None) == 123:
+                return None
+            raise
 
     def list(self, folder: str, on_error: OnError = lambda location, error: None) -> Sequence[PathInfo]:
         try:

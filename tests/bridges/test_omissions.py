@@ -11,7 +11,7 @@ import pytest
 import tbbridge
 from tbbridge import Reporter, Run
 from tests.bridges.trees import damage, event_log, messages, text_log
-from tests.support import SAMPLES, cli, curve, run_of
+from tests.support import SAMPLES, cli, curve, require_module, run_of, slashed
 
 
 def verified(source="runs", output="out.parquet", **options):
@@ -19,7 +19,7 @@ def verified(source="runs", output="out.parquet", **options):
 
 
 def not_carried(*arguments, **options):
-    return list(map(str, verified(*arguments, **options).not_carried))
+    return list(map(slashed, verified(*arguments, **options).not_carried))
 
 
 def not_compared(*sources, **options):
@@ -61,7 +61,7 @@ def test_each_thing_left_is_named_once_and_again_when_runs_are_skipped(expected)
     EXTRAS[expected]()
     first, again = verified(update=True), verified(update=True)
     (entry,) = first.not_carried
-    assert expected in str(entry)
+    assert expected in slashed(entry)
     assert not again.files_read
     assert again.not_carried == first.not_carried
     assert "keep them" in messages(again)
@@ -98,6 +98,7 @@ def test_records_hparams_and_options_are_named():
 
 
 def test_reading_one_experiment_is_not_the_whole_store():
+    require_module("mlflow")
     for name in "ab":
         tbbridge.write(run_of(name, x=[1]), "store", to_format="mlflow", experiment=name, reporter=Reporter())
     assert not_carried("store", from_experiment="a")[0].endswith("(--from-experiment)")
@@ -137,7 +138,7 @@ def test_without_verify_a_search_notes_only_archives_and_dangling_links():
     report = tbbridge.convert("runs", "out.parquet", update=True)
     link, archive = report.notices
     assert report.not_carried is None
-    assert link.path == "runs/latest"
+    assert slashed(link.path) == "runs/latest"
     assert list(tbbridge.read(archive.names[0])) == ["."]
 
 
@@ -147,13 +148,13 @@ def test_the_command_lists_under_quiet_and_gives_every_name_on_request():
     for path in checkpoints:
         put(path)
     command = ("convert", "runs", "-o", "out.parquet", "--verify", "--update", "--report", "report.json")
-    quiet, verbose = cli(*command, "-q").stderr, cli(*command, "--verbose").stderr
+    quiet, verbose = slashed(cli(*command, "-q").stderr), cli(*command, "--verbose").stderr
     assert "not carried: runs: passed over 5 files ('runs/a/0.pt'," in quiet
     assert "4.pt" not in quiet and "4.pt" in verbose
     assert quiet.count("a link to nothing") == verbose.count("a link to nothing") == 1
     assert "Verified only what was written" in verbose
-    assert json.loads(Path("report.json").read_text())["not_carried"][1]["names"] == checkpoints
-    compared = cli("diff", "runs", "out.parquet").stderr
+    assert list(map(slashed, json.loads(Path("report.json").read_text())["not_carried"][1]["names"])) == checkpoints
+    compared = slashed(cli("diff", "runs", "out.parquet").stderr)
     assert "not compared: runs/latest" in compared and "The same in what was compared" in compared
 
 
@@ -185,6 +186,8 @@ def test_diff_names_the_hparams_of_a_run_without_curves():
     ],
 )
 def test_diff_names_what_it_overlooks_in_curves(to_format, options, expected):
+    if to_format == "mlflow":
+        require_module("mlflow")
     tbbridge.write(
         Run("r", {"x": curve([1, 2, 2], steps=[4, 5, 5], times=1.7e9 + np.array([0.25, 1, 1]))}), "a.parquet"
     )

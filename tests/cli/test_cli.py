@@ -92,6 +92,7 @@ def test_a_disk_that_fills_up(long_run, to_format):
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 @pytest.mark.parametrize("arguments", ["ls a.log", "convert a.log --to csv -o -"])
 def test_a_full_standard_output(arguments):
+    require_posix()
     text_log("a.log")
     with open("/dev/full", "w") as full:
         done = subprocess.run([*COMMAND, *arguments.split(), "-q"], stdout=full, stderr=subprocess.PIPE, text=True)

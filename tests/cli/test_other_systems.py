@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import tbbridge
-from tbbridge import cli
+from tbbridge import cli, wording
 from tbbridge.bridges.sources import workers
 from tbbridge.storage import local
 from tests.sample_runs import made_runs, read_curves
@@ -69,6 +69,11 @@ def test_paths_are_expanded_as_a_shell_would(on_windows, capsys):
     assert "*.log: no such file" in said
 
 
+def test_a_suggested_command_is_quoted_for_the_shell_of_windows(monkeypatch):
+    monkeypatch.setattr(wording, "sys", Disguised(sys, platform="win32"))
+    assert wording.command_line("undo", r"C:\runs\a", "my runs", "a&b") == r'undo C:\runs\a "my runs" "a&b"'
+
+
 def test_no_more_processes_are_asked_for_than_windows_allows(on_windows):
     request = Disguised(None, scheduler=None, executor="processes", jobs=128)
     with workers.workers_for(request, [Disguised(None, size=1)] * 128, None, remote=False) as pool:
@@ -81,8 +86,9 @@ def test_an_archive_is_closed_after_reading_and_before_it_is_replaced(monkeypatc
 
     def replace_as_windows_does(source, target):
         assert os.path.abspath(target) not in open_archives()
-        os.rename(source, target)
+        replace(source, target)
 
+    replace = os.replace
     monkeypatch.setattr(os, "replace", replace_as_windows_does)
     tbbridge.write(made_runs(), "zip://old::runs.zip", to_format="tfevents")
     tbbridge.convert("zip://old::runs.zip", "zip://new::runs.zip", to_format="visualdl", verify=True)

@@ -22,7 +22,7 @@ from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import backend, remote
 from tests.sample_runs import OUTPUTS, curves, made_runs, read_curves
 from tests.servers import serving
-from tests.support import cli, files_in, free_port
+from tests.support import cli, files_in, free_port, require_posix, slashed
 
 
 class Folders(DirFileSystem):
@@ -42,6 +42,8 @@ fsspec.register_implementation("folders", Folders, clobber=True)
     "place", ["zip://in/{}::runs.zip", "memory://{here}/{}", "file://{here}/{}", "folders://{here}/{}"]
 )
 def test_every_format_goes_there_and_back(place, to_format, tmp_path):
+    if place.startswith("folders"):
+        require_posix()
     url = place.format(OUTPUTS[to_format], here=tmp_path / "there")
     runs = made_runs(["a", "b[0]"])
     tbbridge.write(runs, url, to_format=to_format, verify=True)
@@ -55,6 +57,7 @@ def test_every_format_goes_there_and_back(place, to_format, tmp_path):
 
 
 def test_links_to_files_are_read_and_links_to_folders_named(tmp_path):
+    require_posix()
     tbbridge.write(made_runs(["a"]), "logs", to_format="tfevents")
     (file,) = (tmp_path / "logs/a").iterdir()
     Path("logs/b").mkdir()
@@ -115,7 +118,7 @@ def test_a_member_is_found_however_its_archiver_spelled_it_and_keeps_that_spelli
     tbbridge.write(made_runs(), "zip://runs/b.csv::runs[1].zip")
     assert storage.names_in("zip://runs::runs[1].zip") == ["a", "b.csv"]
     with zipfile.ZipFile("runs[1].zip") as archive:
-        assert archive.namelist() == ["./", member, "runs/b.csv"]
+        assert archive.namelist() == ["./", slashed(member), "runs/b.csv"]
 
 
 def test_an_empty_zip_gains_members():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shlex
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -35,6 +34,7 @@ from tbbridge.storage.locations import identity
 from tbbridge.storage.locking import BusyError
 from tbbridge.storage.staging import interrupts_held
 from tbbridge.storage.tailing import GrowingFile, Pipe
+from tbbridge.wording import command_line
 
 _POLL_SECONDS = 0.2
 _SECONDS_BETWEEN_UPDATES = 1.0
@@ -58,7 +58,7 @@ def follow_sources(request: Request, output: Output, target: Format, report: Rep
                 cleanup.enter_context(lock.pop_all())
         writer = cleanup.enter_context(Writer(target, output, context, report, open_sink=lambda *_: sink))
         feed = _open_feed(request, context, report, cleanup)
-        view = shlex.join(target.view_command(report.output))
+        view = command_line(*target.view_command(report.output))
         reporter.notify(NoticeKind.ADVICE, f"following; Ctrl-C stops it. View with: {view}")
         with contextlib.suppress(KeyboardInterrupt):
             _keep_up(feed, writer, reporter)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shlex
 
 from tbbridge import storage
 from tbbridge.errors import SourceError
@@ -18,7 +17,7 @@ from tbbridge.formats.wandb.reader import read_own_run
 from tbbridge.model import Run, RunFiles
 from tbbridge.notices import NoticeKind, Reporter
 from tbbridge.storage import File, Output
-from tbbridge.wording import listed
+from tbbridge.wording import command_line, listed
 
 
 class WandbSink(Sink):
@@ -94,7 +93,7 @@ class WandbSink(Sink):
         self._client.close()
         self._folders.commit()
         if self._has_written:
-            folder = "FOLDER" if storage.is_url(self._output.location) else shlex.quote(self._output.location)
+            folder = "FOLDER" if storage.is_url(self._output.location) else command_line(self._output.location)
             self._reporter.notify(
                 NoticeKind.ADVICE,
                 f"nothing was uploaded; `wandb sync --project NAME {folder}/offline-run-*` does that. "

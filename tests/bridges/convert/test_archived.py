@@ -1,6 +1,7 @@
 """An update never gives up what the output holds."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import tbbridge
 from tbbridge import Reporter, Run, RunsFailedError
 from tests.bridges.trees import WRITABLE, event_log, messages, output_for, text_log
-from tests.support import SAMPLES, cli, curve
+from tests.support import SAMPLES, cli, curve, require
 
 LATER = "events.out.tfevents.1700000100.host"
 
@@ -115,6 +116,7 @@ def test_hparams_count_too():
 @pytest.mark.parametrize("growing", [0, 1])
 def test_runs_that_compete_for_a_legal_name_keep_their_places(to_format, growing, other_is_gone):
     names = ["a/b", "a_b"] if to_format == "visualdl1" else ["A", "a"]
+    require(to_format != "columns" or sys.platform == "linux", "folders that differ only in case")
     event_log(f"runs/{names[0]}", [1.0, 2.0]), event_log(f"runs/{names[1]}", [3.0, 4.0])
     stored = {run.name: run.stored_name for run in update(to_format).runs}
     event_log(f"runs/{names[growing]}", [0.5], name=LATER, first_step=2)

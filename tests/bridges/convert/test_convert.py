@@ -128,7 +128,7 @@ def test_damage_warns_and_strict_fails():
 
 def test_one_bad_run_does_not_stop_the_others():
     event_log("runs/a"), damage(event_log("runs/b")), event_log("runs/c")
-    with pytest.raises(RunsFailedError, match=r"1 of 3 inputs failed: 'runs/b'") as caught:
+    with pytest.raises(RunsFailedError, match=r"1 of 3 inputs failed: 'runs[/\\]+b'") as caught:
         convert("runs", "out.csv", strict=True, report="report.json")
     assert list(tbbridge.read("out.csv")) == ["a", "c"]
     assert caught.value.report.points == 6

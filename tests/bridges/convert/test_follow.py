@@ -97,6 +97,7 @@ def test_a_pipe_feeds_a_running_tensorboard_and_passes_through(tmp_path):
 
 @pytest.mark.parametrize("target", ["tfevents", "visualdl"])
 def test_a_file_is_followed_through_rotation_and_a_restart_adds_no_duplicates(tmp_path, target):
+    require_posix()
     path, options = tmp_path / "train.log", ("--to", target, "-o", "out", "--rename", "loss", "cost")
     path.write_bytes(log(1, 3))
     with following(path, *options) as process:
@@ -208,6 +209,7 @@ def test_what_cannot_be_followed_is_refused(options, message):
 
 
 def test_a_file_that_is_emptied_or_replaced_by_a_longer_copy(tmp_path):
+    require_posix()
     path = tmp_path / "a.log"
     path.write_bytes(b"one\n")
     with contextlib.closing(GrowingFile(str(path))) as growing:

@@ -10,7 +10,7 @@ import tbbridge
 from tbbridge import OutputError, Reporter, RunsFailedError, UsageError
 from tbbridge.bridges.convert import update as update_module
 from tests.bridges.trees import damage, event_log, messages, text_log
-from tests.support import FIXTURES
+from tests.support import FIXTURES, require_posix
 
 TARGETS = [
     ("columns", "out"),
@@ -181,6 +181,7 @@ def test_what_a_user_added_to_an_archive_is_not_dropped():
 
 
 def test_a_ledger_of_version_1_still_tells_whose_files_and_runs_these_are():
+    require_posix()
     shutil.copytree(FIXTURES / "ledger" / "version1", "out")
     (job,) = json.loads(Path("out/.tbbridge-update-columns").read_text())["jobs"].values()
     modified = int(job["files"]["a/loss.txt"].split()[1])  # git does not keep it

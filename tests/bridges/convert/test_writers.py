@@ -15,7 +15,7 @@ from tbbridge import OutputError, Reporter, SourceError
 from tbbridge.storage.locking import locked
 from tests.bridges.edit.faults import killed_at, operations_of
 from tests.bridges.trees import WRITABLE, event_log, messages, output_for
-from tests.support import COMMAND, SAMPLES, cli, files_in, run_of
+from tests.support import COMMAND, SAMPLES, cli, files_in, require_posix, run_of
 
 FOLDERS = ["tfevents", "visualdl", "visualdl1", "columns"]
 
@@ -118,6 +118,8 @@ def test_a_default_output_is_not_read_as_a_source_after_a_kill(quick):
 
 @pytest.mark.parametrize("to_format", [name for name in WRITABLE if name != "mlflow"])
 def test_a_private_output_stays_private(to_format):
+    require_posix()
+
     def files():
         return [path for path in (output, *output.rglob("*")) if path.is_file()]
 
@@ -149,6 +151,7 @@ def test_our_own_files_are_replaced_without_a_backup():
 
 
 def test_a_log_that_its_trainer_has_open_is_not_replaced():
+    require_posix()
     with open(event_log("out/a"), "ab"), pytest.raises(OutputError, match="open"):
         tbbridge.write(run_of("a", loss=[1]), "out", to_format="tfevents", force=True)
     assert os.listdir("out/a") == ["events.out.tfevents.1700000000.host"]

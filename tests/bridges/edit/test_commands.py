@@ -8,7 +8,7 @@ import tbbridge
 from tbbridge import TbbridgeError
 from tests.bridges.edit import logs
 from tests.bridges.edit.logs import EVENTS, numbers, sample, simple_run, visible_files
-from tests.support import COMMAND, cli, files_in
+from tests.support import COMMAND, cli, files_in, require_posix
 
 
 def test_the_argument_order_of_the_scripts_and_what_the_user_is_told():
@@ -25,6 +25,7 @@ def test_the_argument_order_of_the_scripts_and_what_the_user_is_told():
 
 
 def test_a_dry_run_lists_tags_and_files_and_keeps_control_characters_off_the_terminal():
+    require_posix()
     simple_run("a\x1bb", steps=range(-3, 3), tags=["x\x1b[2J"])
     done = cli("drop", "--steps", "-2:", ".", "--dry-run")
     assert done.stdout.splitlines() == ["drop 5 points of 'x\\x1b[2J'", f"change a\\x1bb/{EVENTS} (323 B to 92 B)"]

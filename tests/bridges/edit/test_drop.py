@@ -17,7 +17,7 @@ from tests.bridges.edit.logs import (
     values_in,
     write_events,
 )
-from tests.support import files_in
+from tests.support import files_in, slashed
 
 
 def stock(folder):
@@ -68,7 +68,7 @@ def test_keep_last_counts_across_files_and_leaves_scalars():
     report = tbbridge.drop("run", keep_last=3)
     assert [value.image.encoded_image_string for value in values_in("run", "a")] == [b"7", b"8", b"9"]
     assert len(values_in("run", "loss")) == 10
-    assert [file.path for file in report.files] == [f"run/{EVENTS}"]
+    assert [slashed(file.path) for file in report.files] == [f"run/{EVENTS}"]
 
 
 @pytest.mark.parametrize("first_kept", [3, 5, 12])

@@ -14,7 +14,7 @@ import tbbridge
 from tbbridge import Reporter, Run, Series, TbbridgeError, UsageError
 from tests.bridges.edit import logs
 from tests.bridges.edit.logs import EVENTS, event, image, numbers, sample, scalar, simple_run, visible_files
-from tests.support import cli, files_in, run_of
+from tests.support import cli, files_in, run_of, slashed
 
 FORMATS = ["tfevents", "visualdl", "visualdl1"]
 TAGS = ["loss", "acc", "train/loss", "val/loss"]
@@ -167,7 +167,7 @@ def test_runs_are_named_as_ls_names_them():
     with pytest.raises(TbbridgeError, match="no run matches 'adam/1'; nearest: 'x/adam/1'"):
         tbbridge.edit(["x", "y"], run="adam/1", rescale=("loss", 2))
     report = tbbridge.edit(["x", "y"], run=r"./adam/\d", regex=True, rescale=("loss", 2))
-    assert [file.path for file in report.files] == [f"x/adam/1/{EVENTS}", f"y/adam/1/{EVENTS}"]
+    assert [slashed(file.path) for file in report.files] == [f"x/adam/1/{EVENTS}", f"y/adam/1/{EVENTS}"]
 
 
 @pytest.mark.parametrize(
@@ -275,6 +275,6 @@ def test_a_refusal_in_one_worker_clears_away_what_the_others_staged(executor):
     for name in "abcde":
         logs.write_events(f"runs/{name}/{EVENTS}", [event(0, scalar("loss", 1e30 if name == "d" else 1))])
     before = sorted(Path("runs").rglob("*")), files_in("runs")
-    with pytest.raises(TbbridgeError, match=r"runs/d/.*overflows"):
+    with pytest.raises(TbbridgeError, match=r"runs.d.events.*overflows"):
         tbbridge.edit("runs", rescale=("loss", 1e10), jobs=2, executor=executor)
     assert (sorted(Path("runs").rglob("*")), files_in("runs")) == before

@@ -15,7 +15,7 @@ from tbbridge import Run, TbbridgeError
 from tests.bridges.edit import logs
 from tests.bridges.edit.faults import before_each_operation, failing, killed_at, operations_of
 from tests.bridges.edit.logs import EVENTS, sample, simple_run, visible_files
-from tests.support import COMMAND, cli, curve, files_in
+from tests.support import COMMAND, cli, curve, files_in, require_posix
 
 
 def two_runs():
@@ -186,6 +186,7 @@ def test_an_interrupted_edit_is_undone_in_a_copy_and_is_not_forgotten_by_acciden
 
 
 def test_everything_is_on_the_disk_before_the_first_swap():
+    require_posix()
     two_runs()
     order = []
 

@@ -17,7 +17,7 @@ from tbbridge.storage.transaction import appended
 from tests.bridges.edit import logs
 from tests.bridges.edit.faults import before_each_operation, in_child
 from tests.bridges.edit.logs import EVENTS, numbers, simple_run, visible_files
-from tests.support import FIXTURES, SAMPLES, curve, files_in
+from tests.support import FIXTURES, SAMPLES, curve, files_in, require_posix
 
 _EVENT_FILE_WRITER = """
 from tensorboard.compat.proto.event_pb2 import Event
@@ -138,6 +138,7 @@ def test_a_visualdl_writer_of_this_process_stops_even_a_forced_edit_until_it_is_
     ids=["longer", "start of the original"],
 )
 def test_an_undo_beside_a_busy_job_keeps_each_record_once_and_in_order_wherever_it_is_killed(edit):
+    require_posix()
     path = simple_run()
     path.chmod(0o640)
     os.link(path, "snapshot")
@@ -196,6 +197,7 @@ def test_a_record_that_arrives_once_the_undo_has_begun_is_kept():
 
 
 def test_an_edit_that_meets_a_job_in_its_swap_gives_the_file_back_whole():
+    require_posix()
     path = simple_run()
     original, opened = path.read_bytes(), []
 

@@ -9,7 +9,7 @@ import tbbridge
 from tbbridge import TbbridgeError
 from tests.bridges.edit import logs
 from tests.bridges.edit.logs import EVENTS, curves, event, image, sample, scalar, simple_run, values_in, write_events
-from tests.support import SAMPLES, files_in
+from tests.support import SAMPLES, files_in, slashed
 
 LAYOUT = "custom_scalars__config__"
 
@@ -60,7 +60,7 @@ def test_a_file_with_nothing_to_change_is_not_touched():
     other = simple_run("runs/b", tags=["acc"])
     before = other.stat(), other.parent.stat()
     report = tbbridge.rename("runs", "loss", "cost")
-    assert [file.path for file in report.files] == [f"runs/a/{EVENTS}"]
+    assert [slashed(file.path) for file in report.files] == [f"runs/a/{EVENTS}"]
     assert [(s.st_ino, s.st_mtime_ns) for s in before] == [
         (s.st_ino, s.st_mtime_ns) for s in (other.stat(), other.parent.stat())
     ]

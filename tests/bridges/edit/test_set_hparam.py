@@ -12,7 +12,7 @@ from tensorboard.plugins.hparams import api_pb2, backend_context, list_session_g
 import tbbridge
 from tests.bridges.edit import logs
 from tests.bridges.edit.logs import EVENTS, event, scalar, simple_run
-from tests.support import run_of
+from tests.support import run_of, slashed
 
 
 def tensorboard_page(folder):
@@ -74,7 +74,7 @@ def test_an_experiment_in_another_folder_admits_them_and_equal_sessions_part():
     assert list(infos["optimizer"].domain_discrete) == ["sgd", "adam"]
     assert (infos["depth"].type, infos["depth"].WhichOneof("domain")) == (api_pb2.DATA_TYPE_STRING, None)
     assert infos["gpus"].type == api_pb2.DATA_TYPE_FLOAT64
-    assert sorted(file.path for file in report.files) == [f"runs/b/{EVENTS}", f"runs/{EVENTS}"]
+    assert sorted(slashed(file.path) for file in report.files) == [f"runs/b/{EVENTS}", f"runs/{EVENTS}"]
 
 
 def test_a_run_with_an_experiment_of_its_own_stays_unless_it_is_selected():

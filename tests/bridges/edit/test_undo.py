@@ -10,7 +10,7 @@ from tbbridge import TbbridgeError
 from tbbridge.wording import byte_size
 from tests.bridges.edit import logs
 from tests.bridges.edit.logs import EVENTS, numbers, sample, simple_run, visible_files
-from tests.support import FIXTURES, SAMPLES, cli, files_in
+from tests.support import FIXTURES, SAMPLES, cli, files_in, require_posix
 
 
 @pytest.fixture
@@ -133,6 +133,7 @@ def test_undo_refuses_to_lose_anything_and_then_restores_nothing(before, change)
 
 
 def test_records_that_a_job_wrote_to_the_replaced_file_are_rescued(before):
+    require_posix()
     more = simple_run("more").read_bytes()
     with open(f"runs/b/{EVENTS}", "ab") as unseen_job:
         tbbridge.rescale("runs", "loss", 2)
@@ -185,6 +186,8 @@ def tamper(change):
 
 @pytest.mark.parametrize("name", ["../victim", "{absolute}", "..", "", "a\0b", ".tbbridge-undo", "\ud800", 7, None])
 def test_a_journal_cannot_name_a_file_outside_its_folder(before, name):
+    if name == "\ud800":  # a legal name on Windows
+        require_posix()
     victim = Path("runs/victim").absolute()
     name = name.format(absolute=victim) if isinstance(name, str) else name
     tamper(lambda document: document["changes"][0].update(name=name))

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -178,6 +179,7 @@ def test_links_are_followed_once_and_loops_end():
     assert list(read("runs")) == ["far", "run7"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_folder_name_that_is_not_utf8_still_converts():
     event_log("runs/x")
     os.rename(b"runs/x", b"runs/caf\xe9")

@@ -8,7 +8,7 @@ import tbbridge
 from tbbridge import Reporter
 from tbbridge.storage.locations import absolute
 from tests.bridges.trees import damage, event_log
-from tests.support import cli, files_in
+from tests.support import cli, files_in, require_posix, slashed
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_workers_in_another_folder_write_the_files_themselves(runs, monkeypatch)
 
 def test_bad_runs_are_named_and_the_status_is_1(runs):
     done = cli("convert", runs, "-o", "out.csv", "--strict", "--jobs", "2", status=1)
-    assert all(f"runs/{name}" in done.stderr for name in ("00", "05", "10"))
+    assert all(f"runs/{name}" in slashed(done.stderr) for name in ("00", "05", "10"))
     assert len(tbbridge.read("out.csv")) == 9
 
 
@@ -65,4 +65,5 @@ def test_bad_runs_are_named_and_the_status_is_1(runs):
     ],
 )
 def test_paths_inside_urls_reach_workers_whole(location, sent):
+    require_posix()
     assert absolute(location) == sent.format(here=Path.cwd())

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tbbridge
 from tbbridge import Run
 from tests.formats.records.logs import START, served
-from tests.support import curve
+from tests.support import curve, require_posix, slashed
 
 RUNS = {
     "a": Run(
@@ -45,6 +45,9 @@ def test_the_script_api(notices):
 
 @pytest.mark.parametrize("load_fast", ["true", "false"])
 def test_the_server(notices, load_fast):
+    if load_fast == "true":
+        require_posix()
+
     def scalars(tag, count):
         query = urllib.parse.urlencode({"run": "a", "tag": tag})
         return ask(f"/data/plugin/scalars/scalars?{query}", lambda answer: len(answer) == count)
@@ -55,7 +58,7 @@ def test_the_server(notices, load_fast):
         assert scalars("restarted", 3 if load_fast == "true" else 5)[-1] == [0, 3, 5]
         query = {"sliceSize": 10, "allowedStatuses": ["STATUS_UNKNOWN"]}
         groups = ask("/data/plugin/hparams/session_groups", lambda answer: answer.get("totalSize") == 2, query)
-    assert {group["name"]: group["hparams"] for group in groups["sessionGroups"]} == {
+    assert {slashed(group["name"]): group["hparams"] for group in groups["sessionGroups"]} == {
         "a": RUNS["a"].hparams | {"clip": "inf"},
         "deep/b": RUNS["deep/b"].hparams,
     }
