@@ -11,6 +11,7 @@ import click
 
 from tbbridge.errors import OutOfMemoryError, RunsFailedError, TbbridgeError, is_out_of_memory, out_of_memory, reason
 from tbbridge.storage.locations import STANDARD_STREAM, redact
+from tbbridge.storage.staging import writing
 from tbbridge.wording import padded, printable
 
 GAP = 2
@@ -30,7 +31,8 @@ def styled(text: str, stream: TextIO, colour: str | None = None, *, bold: bool =
 def print_lines(lines: Iterable[str]) -> None:
     """Results, on standard output."""
     for line in lines:
-        click.echo(printable(line))
+        with writing(STANDARD_STREAM):
+            click.echo(printable(line))
 
 
 def say(message: str, label: str = "", colour: str | None = None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import os
 import re
@@ -38,6 +39,8 @@ def writing(location: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if sys.platform == "win32" and location == STANDARD_STREAM and error.errno == errno.EINVAL:
+            raise BrokenPipeError from None  # as Windows reports it
         label = "standard output" if location == STANDARD_STREAM else redact(location)
         raise OutputError(f"{label}: cannot write: {redact(reason(error))}") from error
 

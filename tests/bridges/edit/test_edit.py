@@ -111,7 +111,7 @@ def test_every_kind_of_visualdl_value_moves_but_those_of_the_whole_run():
     tbbridge.edit("run", step_shift=500)
     for value in before:
         value.id += 0 if value.WhichOneof("one_value") in ("embeddings", "hparam", "meta_data") else 500
-    assert logs.visualdl_values(path) == before
+    assert list(map(str, logs.visualdl_values(path))) == list(map(str, before))  # NaN equals itself only as text
 
 
 def test_visualdl_values_of_one_record_each_keep_their_own_step():
