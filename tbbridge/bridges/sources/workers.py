@@ -32,6 +32,8 @@ R = TypeVar("R")
 # Below both of these, starting workers takes longer than they save.
 _BYTES_WORTH_WORKERS = 16 << 20
 _JOBS_WORTH_WORKERS = 200
+# A smaller job is mostly Python, for which threads only wait on each other.
+_JOB_BYTES_WORTH_THREADS = 1 << 20
 # Small jobs travel together, since each hand-over costs about as much as reading a small run.
 _BATCH_BYTES = 4 << 20
 _BATCH_JOBS = 32
@@ -102,11 +104,11 @@ def workers_for(
         return
     # Waiting on a network needs no core, and its clients do not survive a fork.
     use_processes = request.executor == "processes" and not remote
-    pays = (
-        remote
-        or sum(job.size for job in jobs) >= _BYTES_WORTH_WORKERS
-        or (use_processes and len(jobs) >= _JOBS_WORTH_WORKERS)
-    )
+    size = sum(job.size for job in jobs)
+    if use_processes:
+        pays = size >= _BYTES_WORTH_WORKERS or len(jobs) >= _JOBS_WORTH_WORKERS
+    else:
+        pays = remote or size >= max(_BYTES_WORTH_WORKERS, len(jobs) * _JOB_BYTES_WORTH_THREADS)
     width = min(len(jobs), request.jobs or (1 if not pays else _REMOTE_THREADS if remote else _cores()))
     if use_processes and sys.platform == "win32":
         width = min(width, _MOST_PROCESSES_ON_WINDOWS)

@@ -1,11 +1,13 @@
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import tbbridge
 from tbbridge import Reporter
+from tbbridge.bridges.sources import workers
 from tbbridge.storage.locations import absolute
 from tests.bridges.trees import damage, event_log
 from tests.support import cli, files_in, require_posix, slashed
@@ -67,3 +69,22 @@ def test_bad_runs_are_named_and_the_status_is_1(runs):
 def test_paths_inside_urls_reach_workers_whole(location, sent):
     require_posix()
     assert absolute(location) == sent.format(here=Path.cwd())
+
+
+@pytest.mark.parametrize(
+    ("executor", "count", "size", "remote", "has_workers"),
+    [
+        ("threads", 2000, 30_000, False, False),
+        ("threads", 20, 2_000_000, False, True),
+        ("threads", 4, 2_000_000, False, False),
+        ("threads", 4, 100, True, True),
+        ("processes", 2000, 100, False, True),
+        ("processes", 100, 200_000, False, True),
+        ("processes", 100, 100, False, False),
+    ],
+)
+def test_workers_start_only_where_they_pay(monkeypatch, executor, count, size, remote, has_workers):
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    request = SimpleNamespace(scheduler=None, executor=executor, jobs=None)
+    with workers.workers_for(request, [SimpleNamespace(size=size)] * count, Reporter(), remote=remote) as started:
+        assert (started is not None) == has_workers
