@@ -236,6 +236,8 @@ def gather(blocks: Iterable[RowBlock], in_parts: bool) -> Iterator[Gathered]:
             gathered = Gathered(is_part=True)
         gathered.add(block)
     yield gathered
+    if gathered.is_part:
+        pa.default_memory_pool().release_unused()  # the writer needs room, and allocates elsewhere
 
 
 def _is_flawless(block: RowBlock) -> bool:

@@ -98,8 +98,14 @@ def _recurs(column: Column) -> bool:
 def _shared_steps(table: Table, columns: list[Column], steps: Column) -> int:
     """How many rows have the step of an earlier row of their group."""
     groups = Groups(pick(group_numbers(table.size, columns), steps.places))
-    unordered = (each for each in groups.split(steps.values) if not rises(each).all())
-    return sum(len(each) - 1 - int(np.count_nonzero(changes(np.sort(each)))) for each in unordered)
+    shared = 0
+    for each in groups.split(steps.values):
+        if not rises(each).all():
+            # A large table leaves no room for a copy of a copy.
+            ordered = each.copy() if np.may_share_memory(each, steps.values) else each
+            ordered.sort()
+            shared += len(ordered) - 1 - int(np.count_nonzero(changes(ordered)))
+    return shared
 
 
 def group_numbers(size: int, columns: list[Column]) -> NDArray[Any]:
