@@ -39,6 +39,11 @@ def picked(array: Array, keep: NDArray[np.bool_]) -> Array:
     return compute("filter", array, from_numpy(keep))
 
 
+def encoded(cells: Array) -> Array:
+    """A `DictionaryArray`, which stores each distinct cell once."""
+    return compute("dictionary_encode", cells)
+
+
 def decoded(coded: Array) -> Array:
     """The cells of a `DictionaryArray`."""
     return compute("take", coded.dictionary, coded.indices)

@@ -17,7 +17,7 @@ from tbbridge.formats.conventions.settings import KeyPath
 from tbbridge.formats.conventions.steps import LARGEST_STEP
 from tbbridge.formats.records.fields import PADDING, Bytes, Fields, Spans, varints
 from tbbridge.formats.records.schema import numbers_by_name
-from tbbridge.formats.tables.arrow import cast, compute, from_numpy, to_numpy
+from tbbridge.formats.tables.arrow import cast, encoded, from_numpy, to_numpy
 from tbbridge.formats.wandb.history import BOOKKEEPING, MEDIA_TYPE, ROW_STEP, TIME, PlainRows
 from tbbridge.formats.wandb.messages import MESSAGES, path_of
 from tbbridge.native.wire import SIZED, VARINT, varint
@@ -74,9 +74,9 @@ def _items(data: Bytes, marks: Integers, parents: Spans, kind: str) -> _Items:
     if not is_item.all():
         is_sound[messages[~is_item]] = False
         starts, (messages, marks, ends) = starts[is_sound[messages]], found.take(is_sound[messages])
-    encoded = compute("dictionary_encode", _texts(data, starts, marks))
-    codes, labels = to_numpy(encoded.indices, np.int32)[::2].astype(np.int64), []
-    for code, label in enumerate(encoded.dictionary.to_pylist()):
+    coded = encoded(_texts(data, starts, marks))
+    codes, labels = to_numpy(coded.indices, np.int32)[::2].astype(np.int64), []
+    for code, label in enumerate(coded.dictionary.to_pylist()):
         try:
             labels.append(MESSAGES[kind].FromString(label))
         except DecodeError:

@@ -52,7 +52,7 @@ def piece_of(cells: Array, *, is_text: bool, has_decimal_comma: bool) -> ColumnP
             has_point = values.dtype.kind == "f" and arrow.holds(plain, ".")
             if not has_point or (not has_decimal_comma and proves(plain, ".")):
                 return ColumnPiece(plain_rows, values, is_parsed=True, proves_point=has_point)
-    return ColumnPiece(rows, arrow.compute("dictionary_encode", cells))
+    return ColumnPiece(rows, arrow.encoded(cells))
 
 
 def filled(rows: Rows, cells: Array) -> tuple[Rows, Array]:

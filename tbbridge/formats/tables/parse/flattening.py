@@ -158,7 +158,7 @@ def flat_block(data: bytes) -> RowBlock | None:
             cells, rows = cells.drop_null(), select(rows, arrow.to_flags(cells.is_valid()))
         if cells.type == pa.large_string():
             rows, cells = filled(rows, cells)
-            cells = arrow.compute("dictionary_encode", cells)
+            cells = arrow.encoded(cells)
         elif cells.type == pa.int64():
             cells = arrow.to_numpy(cells, np.int64)
         else:

@@ -114,7 +114,7 @@ class Texts(Sequence[str]):
 
     def add(self, rows: Rows, cells: Array) -> None:
         if len(rows):
-            self._add(rows, self._store.keep(arrow.compute("dictionary_encode", cells)))
+            self._add(rows, self._store.keep(arrow.encoded(cells)))
 
     def _add(self, rows: Rows, load: Callable[[], Array]) -> None:
         self._pieces.append((rows, load))
@@ -158,16 +158,13 @@ class Texts(Sequence[str]):
         return self._starts[-1]
 
     def __iter__(self) -> Iterator[str]:
-        return itertools.chain.from_iterable(cells.dictionary_decode().to_pylist() for _, cells in self.pieces())
+        return itertools.chain.from_iterable(arrow.decoded(cells).to_pylist() for _, cells in self.pieces())
 
     def __getitem__(self, position: Any) -> Any:
         start, cells = self._loaded
         if not start <= position < start + len(cells):
             number = bisect.bisect_right(self._starts, position) - 1
-            start, cells = self._loaded = (
-                self._starts[number],
-                self._pieces[number][1]().dictionary_decode().to_pylist(),
-            )
+            start, cells = self._loaded = self._starts[number], arrow.decoded(self._pieces[number][1]()).to_pylist()
         return cells[position - start]
 
 

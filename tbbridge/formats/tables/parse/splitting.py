@@ -120,7 +120,7 @@ class RowSplitter:
         ]
 
     def _regular(self, data: bytes) -> _Regular | None:
-        """Split by Arrow, on any thread. None if any line is unusual."""
+        """Split the whole block at once, on any thread. None if any line is unusual."""
         delimiter, columns = self._layout.delimiter, self._columns
         cut = columns_of(data, delimiter, len(columns.keys))
         if cut is None:
