@@ -275,6 +275,6 @@ def test_a_refusal_in_one_worker_clears_away_what_the_others_staged(executor):
     for name in "abcde":
         logs.write_events(f"runs/{name}/{EVENTS}", [event(0, scalar("loss", 1e30 if name == "d" else 1))])
     before = sorted(Path("runs").rglob("*")), files_in("runs")
-    with pytest.raises(TbbridgeError, match=r"runs.d.events.*overflows"):
+    with pytest.raises(TbbridgeError, match=r"runs[/\\]+d[/\\]+events.*overflows"):
         tbbridge.edit("runs", rescale=("loss", 1e10), jobs=2, executor=executor)
     assert (sorted(Path("runs").rglob("*")), files_in("runs")) == before
